@@ -1,0 +1,22 @@
+# Adds the pinned, patched llama.cpp as static libraries, and sets PIN to its source tree.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+
+file(GLOB patches CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/patches/*.patch)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  ${patches} ${PROJECT_SOURCE_DIR}/scripts/pin.py)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/pin.py prepare
+  OUTPUT_VARIABLE PIN OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+
+# Upstream stamps its build with `git rev-parse`, which would find this repository and
+# recompile after every commit.
+set(ENV{GIT_CEILING_DIRECTORIES} ${PROJECT_SOURCE_DIR}/build)
+
+set(BUILD_SHARED_LIBS OFF CACHE BOOL "" FORCE)
+set(LLAMA_BUILD_MTMD ON CACHE BOOL "" FORCE)
+set(LLAMA_SUBPROCESS OFF CACHE BOOL "" FORCE)
+set(GGML_CUDA ${TIDE_CUDA} CACHE BOOL "" FORCE)
+set(GGML_METAL ${TIDE_METAL} CACHE BOOL "" FORCE)
+set(GGML_METAL_EMBED_LIBRARY ${TIDE_METAL} CACHE BOOL "" FORCE)
+add_subdirectory(${PIN} llama.cpp EXCLUDE_FROM_ALL)
