@@ -1,0 +1,26 @@
+# Builds one shared library: the patched llama.cpp, linked statically, behind our C API.
+cmake_minimum_required(VERSION 3.24)
+project(tide_edge LANGUAGES NONE)
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(FATAL_ERROR
+    "tide-edge needs a C++ compiler. Install build-essential (Debian, Ubuntu), gcc-c++ (Fedora) "
+    "or the Xcode command line tools (xcode-select --install), then try again.")
+endif()
+enable_language(C CXX)
+
+option(TIDE_CUDA "Build the CUDA back end" OFF)
+option(TIDE_METAL "Build the Metal back end" ${APPLE})
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/pin.cmake)
+add_subdirectory(ggml_kernels)
+
+install(TARGETS tide_edge LIBRARY DESTINATION tide_edge/engine COMPONENT wheel)
+install(DIRECTORY models/ DESTINATION tide_edge/hub/models COMPONENT wheel)

@@ -1,0 +1,55 @@
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+# These are compiled inside ggml's CPU back end, so that they get its instruction set.
+set(cpu_sources cpu/attention.cpp cpu/cells.cpp cpu/hook.cpp cpu/matmul.cpp)
+target_sources(ggml-cpu PRIVATE ${cpu_sources})
+set_property(SOURCE ${cpu_sources} TARGET_DIRECTORY ggml-cpu
+  APPEND PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(ggml-cpu PRIVATE cpu)
+
+# Everything that needs only ggml.
+set(core_sources
+  cache/pages.cpp cache/table.cpp gpu/fused.cpp ops/device.cpp ops/graph.cpp ops/program.cpp ops/sample.cpp)
+add_library(tide_core OBJECT ${core_sources})
+target_include_directories(tide_core PUBLIC . cpu)
+target_link_libraries(tide_core PUBLIC ggml)
+target_compile_options(tide_core PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
+
+if(TIDE_CUDA)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  get_target_property(architectures ggml-cuda CUDA_ARCHITECTURES)
+  target_sources(tide_core PRIVATE cuda/launcher.cu)
+  set_target_properties(tide_core PROPERTIES CUDA_ARCHITECTURES "${architectures}" CUDA_STANDARD 17)
+  target_compile_definitions(tide_core PRIVATE TIDE_CUDA)
+  target_link_libraries(tide_core PUBLIC CUDA::cudart)
+  # One runtime for ggml's kernels and ours.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+endif()
+
+if(TIDE_METAL)
+  enable_language(OBJCXX)
+  include(metal/source.cmake)
+  target_sources(tide_core PRIVATE metal/launcher.mm)
+  set_source_files_properties(metal/launcher.mm PROPERTIES COMPILE_OPTIONS "-fobjc-arc;-std=c++17")
+  target_include_directories(tide_core PRIVATE
+    ${CMAKE_CURRENT_BINARY_DIR} ${PIN}/ggml/src ${PIN}/ggml/src/ggml-metal)
+  target_compile_definitions(tide_core PRIVATE TIDE_METAL)
+  target_link_libraries(tide_core PUBLIC "-framework Foundation" "-framework Metal")
+endif()
+
+add_library(tide_edge SHARED
+  api/library.cpp api/memory.cpp api/model.cpp cache/attention_cache.cpp cache/recurrent_state.cpp)
+target_include_directories(tide_edge SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
+target_link_libraries(tide_edge PRIVATE tide_core mtmd llama)
+
+# Only tide_* is exported, so another llama.cpp or ggml in the process never meets ours.
+if(APPLE)
+  target_link_options(tide_edge PRIVATE "LINKER:-exported_symbol,_tide_*")
+else()
+  target_link_options(tide_edge PRIVATE
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map" "LINKER:--no-undefined")
+endif()
+
+add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -1,0 +1,261 @@
+// A llama.cpp context whose appends are transactions.
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <utility>
+
+#include "api/guard.h"
+#include "api/model.h"
+#include "api/tide.h"
+#include "cache/attention_cache.h"
+#include "cache/recurrent_state.h"
+#include "ggml-cpu.h"
+#include "llama-context.h"
+#include "llama-memory-hybrid.h"
+#include "llama-model.h"
+
+using namespace tide;
+
+namespace {
+
+constexpr int BATCH = 512;
+constexpr int MAX_CAPACITY = 1 << 22;
+
+// Times attention by having the scheduler stop after every operation.
+struct AttentionClock {
+    std::chrono::steady_clock::time_point started;
+    std::chrono::duration<double, std::milli> total{};
+
+    static bool observe(ggml_tensor * op, bool before, void * data) {
+        auto & clock = *static_cast<AttentionClock *>(data);
+        const auto now = std::chrono::steady_clock::now();
+        if (!before && op->op == GGML_OP_FLASH_ATTN_EXT) clock.total += now - clock.started;
+        clock.started = now;
+        return true;
+    }
+};
+
+void check(const tide_model & model, const tide_memory_options & options) {
+    const auto type = ggml_type(options.cache_type);
+    require(options.capacity > 0 && options.capacity <= MAX_CAPACITY, "the number of cells is out of range");
+    require(options.layout >= int(Layout::native) && options.layout <= int(Layout::eager), "no such layout");
+    require(type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_Q8_0, "no such cache type");
+    require(model.text->hparams.n_embd_head_k() % ggml_blck_size(type) == 0,
+            "this model's heads do not fit that cache type");
+}
+
+llama_context_ptr open_context(const tide_model & model, const tide_memory_options & options, AttentionClock & clock) {
+    check(model, options);
+    llama_context_params params = llama_context_default_params();
+    params.n_ctx = options.capacity;
+    params.n_batch = params.n_ubatch = BATCH;
+    params.n_seq_max = params.n_outputs_max = 1;
+    params.n_threads = params.n_threads_batch = model.threads;
+    params.flash_attn_type = model.flash_attention ? LLAMA_FLASH_ATTN_TYPE_AUTO : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+    params.type_k = params.type_v = ggml_type(options.cache_type);
+    // llama.cpp quantises values only under flash attention.
+    if (!model.flash_attention && ggml_is_quantized(params.type_v)) params.type_v = GGML_TYPE_F16;
+    params.kv_unified = options.gather_rows;
+    params.no_perf = true;
+    if (options.time_attention) params.cb_eval = AttentionClock::observe, params.cb_eval_user_data = &clock;
+    llama_context_ptr context(llama_init_from_model(model.text.get(), params));
+    require(context != nullptr, "llama.cpp cannot make the cache");
+    return context;
+}
+
+llama_memory_hybrid * hybrid_of(const llama_context & context) {
+    return dynamic_cast<llama_memory_hybrid *>(context.get_memory());
+}
+
+llama_kv_cache & kv_cache_of(const llama_context & context) {
+    llama_memory_hybrid * hybrid = hybrid_of(context);
+    llama_kv_cache * cache = hybrid ? hybrid->get_mem_attn() : dynamic_cast<llama_kv_cache *>(context.get_memory());
+    require(cache, "this model's kind of cache is not supported");
+    return *cache;
+}
+
+ggml_threadpool_t new_threadpool(int threads) {
+    ggml_threadpool_params params = ggml_threadpool_params_default(threads);
+    params.poll = 0;  // the encoder's threads need the cores between our graphs
+    return ggml_threadpool_new(&params);
+}
+
+Position position_at(const int32_t * positions, int index) {
+    return {positions[3 * index], positions[3 * index + 1], positions[3 * index + 2]};
+}
+
+}  // namespace
+
+struct tide_memory {
+    AttentionClock clock;
+    std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool_t)> threadpool;
+    llama_context_ptr context;
+    std::unique_ptr<llama_batch_ext, void (*)(llama_batch_ext *)> batch;
+    Devices devices;
+    AttentionCache cache;
+    std::optional<RecurrentState> state;
+    std::vector<int32_t> uncommitted;
+
+    tide_memory(const tide_model & model, const tide_memory_options & options)
+        : threadpool(new_threadpool(model.threads), ggml_threadpool_free),
+          context(open_context(model, options, clock)),
+          batch(llama_batch_ext_init(context.get()), llama_batch_ext_free),
+          devices(model.threads, own_kernels()),
+          cache(*context, kv_cache_of(*context), Layout(options.layout), devices) {
+        llama_attach_threadpool(context.get(), threadpool.get(), nullptr);
+        if (llama_memory_hybrid * hybrid = hybrid_of(*context)) state.emplace(*hybrid->get_mem_recr(), devices);
+    }
+
+    void forward(int count, const int32_t * tokens, const float * embeddings, const int32_t * positions,
+                 float * logits) {
+        const llama_model * model = llama_get_model(context.get());
+        const size_t width = llama_model_n_embd_inp(model);
+        for (int i = 0; i < count; ++i) {
+            if (i % BATCH == 0) llama_batch_ext_clear(batch.get());
+            require(tokens[i] != -1 || embeddings, "an embedding is missing");
+            const int32_t index = tokens[i] == -1
+                                      ? llama_batch_ext_add_embd(
+                                            batch.get(), 0, {std::exchange(embeddings, embeddings + width), 1, width})
+                                      : llama_batch_ext_add_token(batch.get(), 0, tokens[i]);
+            const llama_pos position[GGML_MROPE_SECTIONS] = {positions[3 * i], positions[3 * i + 1],
+                                                             positions[3 * i + 2], 0};
+            require(index >= 0 && llama_batch_ext_set_pos(batch.get(), index, position), "no such token");
+
+            const bool is_last = i == count - 1;
+            if (is_last && logits) llama_batch_ext_set_output_logits(batch.get(), index, true);
+            if (is_last || index == BATCH - 1) {
+                require(llama_process(context.get(), LLAMA_PROCESS_TYPE_DECODE, batch.get()) == 0,
+                        "the forward pass failed");
+            }
+        }
+        llama_synchronize(context.get());
+        if (logits)
+            std::copy_n(llama_get_logits_ith(context.get(), -1), llama_vocab_n_tokens(llama_model_get_vocab(model)),
+                        logits);
+    }
+
+    void rollback() {
+        if (uncommitted.empty()) return;
+        llama_synchronize(context.get());
+        cache.remove(std::exchange(uncommitted, {}));
+        if (state) state->restore();
+        follow_last_cell();
+    }
+
+    void follow_last_cell() {
+        if (state) state->set_position(cache.last_position());
+    }
+};
+
+int64_t tide_memory_bytes(const tide_model * model, const tide_memory_options * options) {
+    return guard<int64_t>(-1, [&] {
+        check(*model, *options);
+        const llama_hparams & hparams = model->text->hparams;
+        int64_t bytes = 0;
+        for (uint32_t il = 0; il < hparams.n_layer(); ++il) {
+            // A key, a value and the key's origin; or the state and its checkpoint.
+            bytes += hparams.is_recr(il) ? 2 * sizeof(float) * (hparams.n_embd_s() + hparams.n_embd_r())
+                                         : 3 * ggml_row_size(ggml_type(options->cache_type), hparams.n_embd_k_gqa(il)) *
+                                               options->capacity;
+        }
+        return bytes;
+    });
+}
+
+tide_memory * tide_memory_new(tide_model * model, const tide_memory_options * options) {
+    return guard<tide_memory *>(nullptr, [&] { return new tide_memory(*model, *options); });
+}
+
+void tide_memory_free(tide_memory * memory) { delete memory; }
+
+int32_t tide_memory_describe(const tide_memory * memory, tide_memory_info * info) {
+    return guard(-1, [&] {
+        const Footprint used = footprint(memory->cache.table().slots());
+        const auto & state = memory->state;
+        *info = {memory->cache.cells_in_llama(),
+                 used.span,
+                 used.pages,
+                 used.subblocks,
+                 memory->cache.layers(),
+                 memory->cache.geometry().heads,
+                 memory->cache.geometry().head_size,
+                 state ? state->layers() : 0,
+                 state ? state->size() : 0,
+                 memory->clock.total.count()};
+        return 0;
+    });
+}
+
+int32_t tide_memory_cells(const tide_memory * memory, tide_cell * cells, int32_t capacity) {
+    return guard(-1, [&] {
+        const Table & table = memory->cache.table();
+        const std::vector<int32_t> ids = table.live_ids();
+        require(int64_t(ids.size()) <= capacity, "there are more cells than room for them");
+        for (int32_t id : ids) {
+            const Cell & cell = table.at(id);
+            const Position at = memory->cache.position_of(id), by = cell.shift();
+            *cells++ = {id,
+                        cell.slot,
+                        int32_t(table.slots()[cell.slot]),
+                        int32_t(page_class(table.slots(), cell.slot / PAGE)),
+                        {at[0], at[1], at[2]},
+                        {by[0], by[1], by[2]}};
+        }
+        return int32_t(ids.size());
+    });
+}
+
+int32_t tide_memory_append(tide_memory * memory, int32_t count, const int32_t * tokens, const float * embeddings,
+                           const int32_t * positions, int32_t retention, int32_t * ids, float * logits) {
+    return guard(-1, [&] {
+        try {
+            require(count > 0, "there is nothing to append");
+            std::vector<Position> places;
+            for (int i = 0; i < count; ++i) places.push_back(position_at(positions, i));
+            for (int32_t id : memory->cache.reserve(places, Retention(retention)))
+                memory->uncommitted.push_back(*ids++ = id);
+            memory->forward(count, tokens, embeddings, positions, logits);
+        } catch (...) {
+            memory->rollback();
+            throw;
+        }
+        return 0;
+    });
+}
+
+int32_t tide_memory_commit(tide_memory * memory, double * drift) {
+    return guard(-1, [&] {
+        *drift = memory->state ? memory->state->checkpoint() : 0.0;
+        memory->uncommitted.clear();
+        return 0;
+    });
+}
+
+int32_t tide_memory_rollback(tide_memory * memory) {
+    return guard(-1, [&] { return memory->rollback(), 0; });
+}
+
+int32_t tide_memory_keep(tide_memory * memory, int32_t count, const int32_t * ids, const int32_t * positions,
+                         const int32_t * retention) {
+    return guard(-1, [&] {
+        require(memory->uncommitted.empty(), "commit or roll back before evicting");
+        std::vector<Survivor> survivors;
+        for (int i = 0; i < count; ++i)
+            survivors.push_back({ids[i], position_at(positions, i), Retention(retention[i])});
+        const int moved = memory->cache.keep(survivors);
+        memory->follow_last_cell();
+        return moved;
+    });
+}
+
+int32_t tide_memory_read(tide_memory * memory, int32_t layer, bool values, int32_t count, const int32_t * ids,
+                         float * rows) {
+    return guard(-1, [&] { return memory->cache.read(layer, values, {ids, ids + std::max(count, 0)}, rows), 0; });
+}
+
+int32_t tide_memory_read_state(const tide_memory * memory, int32_t layer, float * state) {
+    return guard(-1, [&] {
+        require(memory->state.has_value(), "the model has no recurrent state");
+        return memory->state->read(layer, state), 0;
+    });
+}

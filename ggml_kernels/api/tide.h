@@ -1,0 +1,121 @@
+// The C interface of libtide_edge; tide_edge/engine/library.py mirrors it.
+//
+// No call throws or aborts. A call that fails returns null or a negative number, and
+// tide_last_error() then gives the cause. A model may be shared among threads; a memory may not.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tide_model tide_model;
+typedef struct tide_memory tide_memory;
+
+// The library. Strings stay valid until the thread's next call.
+
+typedef struct {
+    const char *name, *description;
+    const char * kernels;  // how cells are edited on it, and why if not by the fused kernels
+    uint64_t bytes;
+    bool is_gpu;
+} tide_device_info;
+
+const char * tide_last_error(void);
+const char * tide_build_info(void);
+void tide_set_verbose(bool verbose);
+// With false, everything runs on stock ggml operations. Precondition: nothing is computing.
+void tide_set_own_kernels(bool enabled);
+bool tide_has_cpu_kernels(void);
+int32_t tide_device_count(void);
+int32_t tide_device_describe(int32_t index, tide_device_info * info);
+// `file_type` is a llama_ftype.
+int32_t tide_quantize(const char * source, const char * target, int32_t file_type);
+
+// Models.
+
+typedef struct {
+    const char * devices;  // names separated by commas, "none" for the CPU alone, null for all
+    int32_t gpu_layers;    // negative for all
+    int32_t threads;
+    bool flash_attention;
+} tide_model_options;
+
+typedef struct {
+    int32_t vocabulary, width, context;
+    int32_t image_size;  // the encoder's own resolution
+    int32_t token_side;  // pixels along the side of one image token
+    bool recurrent, on_gpu;
+    const char *architecture, *projector, *chat_template;
+} tide_model_info;
+
+tide_model * tide_model_load(const char * path, const tide_model_options * options);
+int32_t tide_model_load_projector(tide_model * model, const char * path);
+void tide_model_free(tide_model * model);
+int32_t tide_model_describe(const tide_model * model, tide_model_info * info);
+// Never yields a control token. Returns the count; `capacity` of size + 1 always suffices.
+int32_t tide_tokenize(const tide_model * model, const char * text, int32_t size, int32_t * tokens, int32_t capacity);
+// Returns the size of the token's bytes, written only if they fit.
+int32_t tide_token_bytes(const tide_model * model, int32_t token, char * bytes, int32_t capacity);
+enum { TIDE_TOKEN_SPECIAL = 1, TIDE_TOKEN_ENDS_TURN = 2 };
+int32_t tide_token_flags(const tide_model * model, uint8_t * flags /* [vocabulary] */);
+// Encodes `frames` RGB pictures, already at their final size, as one image. Returns the token count.
+int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, int32_t height, int32_t width,
+                    float * embeddings /* [capacity][model width] */, int32_t capacity);
+
+// Memories: a KV cache, with a recurrent state on hybrid models.
+//
+// A cell is named by an id that lasts from its append to its removal, wherever it is moved.
+// Positions are (t, y, x) triples; without M-RoPE the three are equal.
+
+typedef struct {
+    int32_t capacity;
+    int32_t layout;      // a tide::Layout
+    int32_t cache_type;  // a ggml_type: F32, F16 or Q8_0
+    bool gather_rows;    // upstream's kv_rows
+    bool time_attention;
+} tide_memory_options;
+
+typedef struct {
+    int32_t cells, span, pages, subblocks;
+    int32_t layers, heads, head_size;  // of the attention cache
+    int32_t state_layers, state_size;  // of the recurrent state
+    double attention_ms;               // in total, if timed
+} tide_memory_info;
+
+typedef struct {
+    int32_t id, slot, retention, page_class, position[3];
+    int32_t shift[3];  // how far the key has been turned since it was written
+} tide_cell;
+
+int64_t tide_memory_bytes(const tide_model * model, const tide_memory_options * options);
+tide_memory * tide_memory_new(tide_model * model, const tide_memory_options * options);
+void tide_memory_free(tide_memory * memory);
+int32_t tide_memory_describe(const tide_memory * memory, tide_memory_info * info);
+// Lists the live cells by slot. Positions come from llama.cpp's own table. Returns the count.
+int32_t tide_memory_cells(const tide_memory * memory, tide_cell * cells, int32_t capacity);
+
+// Runs the model over `count` new cells. A token of -1 takes the next row of `embeddings`.
+// `logits`, if not null, gets the last cell's. On failure, all since the last commit is rolled back.
+int32_t tide_memory_append(tide_memory * memory, int32_t count, const int32_t * tokens, const float * embeddings,
+                           const int32_t * positions, int32_t retention, int32_t * ids, float * logits);
+// Makes the appended cells permanent. `drift` gets the mean relative change of the recurrent state.
+int32_t tide_memory_commit(tide_memory * memory, double * drift);
+// Removes the cells appended since the last commit, and puts the recurrent state back.
+int32_t tide_memory_rollback(tide_memory * memory);
+// Removes all cells but `ids`, gives those new positions and classes, and packs them as the
+// layout wants. Returns the number moved. Bad arguments change nothing.
+int32_t tide_memory_keep(tide_memory * memory, int32_t count, const int32_t * ids, const int32_t * positions,
+                         const int32_t * retention);
+
+// Rows of one attention layer as the model made them: [count][heads][head_size].
+int32_t tide_memory_read(tide_memory * memory, int32_t layer, bool values, int32_t count, const int32_t * ids,
+                         float * rows);
+int32_t tide_memory_read_state(const tide_memory * memory, int32_t layer, float * state /* [state_size] */);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,119 @@
+#include "cache/attention_cache.h"
+
+#include <algorithm>
+
+#include "gpu/step.h"
+#include "llama-context.h"
+#include "llama-model.h"
+
+namespace tide {
+namespace {
+
+Geometry geometry_of(const llama_context & context, const tide_kv_access & kv) {
+    require(!kv.layers().empty(), "the model has no attention layer");
+    const llama_model & model = context.get_model();
+    const auto of_layer = [&](uint32_t il) {
+        const llama_rope_params rope = model.get_rope_params(context.get_cparams(), il);
+        require(rope.n_rot > 0 && rope.n_offs == 0 && rope.ext_factor == 0.0f && !rope.factors && !rope.k_norm,
+                "this model's kind of RoPE cannot be re-indexed");
+        require(model.hparams.n_embd_head_k(il) == model.hparams.n_embd_head_v(il) &&
+                    model.hparams.n_embd_head_k(il) <= TIDE_MAX_HEAD,
+                "this model's attention heads are not supported");
+        return Geometry{int(model.hparams.n_head_kv(il)),
+                        int(model.hparams.n_embd_head_k(il)),
+                        rope.n_rot,
+                        rope.type,
+                        model.hparams.rope_sections,
+                        rope.freq_base,
+                        rope.freq_scale,
+                        kv.values_transposed()};
+    };
+    const Geometry first = of_layer(kv.layers().front().il);
+    for (const auto & layer : kv.layers()) {
+        const Geometry other = of_layer(layer.il);
+        require(std::tie(other.heads, other.head_size, other.rotary, other.freq_base, other.freq_scale) ==
+                    std::tie(first.heads, first.head_size, first.rotary, first.freq_base, first.freq_scale),
+                "attention layers that differ in shape are not supported");
+    }
+    return first;
+}
+
+// Undoes the orthonormal, symmetric `matrix` on each block of `values`.
+void unrotate(const ggml_tensor * matrix, float * values, size_t count) {
+    const std::vector<float> weights = download<float>(matrix);
+    const size_t size = matrix->ne[0];
+    std::vector<float> block(size);
+    for (float * first = values; first < values + count; first += size) {
+        std::fill(block.begin(), block.end(), 0.0f);
+        for (size_t i = 0; i < size; ++i) {
+            for (size_t j = 0; j < size; ++j) block[j] += first[i] * weights[i * size + j];
+        }
+        std::copy(block.begin(), block.end(), first);
+    }
+}
+
+}  // namespace
+
+AttentionCache::AttentionCache(const llama_context & context, llama_kv_cache & cache, Layout layout, Devices & devices)
+    : kv_{cache}, geometry_(geometry_of(context, kv_)), table_(int(cache.get_size()), layout), devices_(devices) {
+    for (const auto & layer : kv_.layers()) {
+        devices.holding(layer.k).cache.push_back(
+            {layer.k, layer.v, devices.twin_of(layer.k, cache.get_size()), layer.k_rot});
+    }
+}
+
+std::vector<int32_t> AttentionCache::reserve(const std::vector<Position> & positions, Retention retention) {
+    std::vector<int32_t> ids = table_.add(positions, retention);
+    std::vector<uint32_t> slots;
+    for (int32_t id : ids) slots.push_back(table_.at(id).slot);
+    kv_.place_at(std::move(slots));
+    return ids;
+}
+
+void AttentionCache::remove(const std::vector<int32_t> & ids) {
+    for (int32_t id : ids) {
+        kv_.clear(table_.at(id).slot);
+        table_.remove(id);
+    }
+}
+
+int AttentionCache::keep(const std::vector<Survivor> & survivors) {
+    Table next = table_;
+    const std::vector<CellEdit> edits = next.keep(survivors);
+    devices_.edit(geometry_, edits);
+    table_ = std::move(next);
+    kv_.cells().reset();
+    for (const Survivor & survivor : survivors) kv_.put(table_.at(survivor.id).slot, survivor.position);
+    return int(std::count_if(edits.begin(), edits.end(), [](const CellEdit & edit) { return edit.from != edit.to; }));
+}
+
+Position AttentionCache::position_of(int32_t id) const {
+    const int32_t slot = table_.at(id).slot;
+    require(!kv_.cells().is_empty(slot), "llama.cpp has lost a cell");
+    const int32_t t = kv_.cells().pos_get(slot);
+    const llama_kv_cell_ext & ext = kv_.cells().ext_get(slot);
+    return geometry_.rope_mode & GGML_ROPE_TYPE_MROPE ? Position{t, ext.y, ext.x} : Position{t, t, t};
+}
+
+void AttentionCache::read(int index, bool values, const std::vector<int32_t> & ids, float * rows) const {
+    require(index >= 0 && index < layers(), "no such attention layer");
+    const auto & layer = kv_.layers()[index];
+    const ggml_tensor * tensor = values ? layer.v : layer.k;
+    const int64_t width = tensor->ne[0];
+
+    std::vector<char> copy;
+    if (!ggml_backend_buffer_is_host(tensor->buffer)) copy = download<char>(tensor);
+    const char * stored = copy.empty() ? static_cast<const char *>(tensor->data) : copy.data();
+    for (size_t i = 0; i < ids.size(); ++i) {
+        const int64_t slot = table_.at(ids[i]).slot;
+        if (values && geometry_.values_transposed) {
+            for (int64_t j = 0; j < width; ++j)
+                to_float(tensor->type, stored + (j * tensor->ne[1] + slot) * tensor->nb[0], rows + i * width + j, 1);
+        } else {
+            to_float(tensor->type, stored + slot * tensor->nb[1], rows + i * width, width);
+        }
+    }
+    if (const ggml_tensor * matrix = values ? layer.v_rot : layer.k_rot) unrotate(matrix, rows, ids.size() * width);
+}
+
+}  // namespace tide

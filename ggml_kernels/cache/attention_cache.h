@@ -1,0 +1,42 @@
+// llama.cpp's KV cache, kept in step with our table of cells.
+#pragma once
+
+#include "cache/devices.h"
+#include "cache/kv_access.h"
+#include "cache/table.h"
+
+namespace tide {
+
+class AttentionCache {
+  public:
+    // Throws if keys of this model cannot be re-indexed.
+    AttentionCache(const llama_context & context, llama_kv_cache & cache, Layout layout, Devices & devices);
+
+    // Chooses the slots that the next batch will fill, and returns the cells' ids.
+    std::vector<int32_t> reserve(const std::vector<Position> & positions, Retention retention);
+
+    // Removes cells, whether or not the batch reached them.
+    void remove(const std::vector<int32_t> & ids);
+
+    // Returns how many cells moved.
+    int keep(const std::vector<Survivor> & survivors);
+
+    // As llama.cpp has it; throws if its table and ours differ on whether the cell exists.
+    Position position_of(int32_t id) const;
+
+    void read(int layer, bool values, const std::vector<int32_t> & ids, float * rows) const;
+
+    const Table & table() const { return table_; }
+    const Geometry & geometry() const { return geometry_; }
+    int layers() const { return int(kv_.layers().size()); }
+    int cells_in_llama() const { return int(kv_.cells().get_used()); }
+    int32_t last_position() const { return kv_.cells().seq_pos_max(0); }
+
+  private:
+    tide_kv_access kv_;
+    Geometry geometry_;
+    Table table_;
+    Devices & devices_;
+};
+
+}  // namespace tide

@@ -1,0 +1,28 @@
+// The two calls that the patched ggml CPU back end makes, and the switch behind them.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ggml_compute_params;
+struct ggml_tensor;
+
+// Bytes of shared work buffer that `tide_cpu_compute` needs for `op`; 0 if it would decline.
+size_t tide_cpu_work_size(const struct ggml_tensor * op, int n_threads);
+
+// Called by every thread of the graph. Returns false, on all of them, to leave `op` to upstream.
+bool tide_cpu_compute(const struct ggml_compute_params * params, struct ggml_tensor * op);
+
+// Whether this build has kernels for its CPU and they are switched on.
+bool tide_cpu_enabled(void);
+
+// Precondition: no graph is running.
+void tide_cpu_enable(bool enabled);
+
+#ifdef __cplusplus
+}
+#endif

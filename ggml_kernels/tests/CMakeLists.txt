@@ -1,0 +1,19 @@
+set(test_sources main.cpp cpu_kernels.cpp metal_on_cpu.cpp ops.cpp pages.cpp)
+set_source_files_properties(metal_on_cpu.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/metal_shim COMPILE_OPTIONS -Wno-attributes)
+
+# On every device of this build.
+add_executable(tide_tests ${test_sources})
+target_link_libraries(tide_tests PRIVATE tide_core)
+
+# On the CPU, with our own sources compiled again under AddressSanitizer. They take the place of the
+# copies inside ggml-cpu.
+list(TRANSFORM core_sources PREPEND ../)
+list(TRANSFORM cpu_sources PREPEND ../)
+add_executable(tide_tests_sanitized ${test_sources} ${core_sources} ${cpu_sources})
+target_include_directories(tide_tests_sanitized PRIVATE .. ../cpu ${PIN}/ggml/src ${PIN}/ggml/src/ggml-cpu)
+target_link_libraries(tide_tests_sanitized PRIVATE ggml)
+set(sanitizers -fsanitize=address -fno-omit-frame-pointer)
+target_compile_options(tide_tests_sanitized PRIVATE
+  $<TARGET_PROPERTY:ggml-cpu,COMPILE_OPTIONS> ${sanitizers} -O1 -w)
+target_link_options(tide_tests_sanitized PRIVATE ${sanitizers})
