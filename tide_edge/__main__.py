@@ -1,0 +1,3 @@
+from tide_edge.cli.main import main
+
+main()

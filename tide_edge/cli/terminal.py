@@ -1,0 +1,51 @@
+"""Writing to the terminal: results on stdout, everything else on stderr."""
+
+import io
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from tide_edge.cli.printable import printable
+from tide_edge.engine.system import show_native_log
+
+
+def console(*, stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(record: Mapping[str, object]) -> None:
+    print(json.dumps(record), flush=True)
+
+
+def print_table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None:
+    table = Table(*header, box=None, show_header=bool(header), pad_edge=False)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    console(stderr=False).print(table)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def set_up_logging(verbose: bool) -> None:
+    logger = logging.getLogger("tide_edge")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notes()]
+    show_native_log(verbose)
+    # The download client logs each retry. It reads this when it is first imported.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "info" if verbose else "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an answer may not fit the terminal's encoding

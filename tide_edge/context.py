@@ -1,0 +1,129 @@
+"""What the model remembers: the ledger and the native cache, kept in agreement under a budget."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tide_edge.engine.memory import Memory
+from tide_edge.errors import ContextFullError, InputError
+from tide_edge.events import EvictEvent, UnitEvent
+from tide_edge.retention import Arrival, Ledger, Policy, Signal
+from tide_edge.retention.registry import name_of
+from tide_edge.times import Stopwatch, clock
+from tide_edge.units import Floats, Ints, Mask, Retention, Span, Unit
+
+
+class Context:
+    """Its three changes are `make_room`, `add` and `aside`; one that fails changes nothing."""
+
+    def __init__(
+        self, memory: Memory, prefix: Span, policy: Policy, signal: Signal, budget: int
+    ) -> None:
+        self.memory = memory
+        self.policy = policy
+        self.ledger = Ledger(len(prefix))
+        self.peak_cells = len(prefix)
+        self.evictions = 0
+        self._signal = signal
+        self._high, self._low = policy.watermarks(budget)
+        self._prefix_positions = _run(0, len(prefix))
+        self._prefix_ids = memory.append(
+            prefix.tokens, None, self._prefix_positions, Retention.MUST_KEEP
+        )
+        memory.commit()
+
+    def __len__(self) -> int:
+        return self.ledger.prefix + len(self.ledger)
+
+    @property
+    def largest_unit(self) -> int:
+        return self._high - self.ledger.prefix
+
+    def check_fits(self, unit: Unit) -> None:
+        if len(unit) > self.largest_unit:
+            raise InputError(
+                f"the unit at {clock(unit.t0)} takes {len(unit)} cells, and the budget has room "
+                f"for {self.largest_unit}; shorten its text or raise the budget"
+            )
+
+    def make_room(self, unit: Unit) -> list[EvictEvent]:
+        """Evict, if need be, so that `unit` fits under the high watermark."""
+        if len(self) + len(unit) <= self._high:
+            return []
+        self.check_fits(unit)
+        if not self.policy.evicts:
+            raise ContextFullError(
+                f"the context of {self._high} cells is used up at {clock(unit.t0)}, and the "
+                f"{name_of(self.policy)} policy evicts nothing; choose another, or end sooner"
+            )
+        watch, ledger = Stopwatch(), self.ledger
+        room = max(0, min(self._low, self._high - len(unit)) - ledger.prefix)
+        ledger.set_scores(self._signal.rescore(ledger, self.memory))
+        mask = self._checked(self.policy.keep(ledger, room), room)
+        recent = self.policy.recent_cells(ledger, room)[mask]
+        classes = np.where(recent, Retention.RECENT, Retention.HISTORY)
+
+        moved = self.memory.keep(
+            np.concatenate([self._prefix_ids, ledger.cells["id"][mask]]),
+            np.concatenate([self._prefix_positions, ledger.positions(mask)]),
+            np.concatenate([[Retention.MUST_KEEP] * ledger.prefix, classes]),
+        )
+        ledger.keep(mask)
+        self.evictions += 1
+        removed, usage = len(mask) - len(ledger), self.memory.usage()
+        return [EvictEvent(unit.t0, removed, moved, usage.cells, usage.span, watch.lap_ms())]
+
+    def add(self, unit: Unit, encode_ms: float = 0.0) -> UnitEvent:
+        """Prefill a unit in one forward pass, and score it. Precondition: room was made."""
+        watch, ledger = Stopwatch(), self.ledger
+        try:
+            positions = ledger.positions_after(unit)
+            ids = self.memory.append(unit.tokens(), unit.embeddings(), positions, Retention.RECENT)
+        except BaseException:  # Ctrl-C arrives just as the native call returns
+            self.memory.rollback()
+            raise
+        prefill_ms = watch.lap_ms()
+        serial = ledger.add(unit, ids)
+        state_drift = self.memory.commit()
+        self.peak_cells = max(self.peak_cells, len(self))
+
+        scores = self._signal.score(Arrival(unit, serial, ids, self.memory, state_drift))
+        ledger.set_scores(scores, serial)
+        score, usage = float(np.mean(np.asarray(scores))), self.memory.usage()
+        return UnitEvent(
+            unit.t0, unit.t1, usage.cells, usage.span, score, encode_ms, prefill_ms, watch.lap_ms()
+        )
+
+    @contextlib.contextmanager
+    def aside(self, prompt: Unit) -> Iterator[tuple[Floats, Callable[[int], Floats]]]:
+        """Run `prompt` in the cells beyond the budget, and leave no trace of it afterwards.
+
+        Gives the logits that follow it, and a function from the next token to the next logits.
+        """
+        positions = self.ledger.positions_after(prompt)
+        last = int(positions.max())
+
+        def step(token: int) -> Floats:
+            nonlocal last
+            last += 1
+            return self.memory.predict([token], None, _run(last, 1))
+
+        try:
+            yield self.memory.predict(prompt.tokens(), prompt.embeddings(), positions), step
+        finally:
+            with contextlib.suppress(InputError):  # closed meanwhile, so there is nothing to undo
+                self.memory.rollback()
+
+    def _checked(self, chosen: Mask, room: int) -> Mask:
+        mask, name = np.asarray(chosen), name_of(self.policy)
+        if mask.dtype != bool or mask.shape != (len(self.ledger),):
+            raise InputError(f"the {name} policy must return one True or False for each cell")
+        if mask.sum() > room:
+            raise InputError(f"the {name} policy kept {mask.sum()} cells; there is room for {room}")
+        return mask
+
+
+def _run(first: int, count: int) -> Ints:
+    """Return the positions of plain tokens."""
+    return np.repeat(np.arange(first, first + count, dtype=np.int32)[:, None], 3, axis=1)

@@ -1,0 +1,9 @@
+"""Defaults that the API and the command line share."""
+
+MODEL = "smolvlm2-500m"
+BUDGET = 2500
+POLICY = "tide"
+SIGNAL = "drift"
+CACHE_TYPE = "f16"
+MAX_TOKENS = 256
+QUESTION = "Describe this video."

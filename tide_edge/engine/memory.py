@@ -1,0 +1,155 @@
+"""The native cache of one session. Cells are named by ids that survive every move."""
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, NDArray
+
+from tide_edge.engine.library import Handle, MemoryInfo, MemoryOptions, native
+from tide_edge.engine.weights import Weights
+from tide_edge.errors import InputError, pick
+from tide_edge.units import EMBEDDING, Floats, Ints, Retention
+
+# `gather` moves nothing, and has llama.cpp gather the live rows for attention.
+LAYOUTS = {"native": 0, "paged": 1, "suffix": 2, "eager": 3, "gather": 0}
+CACHE_TYPES = {"f16": 1, "q8_0": 8, "f32": 0}  # ggml_type
+
+_CELL = np.dtype(
+    [(name, np.int32) for name in ("id", "slot", "retention", "page_class")]
+    + [(name, np.int32, 3) for name in ("position", "shift")]
+)
+
+
+@dataclass(frozen=True)
+class Usage:
+    cells: int
+    span: int
+    pages: int
+    subblocks: int
+    attention_ms: float
+
+
+class Memory:
+    """Appends are a transaction: `commit` keeps them and `rollback` undoes them."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        capacity: int,
+        *,
+        layout: str,
+        cache_type: str,
+        time_attention: bool = False,
+    ) -> None:
+        options = MemoryOptions(
+            capacity,
+            pick("layout", layout, LAYOUTS),
+            pick("cache type", str(cache_type).lower(), CACHE_TYPES),
+            layout == "gather",
+            time_attention,
+        )
+        library, model = native(), weights.handle
+        needed = library.tide_memory_bytes(model.pointer, options)
+        if not weights.on_gpu and needed > (free := psutil.virtual_memory().available):
+            raise InputError(
+                f"{capacity} cells need {needed / 2**30:.1f} GiB and {free / 2**30:.1f} GiB "
+                "is free; lower the budget"
+            )
+        pointer = library.tide_memory_new(model.pointer, options)
+        self.handle = Handle("session", pointer, library.tide_memory_free, model)
+        self.capacity = capacity
+        self._weights = weights
+        info = self._info()
+        self.layers: int = info.layers
+        self.state_layers: int = info.state_layers
+        self._row = (info.heads, info.head_size)
+        self._state_size: int = info.state_size
+
+    def append(
+        self, tokens: ArrayLike, embeddings: Floats | None, positions: Ints, retention: Retention
+    ) -> Ints:
+        """Run the model over new cells and return their ids."""
+        return self._append(tokens, embeddings, positions, retention, None)
+
+    def predict(self, tokens: ArrayLike, embeddings: Floats | None, positions: Ints) -> Floats:
+        """Append cells and return the logits that follow the last."""
+        logits = np.empty(self._weights.vocabulary_size, np.float32)
+        self._append(tokens, embeddings, positions, Retention.RECENT, logits)
+        return logits
+
+    def commit(self) -> float | None:
+        """Return how far the recurrent state has drifted since the last commit, if there is one."""
+        drift = ctypes.c_double()
+        native().tide_memory_commit(self.handle.pointer, drift)
+        return drift.value if self.state_layers else None
+
+    def rollback(self) -> None:
+        native().tide_memory_rollback(self.handle.pointer)
+
+    def keep(self, ids: ArrayLike, positions: ArrayLike, retention: ArrayLike) -> int:
+        """Drop all other cells, re-index and pack these, and return how many moved."""
+        cells = _ints(ids, (-1,))
+        places, classes = _ints(positions, (len(cells), 3)), _ints(retention, cells.shape)
+        return int(
+            native().tide_memory_keep(self.handle.pointer, len(cells), cells, places, classes)
+        )
+
+    def usage(self) -> Usage:
+        info = self._info()
+        return Usage(info.cells, info.span, info.pages, info.subblocks, info.attention_ms)
+
+    def cells(self) -> NDArray[Any]:
+        """Return id, slot, retention, page_class, position and shift of each cell, by slot."""
+        cells = np.empty(self.usage().cells, _CELL)
+        return cells[: native().tide_memory_cells(self.handle.pointer, cells, len(cells))]
+
+    def keys(self, layer: int, ids: ArrayLike) -> Floats:
+        """Return [cell, head, value] of an attention layer's keys, as RoPE left them."""
+        return self._read(layer, ids, values=False)
+
+    def values(self, layer: int, ids: ArrayLike) -> Floats:
+        return self._read(layer, ids, values=True)
+
+    def state(self, layer: int) -> Floats:
+        """Return a Gated DeltaNet layer's state, flat; its order is [head, value, key]."""
+        state = np.empty(self._state_size, np.float32)
+        native().tide_memory_read_state(self.handle.pointer, layer, state)
+        return state
+
+    def _info(self) -> MemoryInfo:
+        info = MemoryInfo()
+        native().tide_memory_describe(self.handle.pointer, info)
+        return info
+
+    def _read(self, layer: int, ids: ArrayLike, *, values: bool) -> Floats:
+        cells = _ints(ids, (-1,))
+        rows = np.empty((len(cells), *self._row), np.float32)
+        native().tide_memory_read(self.handle.pointer, layer, values, len(cells), cells, rows)
+        return rows
+
+    def _append(
+        self,
+        tokens: ArrayLike,
+        embeddings: Floats | None,
+        positions: Ints,
+        retention: Retention,
+        logits: Floats | None,
+    ) -> Ints:
+        cells = _ints(tokens, (-1,))
+        shape = (np.count_nonzero(cells == EMBEDDING), self._weights.width)
+        rows = None if embeddings is None else np.ascontiguousarray(embeddings, np.float32)
+        if rows is not None and rows.shape != shape:
+            raise InputError(f"expected embeddings of shape {shape}, not {rows.shape}")
+        places, ids = _ints(positions, (len(cells), 3)), np.empty_like(cells)
+        native().tide_memory_append(
+            self.handle.pointer, len(cells), cells, rows, places, retention, ids, logits
+        )
+        return ids
+
+
+def _ints(values: ArrayLike, shape: tuple[int, ...]) -> Ints:
+    """Reshaping proves that the library will not read past the end."""
+    return np.ascontiguousarray(values, np.int32).reshape(shape)

@@ -1,0 +1,104 @@
+"""What a session reports. Times `t`, `t0` and `t1` are seconds of stream."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+
+@dataclass(frozen=True)
+class Event:
+    event: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the record as `--json` prints it."""
+        return {"event": self.event, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class UnitEvent(Event):
+    """A unit entered the memory. `cells` are live; `span` is the highest occupied cell plus one."""
+
+    event: ClassVar[str] = "unit"
+    t0: float
+    t1: float
+    cells: int
+    span: int
+    score: float
+    encode_ms: float
+    prefill_ms: float
+    score_ms: float
+
+
+@dataclass(frozen=True)
+class SkipEvent(Event):
+    """Frames showed nothing new, so the last unit now lasts until `t1`."""
+
+    event: ClassVar[str] = "skip"
+    t0: float
+    t1: float
+
+
+@dataclass(frozen=True)
+class EvictEvent(Event):
+    """Room was made for the unit at `t`."""
+
+    event: ClassVar[str] = "evict"
+    t: float
+    removed: int
+    moved: int
+    cells: int
+    span: int
+    ms: float
+
+
+@dataclass(frozen=True)
+class MarkEvent(Event):
+    """The stream has shown all frames up to `t`, one of the `marks` asked for, and none after."""
+
+    event: ClassVar[str] = "mark"
+    t: float
+
+
+@dataclass(frozen=True)
+class AnswerEvent(Event):
+    """`truncated` means that the answer ran into its token limit."""
+
+    event: ClassVar[str] = "answer"
+    t: float
+    question: str
+    text: str
+    first_token_ms: float
+    tokens: int
+    total_ms: float
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class WarningEvent(Event):
+    event: ClassVar[str] = "warning"
+    message: str
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A unit that is still in the memory, whole or in part."""
+
+    t0: float
+    t1: float
+    cells: int
+    whole: bool
+
+
+@dataclass(frozen=True)
+class SummaryEvent(Event):
+    """`wall_seconds` leaves out loading and answering."""
+
+    event: ClassVar[str] = "summary"
+    model: str
+    policy: str
+    budget: int
+    media_seconds: float
+    wall_seconds: float
+    units: int
+    peak_cells: int
+    evictions: int
+    kept: list[Kept]

@@ -1,0 +1,1 @@
+"""The catalogue of models, and getting them onto the disk."""

@@ -1,0 +1,33 @@
+"""The models that can be asked for by name: one TOML file each, from models/."""
+
+import functools
+import sys
+from dataclasses import dataclass
+
+from tide_edge.errors import pick
+from tide_edge.resources import built
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    summary: str
+    licence: str
+    gguf: str  # a repository of ready files
+    quant: str  # the default
+    safetensors: str | None = None  # the publisher's repository, if we can convert it
+
+
+@functools.cache
+def entries() -> dict[str, Entry]:
+    files = built("hub/models/*.toml")
+    return {f.stem: Entry(f.stem, **tomllib.loads(f.read_text("utf-8"))) for f in files}
+
+
+def find(name: str) -> Entry:
+    return pick("model", name.lower(), entries())

@@ -1,0 +1,70 @@
+"""Shadow drift: DeltaS's signal for models that have no DeltaNet layer."""
+
+import functools
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from tide_edge.units import Floats
+
+_HEADS, _SIZE = 8, 128
+_WRITE = 0.5
+_DECAY = 0.9995  # for each token
+_THRESHOLD = 1.0  # standard deviations; sparse keys overwrite each other less
+_BLOCK = 64  # tokens written at once
+
+
+class ShadowMemory:
+    """A small delta-rule memory of the encoder's output, under fixed random projections.
+
+    It writes only what it could not already predict, so its change says how much was new.
+    """
+
+    def __init__(self, width: int) -> None:
+        # RandomState's stream is frozen, so scores do not change with NumPy's version.
+        normal = np.random.RandomState(0).standard_normal((width, 2 * _HEADS * _SIZE))
+        self._projection = normal.astype(np.float32)
+        self.state = np.zeros((_HEADS, _SIZE, _SIZE), np.float32)  # [head, key, value]
+
+    def write(self, embeddings: Floats) -> float:
+        """Write the rows in order. Return the state's change for each value written: about 0.5 if
+        all is new, and near 0 if it was all predicted.
+
+        DeltaS divides by the size of the state instead. That favours a stream's first seconds, when
+        the state is small, and here the values have a known size.
+        """
+        before = self.state
+        # BLAS threads spin on after a call, on the cores that the model is about to need.
+        with _blas().limit(limits=1, user_api="blas"):
+            keys, values = self.project(embeddings)
+            for first in range(0, len(embeddings), _BLOCK):
+                block = slice(first, first + _BLOCK)
+                self.state = _write_block(self.state, keys[:, block], values[:, block])
+            return float(np.linalg.norm(self.state - before) / (_WRITE * np.sqrt(values.size)))
+
+    def project(self, embeddings: Floats) -> tuple[Floats, Floats]:
+        """Return keys and values, each [head, token, size]."""
+        both = unit_length(embeddings) @ self._projection
+        keys, values = both.reshape(-1, 2, _HEADS, _SIZE).transpose(1, 2, 0, 3)
+        return unit_length(keys - np.clip(keys, -_THRESHOLD, _THRESHOLD)), values
+
+
+def unit_length(rows: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows))[..., None]
+    return np.asarray(rows / np.maximum(lengths, np.float32(1e-12)), np.float32)
+
+
+def _write_block(state: Floats, keys: Floats, values: Floats) -> Floats:
+    """Apply `S <- decay * S; S <- S + k (v - k S) * write` for each token, as one linear system."""
+    count = keys.shape[1]
+    decay = np.float32(_DECAY) ** np.arange(1, count + 1, dtype=np.float32)[:, None]
+    earlier = np.tril(keys @ keys.swapaxes(1, 2), -1) * (decay / decay.T)
+    surprise = _WRITE * (values - decay * (keys @ state))
+    written = np.linalg.inv(np.eye(count, dtype=np.float32) + _WRITE * earlier) @ surprise
+    faded = (keys * (decay[-1] / decay)).swapaxes(1, 2)
+    return np.asarray(decay[-1] * state + faded @ written, np.float32)
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()

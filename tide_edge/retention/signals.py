@@ -1,0 +1,143 @@
+"""Signals score cells for a policy; a higher score is more worth keeping."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tide_edge.retention.ledger import Ledger
+from tide_edge.retention.shadow import ShadowMemory, unit_length
+from tide_edge.units import Floats, Ints, Kind, Unit
+
+
+class Cache(Protocol):
+    """The attention cache, read-only. Rows are [cell, head, value]."""
+
+    layers: int
+
+    def keys(self, layer: int, ids: ArrayLike) -> Floats: ...
+    def values(self, layer: int, ids: ArrayLike) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A unit that has just been prefilled."""
+
+    unit: Unit
+    serial: int
+    ids: Ints
+    cache: Cache
+    state_drift: float | None  # of the model's own DeltaNet state, if it has one
+
+
+class Signal:
+    """Override either method. An instance serves one session, and may keep state."""
+
+    def score(self, arrival: Arrival) -> ArrayLike:
+        """Return one score for the new unit, or one for each of its cells."""
+        return 0.0
+
+    def rescore(self, ledger: Ledger, cache: Cache) -> ArrayLike:
+        """Return a score for every cell, just before an eviction."""
+        return ledger.cells["score"]
+
+
+class Shadow(Signal):
+    """How much the unit changed a shadow memory. Words count as wholly new."""
+
+    def __init__(self) -> None:
+        self._memory: ShadowMemory | None = None
+
+    def score(self, arrival: Arrival) -> ArrayLike:
+        embeddings = arrival.unit.embeddings()
+        if embeddings is None:
+            return 1.0
+        self._memory = self._memory or ShadowMemory(embeddings.shape[1])
+        return self._memory.write(embeddings)
+
+
+class Drift(Shadow):
+    """How much the unit changed the model's DeltaNet state, or a shadow memory if it has none."""
+
+    def score(self, arrival: Arrival) -> ArrayLike:
+        if arrival.state_drift is None:
+            return super().score(arrival)
+        # The state starts near zero, so the first ratio can be any size; 1 is wholly new.
+        return min(arrival.state_drift, 1.0)
+
+
+class Uniform(Signal):
+    """Favours every second unit, then every fourth, and so on, so survivors are evenly spaced."""
+
+    def score(self, arrival: Arrival) -> ArrayLike:
+        serial = arrival.serial
+        return (serial & -serial).bit_length() if serial else 64
+
+
+class KeyNorm(Signal):
+    """Minus the key's length (Devoto et al., arXiv 2406.11430)."""
+
+    def score(self, arrival: Arrival) -> ArrayLike:
+        cache = arrival.cache
+        return -_over_layers(cache, lambda layer: _length(cache.keys(layer, arrival.ids)))
+
+
+class ValueNorm(Signal):
+    """The value's length."""
+
+    def score(self, arrival: Arrival) -> ArrayLike:
+        cache = arrival.cache
+        return _over_layers(cache, lambda layer: _length(cache.values(layer, arrival.ids)))
+
+
+class KeyDiff(Signal):
+    """Minus the cosine of a key to the mean normalised key (KeyDiff, arXiv 2504.15364)."""
+
+    def rescore(self, ledger: Ledger, cache: Cache) -> ArrayLike:
+        def likeness(layer: int) -> Floats:
+            keys = unit_length(cache.keys(layer, ledger.cells["id"]))
+            return _dot(keys, unit_length(keys.mean(axis=0)))
+
+        return -_over_layers(cache, likeness)
+
+
+class TemporalRedundancy(Signal):
+    """Minus the mean cosine to the keys at the same patch in the newest quarter of frames.
+
+    Cells that are not patches take the mean score of their unit's patches, or 0.
+    """
+
+    def rescore(self, ledger: Ledger, cache: Cache) -> ArrayLike:
+        is_patch = ledger.cells["kind"] == Kind.IMAGE
+        patches = ledger.cells[is_patch]
+        if not len(patches):
+            return 0.0
+        frames, place = np.unique(patches["unit"]), patches["rank"]
+        newest = patches["unit"] >= frames[-max(1, len(frames) // 4)]
+        share = (place[newest] == np.arange(place.max() + 1)[:, None]).astype(np.float32)
+        share /= np.maximum(share.sum(axis=1, keepdims=True), 1)
+
+        def likeness(layer: int) -> Floats:
+            keys = unit_length(cache.keys(layer, patches["id"]))
+            return _dot(keys, np.tensordot(share, keys[newest], 1)[place])
+
+        units, scores = ledger.units(), np.zeros(len(ledger))
+        scores[is_patch] = -_over_layers(cache, likeness)
+        means = np.bincount(units.of_cell, scores) / np.maximum(units.count(is_patch), 1)
+        return np.where(is_patch, scores, means[units.of_cell])
+
+
+def _over_layers(cache: Cache, measure: Callable[[int], Floats]) -> Floats:
+    """Average a [cell, head] measure over heads and layers, as all layers share one eviction."""
+    per_layer = [measure(layer).mean(axis=1) for layer in range(cache.layers)]
+    return np.asarray(np.mean(per_layer, axis=0))
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("...i,...i->...", a, b))
+
+
+def _length(rows: Floats) -> Floats:
+    return np.sqrt(_dot(rows, rows))
