@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from scripts import pin
+from scripts.twins import twin
+from tests.footage import write_noise
+from tide_edge import Model
+from tide_edge.engine import system
+from tide_edge.hub import store
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+USERS_HOME = store.home()  # where the real model is kept from one test run to the next
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    monkeypatch.setenv(store.HOME_VARIABLE, str(tmp_path / "home"))
+
+
+def load_twin(name, **options):
+    folder = twin(name)
+    return Model(folder / "model.gguf", mmproj=folder / "mmproj.gguf", **{"threads": 1, **options})
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return load_twin("smolvlm2-small")
+
+
+@pytest.fixture(scope="session")
+def qwen():
+    return load_twin("qwen3.5-small", image_tokens=12)
+
+
+@pytest.fixture(params=["smol", "qwen"])
+def model(request):
+    """Each twin in turn: a plain cache under RoPE, and a hybrid one under M-RoPE."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def real():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(store.HOME_VARIABLE, str(USERS_HOME))
+        with Model() as model:
+            yield model
+
+
+@pytest.fixture(scope="session")
+def video(tmp_path_factory):
+    """Twelve seconds of noise, so that every frame is new."""
+    return write_noise(tmp_path_factory.mktemp("video") / "noise.mp4", seconds=12)
+
+
+@pytest.fixture(scope="session")
+def clips():
+    folder = os.environ.get("TIDE_EDGE_CLIPS") or pin.ROOT.parent / "shared/media/clips"
+    if not Path(folder).is_dir():
+        pytest.skip("set TIDE_EDGE_CLIPS to a folder with the sample clips")
+    return Path(folder)
+
+
+@pytest.fixture
+def upstream_kernels():
+    system.use_own_kernels(False)
+    yield
+    system.use_own_kernels(True)

@@ -1,0 +1,47 @@
+"""The manual against the code."""
+
+import re
+
+from scripts import cli_reference, pin
+from scripts.twins import twin
+from tide_edge.cli import arguments
+from tide_edge.engine.memory import CACHE_TYPES, LAYOUTS
+from tide_edge.retention.registry import POLICIES, SIGNALS
+
+PAGES = [pin.ROOT / "README.md", *sorted((pin.ROOT / "docs").glob("*.md"))]
+
+
+def test_the_cli_reference_is_current_and_names_every_choice():
+    reference = cli_reference.reference()
+    assert (pin.ROOT / "docs" / "cli.md").read_text() == reference
+    options = {option for policy in POLICIES.values() for option in vars(policy())}
+    wanted = {*POLICIES, *SIGNALS, *LAYOUTS, *CACHE_TYPES, *options}
+    assert wanted <= set(re.findall(r"[\w-]+", reference))
+    assert arguments.parser().parse_args(["run", "video.mp4"]).policy in POLICIES
+
+
+def test_links_and_paths_lead_somewhere():
+    for page in PAGES:
+        text = page.read_text()
+        for link in re.findall(r"\]\(([^):#]+)[)#]", text):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
+        for path in re.findall(r"`((?:tide_edge|ggml_kernels|scripts|tests)/[\w./-]*)`", text):
+            assert (pin.ROOT / path).exists(), f"{page.name}: {path}"
+
+
+def test_the_python_examples_run(video, monkeypatch, tmp_path, capsys):
+    folder = twin("smolvlm2-small")
+    files = type("Files", (), {"model": folder / "model.gguf", "projector": folder / "mmproj.gguf"})
+    monkeypatch.setattr("tide_edge.model.resolve", lambda *_: ("twin", files))
+    monkeypatch.setattr("tide_edge.model.default_threads", lambda: 1)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "video.mp4").symlink_to(video)
+    examples = [
+        code
+        for page in PAGES
+        for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
+    ]
+    assert examples
+    for code in examples:
+        exec(compile(code, "example", "exec", dont_inherit=True), {"__name__": __name__})
+        assert capsys.readouterr().out

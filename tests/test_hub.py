@@ -1,0 +1,104 @@
+"""Getting models onto the disk, from a stand-in for the hub that serves local files."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import gguf
+import huggingface_hub
+import pytest
+
+from scripts.twins import twin
+from tests.footage import feed, relative_error
+from tide_edge import DownloadError, Model, Session
+from tide_edge.hub import catalogue, store
+from tide_edge.hub.resolve import resolve
+
+NAME = "smolvlm2-256m"
+
+
+class Hub:
+    def __init__(self):
+        self.repositories = {}
+        self.downloads = []
+        self.fails_on = None
+
+    def model_info(self, repository, timeout):
+        if repository not in self.repositories:
+            raise ConnectionError("no route to the hub")
+        files = [{"rfilename": name} for name in self.repositories[repository]]
+        return huggingface_hub.ModelInfo(id=repository, siblings=files)
+
+    def hf_hub_download(self, repository, file, local_dir):
+        if file == self.fails_on:
+            raise ConnectionError("connection reset")
+        self.downloads.append(file)
+        local_dir.mkdir(parents=True, exist_ok=True)
+        return shutil.copy(self.repositories[repository][file], local_dir / file)
+
+    def serve_safetensors(self):
+        files = (twin("smolvlm2-small") / "source").iterdir()
+        self.repositories[catalogue.find(NAME).safetensors] = {file.name: file for file in files}
+
+    def serve_gguf(self, *names):
+        folder = twin("smolvlm2-small")
+        self.repositories[catalogue.find(NAME).gguf] = {
+            name: folder / ("mmproj.gguf" if "mmproj" in name else "model.gguf") for name in names
+        }
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    hub = Hub()
+    monkeypatch.setattr(huggingface_hub, "model_info", hub.model_info)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.hf_hub_download)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    return hub
+
+
+def test_ready_files_are_preferred_and_then_no_hub_is_needed(hub):
+    hub.serve_safetensors()
+    hub.serve_gguf(
+        "X-f16.gguf", "X-Q8_0.gguf", "mmproj-X-f16.gguf", "mmproj-X-Q8_0.gguf", "README.md"
+    )
+    Model(NAME)
+    assert hub.downloads == ["X-Q8_0.gguf", "mmproj-X-Q8_0.gguf"]
+    hub.repositories.clear()
+    assert Model(NAME).name == NAME
+    assert [path.name for path in store.folder(NAME).iterdir()] == ["Q8_0"]
+
+
+def test_a_quantisation_that_is_not_listed_is_made_from_f16(hub):
+    hub.serve_gguf("X-BF16.gguf", "X-F16.gguf", "X-Q8_0.gguf", "mmproj-F16.gguf")
+    _, files = resolve(NAME, None, "q4_k_m")
+    assert hub.downloads == ["X-F16.gguf", "mmproj-F16.gguf"]
+    assert "Q4_K" in {tensor.tensor_type.name for tensor in gguf.GGUFReader(files.model).tensors}
+
+
+@pytest.mark.parametrize(("quant", "error"), [("F16", 0.01), ("Q8_0", 0.06), ("Q4_K_M", 0.5)])
+def test_without_ready_files_the_safetensors_are_converted(hub, smol, quant, error):
+    hub.serve_safetensors()
+    sessions = [Session(NAME, quant=quant, threads=1), Session(smol)]
+    for session in sessions:
+        feed(session, range(2))
+    assert 0 < relative_error(*(session.logits("Why?") for session in sessions)) < error
+    assert list(store.stored(NAME)) == [quant]
+
+
+def test_a_failed_download_names_the_cause_and_leaves_nothing_that_looks_finished(hub):
+    hub.serve_safetensors()
+    hub.fails_on = "model.safetensors"
+    with pytest.raises(DownloadError, match=f"cannot download {NAME}.*connection reset"):
+        Model(NAME)
+    assert store.stored(NAME) == {}
+    hub.fails_on = None
+    Model(NAME)
+    assert store.remove(NAME)
+    assert not store.remove(NAME)
+
+
+def test_two_pulls_at_once_download_once(hub):
+    hub.serve_safetensors()
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: resolve(NAME, None, None), range(2))
+    assert first == second
+    assert hub.downloads.count("model.safetensors") == 1

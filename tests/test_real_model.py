@@ -1,0 +1,145 @@
+"""The default model with its real weights, against transformers and llama.cpp's converter."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import gguf
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+from transformers import AutoTokenizer, SmolVLMForConditionalGeneration
+
+from scripts import pin
+from tests.footage import named, relative_error
+from tide_edge import Model, Session, defaults
+from tide_edge.hub import catalogue, convert
+from tide_edge.media import drawing
+from tide_edge.media.frames import resize
+
+pytestmark = pytest.mark.real
+
+QUESTION = "What color is the ball?"
+FRAMES = [resize(drawing.field(time), 512, 512) for time in (0, 1)]
+
+
+@pytest.fixture(scope="module")
+def source():
+    repository = catalogue.find(defaults.MODEL).safetensors
+    return Path(
+        huggingface_hub.snapshot_download(
+            repository, allow_patterns=["*.json", "*.txt", "model.safetensors"]
+        )
+    )
+
+
+@pytest.fixture(scope="module")
+def converted(source, tmp_path_factory):
+    def files(quant):
+        folder, inputs = (
+            tmp_path_factory.mktemp(quant),
+            {n: source / n for n in convert.SOURCE_FILES},
+        )
+        convert.write_model(inputs, folder / "model.gguf", quant)
+        convert.write_projector(inputs, folder / "mmproj.gguf", quant)
+        return folder / "model.gguf", folder / "mmproj.gguf"
+
+    return files
+
+
+def test_our_conversion_equals_the_pins(source, converted, tmp_path):
+    for ours, flags in zip(converted("Q8_0"), ([], ["--mmproj"]), strict=True):
+        theirs = tmp_path / f"mmproj-{len(flags)}.gguf"
+        script = pin.clean() / "convert_hf_to_gguf.py"
+        command = [sys.executable, script, source, "--outtype", "q8_0", "--outfile", theirs, *flags]
+        subprocess.run(command, check=True, capture_output=True)
+        a, b = gguf.GGUFReader(ours), gguf.GGUFReader(theirs)
+
+        tensors = {tensor.name: tensor for tensor in a.tensors}
+        assert len(tensors) == len(b.tensors)
+        for wanted in b.tensors:
+            got = tensors[wanted.name]
+            assert (got.tensor_type, list(got.shape)) == (wanted.tensor_type, list(wanted.shape))
+            assert np.array_equal(got.data, wanted.data), wanted.name
+        # The pin also makes up a name and a size label from the folder's name.
+        labels = {"general.name", "general.finetune", "general.size_label", "GGUF.kv_count"}
+        for key in b.fields.keys() - labels:
+            assert a.fields[key].contents() == b.fields[key].contents(), key
+        ours.unlink(), theirs.unlink()
+
+
+@pytest.fixture(scope="module")
+def reference_logits(source):
+    """transformers in F32, on the prompt that its own template and video format make."""
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    tile = f"<fake_token_around_image><global-img>{'<image>' * 64}<fake_token_around_image>"
+    video = "".join(f"\nFrame from 00:0{second}:{tile}" for second in range(len(FRAMES)))
+    words = f"You are provided the following series of frames from a video.\n{video}\n\n{QUESTION}"
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": words}]
+    prompt = tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+    pixels = torch.tensor(np.stack(FRAMES)).permute(0, 3, 1, 2)[None] / 127.5 - 1
+    model = SmolVLMForConditionalGeneration.from_pretrained(source, dtype=torch.float32)
+    with torch.inference_mode():
+        inputs = tokenizer(prompt, return_tensors="pt", add_special_tokens=False)
+        return model(**inputs, pixel_values=pixels).logits[0, -1].numpy()
+
+
+def watched(model, **options):
+    session = Session(model, system="Be brief.", **options)
+    for frame in FRAMES:
+        session.push(frame)
+    return session
+
+
+def divergence(logits, wanted):
+    p, q = (torch.tensor(row).log_softmax(0) for row in (wanted, logits))
+    return float((p.exp() * (p - q)).sum())
+
+
+def test_logits_match_transformers_in_f32(converted, reference_logits):
+    """F32 weights leave only F16 rounding: of the cache, and of the encoder's keys and GELU."""
+    model, projector = converted("F32")
+    with Model(model, mmproj=projector) as exact:
+        logits = watched(exact).logits(QUESTION)
+    model.unlink(), projector.unlink()
+    print("F32", relative_error(logits, reference_logits), divergence(logits, reference_logits))
+    assert relative_error(logits, reference_logits) < 3e-3
+
+
+def test_logits_match_transformers_in_q8_0(real, reference_logits):
+    """Each weight is off by about 0.5%, through 44 layers."""
+    logits = watched(real).logits(QUESTION)
+    print("Q8_0", relative_error(logits, reference_logits), divergence(logits, reference_logits))
+    assert relative_error(logits, reference_logits) < 5e-2
+    assert divergence(logits, reference_logits) < 1e-2
+    assert logits.argmax() == reference_logits.argmax()
+
+
+def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real, monkeypatch):
+    encoded, encode = {}, real.encode
+
+    def encode_once(pixels):
+        if pixels.tobytes() not in encoded:
+            encoded[pixels.tobytes()] = encode(pixels)
+        return encoded[pixels.tobytes()]
+
+    monkeypatch.setattr(real, "encode", encode_once)
+    logits = {}
+    for layout in ("native", "paged"):
+        session = Session(real, budget=450, policy_options={"recent": 2}, layout=layout)
+        events = [event for time in range(3, 12) for event in session.push(drawing.field(time))]
+        assert len(named(events, "evict")) >= 3
+        assert "red" in session.ask("What color was the ball?").text.lower()
+        logits[layout] = session.logits(QUESTION)
+    assert relative_error(logits["paged"], logits["native"]) < 1e-2
+
+
+def test_it_names_the_car_and_keeps_each_pass(real, clips):
+    session = Session(real, budget=1000)
+    events = list(session.stream(clips / "car-detection.mp4"))
+    assert named(events, "evict")
+    assert "car" in session.ask("What passes by?").text.lower()
+    whole = [unit.t0 for unit in session.summary().kept if unit.whole]
+    for first, last in ((5, 8), (15, 18), (26, 27)):
+        assert any(first <= time <= last for time in whole)
