@@ -1,0 +1,75 @@
+"""Times our CPU kernels against upstream's, in turns within one process."""
+
+import argparse
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from tide_edge import Model, defaults
+from tide_edge.context import Context
+from tide_edge.engine import system
+from tide_edge.engine.memory import Memory
+from tide_edge.media import drawing
+from tide_edge.media.frames import resize
+from tide_edge.retention import Kind, Signal
+from tide_edge.retention.baselines import Full
+from tide_edge.times import Stopwatch
+from tide_edge.units import Span, Unit
+
+_CACHED, _DECODED = 2048, 8
+
+
+def stages(model: Model) -> dict[str, Callable[[], float]]:
+    """Return, for each stage, a function that runs it and gives its milliseconds."""
+    family = model.family
+    frame = resize(drawing.field(1), *family.picture_size(360, 640))
+    pixels = np.stack([frame] * family.frames_per_unit)
+    unit = Unit(0, 1, family.picture([0.0], model.encode(pixels), frame.shape[1]))
+    memory = Memory(model.weights, _CACHED + 512, layout="eager", cache_type="f16")
+    context = Context(memory, Span(Kind.TEXT, range(300, 300 + _CACHED)), Full(), Signal(), _CACHED)
+
+    def encode() -> float:
+        watch = Stopwatch()
+        model.encode(pixels)
+        return watch.total_ms()
+
+    def prefill() -> float:
+        watch = Stopwatch()
+        with context.aside(unit):
+            return watch.total_ms()
+
+    def decode() -> float:
+        with context.aside(Unit(0, 0, [Span(Kind.TEXT, [300])])) as (_, step):
+            watch = Stopwatch()
+            for _token in range(_DECODED):
+                step(300)
+            return watch.total_ms() / _DECODED
+
+    return {
+        "encode a picture": encode,
+        f"prefill {len(unit)} cells after {_CACHED}": prefill,
+        f"decode a token after {_CACHED}": decode,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=defaults.MODEL)
+    parser.add_argument("--mmproj")
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    model = Model(options.model, mmproj=options.mmproj, device="none")
+    print("| Stage | Ours, ms | Upstream's, ms | Ratio |\n|---|---|---|---|")
+    for name, stage in stages(model).items():
+        times = defaultdict(list)
+        for ours in (True, False) * options.repeats:
+            system.use_own_kernels(ours)
+            times[ours].append(stage())
+        fast, slow = statistics.median(times[True]), statistics.median(times[False])
+        print(f"| {name} | {fast:.0f} | {slow:.0f} | {slow / fast:.2f}x |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

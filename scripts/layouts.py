@@ -1,0 +1,146 @@
+"""The layout benchmark: the same evictions under every layout, on a twin.
+
+Units have SmolVLM2's size, 77 cells, and seeded scores. The layouts take each unit in turn, so that
+they share the machine's noise. Figures are means over the second half of the stream.
+"""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scripts.twins import twin
+from tide_edge import Model
+from tide_edge.context import Context
+from tide_edge.engine import system
+from tide_edge.engine.memory import LAYOUTS, Memory
+from tide_edge.retention import Arrival, Kind, Signal
+from tide_edge.retention.registry import make_policy
+from tide_edge.units import Span, Unit
+
+_DECODED = 3  # tokens after each unit
+_PAGE = 64
+
+Series = dict[str, list[float]]
+
+
+class Seeded(Signal):
+    def score(self, arrival: Arrival) -> ArrayLike:
+        return np.random.default_rng(arrival.serial).random()
+
+
+def take_unit(context: Context, unit: Unit, series: Series) -> None:
+    memory = context.memory
+    for eviction in context.make_room(unit):
+        series["cells"].append(eviction.cells)
+        series["span"].append(eviction.span)
+        series["pages"].append(memory.usage().pages)
+        series["moved"].append(eviction.moved)
+        series["evict"].append(eviction.ms)
+    before = memory.usage().attention_ms
+    context.add(unit)
+    prefilled = memory.usage().attention_ms
+    with context.aside(Unit(0, 0, [Span(Kind.TEXT, [1])])) as (_, step):
+        for _token in range(_DECODED - 1):
+            step(1)
+    series["prefill"].append(prefilled - before)
+    series["decode"].append((memory.usage().attention_ms - prefilled) / _DECODED)
+
+
+def measure(model: Model, policy: str, budget: int, units: int) -> dict[str, Series]:
+    contexts = {}
+    for layout in LAYOUTS:
+        memory = Memory(
+            model.weights, budget + 1024, layout=layout, cache_type="f16", time_attention=True
+        )
+        contexts[layout] = Context(
+            memory, Span(Kind.BOUNDARY, [1] * 16), make_policy(policy), Seeded(), budget
+        )
+    image = np.random.default_rng(0).standard_normal((64, model.weights.width), np.float32)
+    spans = [
+        Span(Kind.BOUNDARY, [1] * 12),
+        Span(Kind.IMAGE, embeddings=image),
+        Span(Kind.BOUNDARY, [1]),
+    ]
+
+    results: dict[str, Series] = {layout: defaultdict(list) for layout in LAYOUTS}
+    order = np.random.default_rng(0)
+    for index in range(units):
+        for layout in order.permutation(list(LAYOUTS)):
+            series = results[layout] if index >= units // 2 else defaultdict(list)
+            take_unit(contexts[layout], Unit(index, index + 1, spans), series)
+    return results
+
+
+def share_of_eagers_saving(results: dict[str, Series], layout: str, stage: str) -> str:
+    """Savings are means of per-unit differences from `native`, less the wildest 5% at each end."""
+
+    def saving(name: str) -> tuple[float, float]:
+        gaps = np.subtract(results["native"][stage], results[name][stage])
+        gaps = np.clip(gaps, *np.percentile(gaps, [5, 95]))
+        return float(gaps.mean()), float(gaps.std() / np.sqrt(len(gaps)))
+
+    eager, error = saving("eager")
+    # Three standard errors, and no less than the 3% by which equal runs differ.
+    if eager < max(3 * error, 0.03 * float(np.mean(results["native"][stage]))):
+        return "noise"
+    return f"{saving(layout)[0] / eager:.0%}"
+
+
+def print_rows(title: str, results: dict[str, Series]) -> None:
+    for layout, series in results.items():
+        mean = {name: float(np.mean(values)) for name, values in series.items()}
+        cut = 1 - mean["span"] / np.mean(results["native"]["span"])
+        columns = [
+            title if layout == "native" else "",
+            f"`{layout}`",
+            f"{(mean['span'] - mean['cells']) / _PAGE:.1f}",
+            f"{cut:.1%}",
+            f"{mean['pages']:.1f}",
+            f"{mean['moved']:.0f}",
+            f"{mean['evict']:.2f}",
+        ]
+        for stage in ("prefill", "decode"):
+            share = (
+                "" if layout == "native" else f" ({share_of_eagers_saving(results, layout, stage)})"
+            )
+            columns.append(f"{np.median(series[stage]):.2f}{share}")
+        print(f"| {' | '.join(columns)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--budgets", type=int, nargs="+", default=[2500, 8192])
+    parser.add_argument("--policies", nargs="+", default=["omnipick", "tide"])
+    parser.add_argument(
+        "--kernels", nargs="+", default=["tide", "upstream"], choices=["tide", "upstream"]
+    )
+    parser.add_argument("--units", type=int, default=400)
+    parser.add_argument("--device")
+    parser.add_argument("--threads", type=int)
+    options = parser.parse_args()
+    folder = twin("smolvlm2-small")
+    model = Model(
+        folder / "model.gguf",
+        mmproj=folder / "mmproj.gguf",
+        device=options.device,
+        threads=options.threads,
+    )
+    for kernels in options.kernels:
+        system.use_own_kernels(kernels == "tide")
+        print(f"\nKernels: {kernels}. In brackets, the share of `eager`'s saving.\n")
+        print(
+            "| Policy, budget | Layout | Span past the cells, pages | Span cut | Active pages "
+            "| Cells moved | Eviction, ms | Prefill attention, ms | Decode attention, ms |"
+        )
+        print("|---" * 9 + "|")
+        for policy in options.policies:
+            for budget in options.budgets:
+                print_rows(f"`{policy}`, {budget}", measure(model, policy, budget, options.units))
+
+
+if __name__ == "__main__":
+    main()
