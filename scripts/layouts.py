@@ -21,6 +21,8 @@ from tide_edge.units import Span, Unit
 
 _DECODED = 3  # tokens after each unit
 _PAGE = 64
+_CONTROL = "eager, again"  # what two equal runs differ by
+_ROWS = {**{name: name for name in LAYOUTS}, _CONTROL: "eager"}
 
 Series = dict[str, list[float]]
 
@@ -50,11 +52,11 @@ def take_unit(context: Context, unit: Unit, series: Series) -> None:
 
 def measure(model: Model, policy: str, budget: int, units: int) -> dict[str, Series]:
     contexts = {}
-    for layout in LAYOUTS:
+    for row, layout in _ROWS.items():
         memory = Memory(
             model.weights, budget + 1024, layout=layout, cache_type="f16", time_attention=True
         )
-        contexts[layout] = Context(
+        contexts[row] = Context(
             memory, Span(Kind.BOUNDARY, [1] * 16), make_policy(policy), Seeded(), budget
         )
     image = np.random.default_rng(0).standard_normal((64, model.weights.width), np.float32)
@@ -64,10 +66,10 @@ def measure(model: Model, policy: str, budget: int, units: int) -> dict[str, Ser
         Span(Kind.BOUNDARY, [1]),
     ]
 
-    results: dict[str, Series] = {layout: defaultdict(list) for layout in LAYOUTS}
+    results: dict[str, Series] = {layout: defaultdict(list) for layout in _ROWS}
     order = np.random.default_rng(0)
     for index in range(units):
-        for layout in order.permutation(list(LAYOUTS)):
+        for layout in order.permutation(list(_ROWS)):
             series = results[layout] if index >= units // 2 else defaultdict(list)
             take_unit(contexts[layout], Unit(index, index + 1, spans), series)
     return results
@@ -82,10 +84,9 @@ def share_of_eagers_saving(results: dict[str, Series], layout: str, stage: str) 
         return float(gaps.mean()), float(gaps.std() / np.sqrt(len(gaps)))
 
     eager, error = saving("eager")
-    # Three standard errors, and no less than the 3% by which equal runs differ.
-    if eager < max(3 * error, 0.03 * float(np.mean(results["native"][stage]))):
+    if eager < 3 * max(error, abs(eager - saving(_CONTROL)[0])):
         return "noise"
-    return f"{saving(layout)[0] / eager:.0%}"
+    return f"{saving(layout)[0] / eager:.0%} \u00b1 {2 * saving(layout)[1] / eager:.0%}"
 
 
 def print_rows(title: str, results: dict[str, Series]) -> None:
@@ -131,7 +132,7 @@ def main() -> None:
     )
     for kernels in options.kernels:
         system.use_own_kernels(kernels == "tide")
-        print(f"\nKernels: {kernels}. In brackets, the share of `eager`'s saving.\n")
+        print(f"\nKernels: {kernels}. In brackets, the share of `eager`'s saving, with 2 s.e.\n")
         print(
             "| Policy, budget | Layout | Span past the cells, pages | Span cut | Active pages "
             "| Cells moved | Eviction, ms | Prefill attention, ms | Decode attention, ms |"

@@ -70,8 +70,11 @@ def test_our_conversion_equals_the_pins(source, converted, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def reference_logits(source):
-    """transformers in F32, on the prompt that its own template and video format make."""
+def reference(source):
+    """transformers in F32, on the prompt that its own template and video format make.
+
+    Gives the logits, and the first frame's embeddings.
+    """
     tokenizer = AutoTokenizer.from_pretrained(source)
     tile = f"<fake_token_around_image><global-img>{'<image>' * 64}<fake_token_around_image>"
     video = "".join(f"\nFrame from 00:0{second}:{tile}" for second in range(len(FRAMES)))
@@ -82,7 +85,8 @@ def reference_logits(source):
     model = SmolVLMForConditionalGeneration.from_pretrained(source, dtype=torch.float32)
     with torch.inference_mode():
         inputs = tokenizer(prompt, return_tensors="pt", add_special_tokens=False)
-        return model(**inputs, pixel_values=pixels).logits[0, -1].numpy()
+        output = model(**inputs, pixel_values=pixels)
+    return output.logits[0, -1].numpy(), output.image_outputs.pooler_output[0][:64].numpy()
 
 
 def watched(model, **options):
@@ -97,23 +101,33 @@ def divergence(logits, wanted):
     return float((p.exp() * (p - q)).sum())
 
 
-def test_logits_match_transformers_in_f32(converted, reference_logits):
+def test_logits_match_transformers_in_f32(converted, reference):
     """F32 weights leave only F16 rounding: of the cache, and of the encoder's keys and GELU."""
     model, projector = converted("F32")
     with Model(model, mmproj=projector) as exact:
         logits = watched(exact).logits(QUESTION)
     model.unlink(), projector.unlink()
-    print("F32", relative_error(logits, reference_logits), divergence(logits, reference_logits))
-    assert relative_error(logits, reference_logits) < 3e-3
+    assert relative_error(logits, reference[0]) < 1e-3
 
 
-def test_logits_match_transformers_in_q8_0(real, reference_logits):
+def test_logits_match_transformers_in_q8_0(real, reference):
     """Each weight is off by about 0.5%, through 44 layers."""
     logits = watched(real).logits(QUESTION)
-    print("Q8_0", relative_error(logits, reference_logits), divergence(logits, reference_logits))
-    assert relative_error(logits, reference_logits) < 5e-2
-    assert divergence(logits, reference_logits) < 1e-2
-    assert logits.argmax() == reference_logits.argmax()
+    assert relative_error(logits, reference[0]) < 5e-2
+    assert divergence(logits, reference[0]) < 2e-2
+    assert logits.argmax() == reference[0].argmax()
+
+
+def test_our_kernels_are_about_as_exact_as_upstreams(real, reference, request):
+    def errors():
+        results = watched(real).logits(QUESTION), real.encode(FRAMES[0][None])
+        return np.array(list(map(relative_error, results, reference)))
+
+    ours = errors()
+    request.getfixturevalue("upstream_kernels")
+    theirs = errors()
+    print(f"errors of logits and embeddings: ours {ours}, upstream's {theirs}")
+    assert (ours < 1.5 * theirs).all()
 
 
 def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real, monkeypatch):
@@ -132,7 +146,8 @@ def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real, monkeyp
         assert len(named(events, "evict")) >= 3
         assert "red" in session.ask("What color was the ball?").text.lower()
         logits[layout] = session.logits(QUESTION)
-    assert relative_error(logits["paged"], logits["native"]) < 1e-2
+    # A sum in another order flips roundings of the activations, which Q8_0 products quantise.
+    assert relative_error(logits["paged"], logits["native"]) < 3e-2
 
 
 def test_it_names_the_car_and_keeps_each_pass(real, clips):

@@ -1,6 +1,7 @@
 #include "cache/pages.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tide {
 namespace {
@@ -36,67 +37,106 @@ std::vector<Move> plan_suffix(const Slots & slots) {
     return {};
 }
 
-// Empties subblocks into earlier holes, on a copy of the table.
-class Evacuation {
+// Moves cells to earlier holes on a copy of the table. However often a cell is moved here, the
+// plan moves it once.
+class Simulation {
   public:
-    explicit Evacuation(const Slots & slots) : slots_(slots), settled_(slots.size() / PAGE) {
-        for (int page = 0; page < int(settled_.size()); ++page) classes_.push_back(page_class(slots, page));
-    }
-
-    // Moves all the cells of [first, first + size) to earlier pages, or none of them.
-    bool empty(int first, int size) {
-        if (settled_[first / PAGE]) return false;
-        Evacuation trial = *this;
-        int next_hole[4] = {};
-        for (int from = first; from < first + size; ++from) {
-            const Retention cell = slots_[from];
-            if (cell == Retention::none) continue;
-            int & to = next_hole[int(cell)];
-            while (to / PAGE < first / PAGE && !trial.takes(to, cell)) ++to;
-            if (to / PAGE == first / PAGE) return false;
-            trial.move(from, to);
+    explicit Simulation(const Slots & slots) : slots_(slots), source_(slots.size()) {
+        std::iota(source_.begin(), source_.end(), 0);
+        for (int page = 0; page < int(slots.size()) / PAGE; ++page) {
+            pages_.push_back({page_class(slots, page), live_in(slots, page * PAGE, PAGE)});
         }
-        *this = std::move(trial);
-        return true;
     }
 
-    const std::vector<Move> & moves() const { return moves_; }
+    // In the paper full pages always stay. Here one moves if it ends the span, because the newest
+    // units fill the last pages and would otherwise pin the span there.
+    bool empty_last_page() {
+        int last = int(pages_.size()) - 1;
+        while (last > 0 && !pages_[last].live) --last;
+        return evacuate(last, true);
+    }
+
+    // The page with the fewest cells costs least to free.
+    bool empty_sparsest_page() {
+        std::vector<int> order(pages_.size());
+        std::iota(order.rbegin(), order.rend(), 0);
+        std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return pages_[a].live < pages_[b].live; });
+        return std::any_of(order.begin(), order.end(),
+                           [&](int page) { return pages_[page].live < PAGE && evacuate(page, false); });
+    }
+
+    // Fills what holes are left, under a page for each class, with the last cells of any class. Left
+    // open, as in the paper, they keep one more page active than `eager` does.
+    void close_gaps() {
+        for (int32_t to = 0, from = int32_t(slots_.size()) - 1; to < from;) {
+            if (slots_[to] != Retention::none) {
+                ++to;
+            } else if (slots_[from] == Retention::none) {
+                --from;
+            } else {
+                apply({from, to});
+            }
+        }
+    }
+
+    std::vector<Move> moves() const {
+        std::vector<Move> moves;
+        for (int32_t to = 0; to < int(slots_.size()); ++to) {
+            if (slots_[to] != Retention::none && source_[to] != to) moves.push_back({source_[to], to});
+        }
+        return moves;
+    }
 
   private:
-    bool takes(int slot, Retention cell) const {
-        return slots_[slot] == Retention::none && admits(classes_[slot / PAGE], cell);
+    struct Page {
+        Retention retention;
+        int live;
+    };
+
+    void apply(const Move & move) {
+        std::swap(slots_[move.from], slots_[move.to]);
+        source_[move.to] = source_[move.from];
     }
 
-    void move(int from, int to) {
-        classes_[to / PAGE] = slots_[from];
-        settled_[to / PAGE] = true;
-        std::swap(slots_[from], slots_[to]);
-        moves_.push_back({from, to});
+    // Moves all the cells of page `home` to earlier pages of their class, or none. Returns whether any moved.
+    bool evacuate(int home, bool may_open_pages) {
+        std::vector<Page> pages = pages_;
+        std::vector<Move> moves;
+        int next_hole[4] = {};  // for each class
+        for (int from = home * PAGE; from < (home + 1) * PAGE; ++from) {
+            const Retention cell = slots_[from];
+            if (cell == Retention::none) continue;
+            const auto takes = [&](const Page & page) {
+                return page.live < PAGE && admits(page.retention, cell) && (page.live || may_open_pages);
+            };
+            int & to = next_hole[int(cell)];
+            while (to / PAGE < home && !takes(pages[to / PAGE])) to = (to / PAGE + 1) * PAGE;
+            if (to / PAGE == home) return false;
+            while (slots_[to] != Retention::none) ++to;
+            pages[to / PAGE] = {cell, pages[to / PAGE].live + 1};
+            moves.push_back({from, to++});
+        }
+        for (const Move & move : moves) apply(move);
+        pages_ = std::move(pages);
+        pages_[home] = {Retention::none, 0};
+        return !moves.empty();
     }
 
     Slots slots_;
-    std::vector<Retention> classes_;
-    std::vector<bool> settled_;  // pages that have received cells, so that no cell moves twice
-    std::vector<Move> moves_;
+    std::vector<int32_t> source_;  // where the cell in each slot really is
+    std::vector<Page> pages_;
 };
 
-// Works down from the last page. In the paper full pages always stay; here one moves if it ends
-// the span, because the newest units fill the last pages and would otherwise pin the span there.
 std::vector<Move> plan_paged(const Slots & slots) {
-    const Footprint before = footprint(slots);
-    Evacuation evacuation(slots);
-    bool ends_span = true;
-    for (int first = (pages_in(before.span) - 1) * PAGE; first > 0; first -= PAGE) {
-        const int live = live_in(slots, first, PAGE);
-        if (live == PAGE && !ends_span) continue;
-        if (evacuation.empty(first, PAGE)) continue;
-        if (live < PAGE) evacuation.empty(first + SUBBLOCK, SUBBLOCK);
-        ends_span = false;
-    }
-    const Footprint then = footprint(after(slots, evacuation.moves()));
+    Simulation simulation(slots);
+    while (simulation.empty_last_page() || simulation.empty_sparsest_page()) continue;
+    simulation.close_gaps();
+
+    const std::vector<Move> moves = simulation.moves();
+    const Footprint before = footprint(slots), then = footprint(after(slots, moves));
     const bool pays =
         then.pages < before.pages || then.subblocks < before.subblocks || pages_in(then.span) < pages_in(before.span);
-    return pays ? evacuation.moves() : std::vector<Move>{};
+    return pays ? moves : std::vector<Move>{};
 }
 
 }  // namespace
@@ -123,9 +163,13 @@ Retention page_class(const Slots & slots, int page) {
 }
 
 std::vector<uint32_t> place(const Slots & slots, Layout layout, Retention retention, int count) {
+    const int last_page = pages_in(footprint(slots).span) - 1;
     std::vector<uint32_t> chosen, others;
     for (int page = 0; page < int(slots.size()) / PAGE && int(chosen.size()) < count; ++page) {
-        const bool welcome = layout != Layout::paged || admits(page_class(slots, page), retention);
+        const Retention held = page_class(slots, page);
+        // The page that ends the span turns recent as cells join it; passing it over would only leave a gap.
+        const bool welcome =
+            layout != Layout::paged || admits(held, retention) || (page == last_page && held == Retention::history);
         for (int slot = page * PAGE; slot < (page + 1) * PAGE; ++slot) {
             if (slots[slot] == Retention::none) (welcome ? chosen : others).push_back(slot);
         }

@@ -121,17 +121,16 @@ void widen_panel(const ggml_tensor * weights, int64_t first, const Work & work) 
     }
 }
 
-#define TIDE_ROW(r, low, high)                    \
-    "vpbroadcastd " #r                            \
-    " * %c[row](%[weights]), %%ymm14\n"           \
-    "vpmaddwd %%ymm14, %%ymm12, %%ymm15\n"        \
-    "vpaddd %%ymm15, %%ymm" #low ", %%ymm" #low   \
-    "\n"                                          \
-    ".if %c[vectors] == 2\n"                      \
-    "vpmaddwd %%ymm14, %%ymm13, %%ymm14\n"        \
-    "vpaddd %%ymm14, %%ymm" #high ", %%ymm" #high \
-    "\n"                                          \
+// clang-format off
+#define TIDE_ROW(r, low, high)                              \
+    "vpbroadcastd " #r " * %c[row](%[weights]), %%ymm14\n"  \
+    "vpmaddwd %%ymm14, %%ymm12, %%ymm15\n"                  \
+    "vpaddd %%ymm15, %%ymm" #low ", %%ymm" #low "\n"        \
+    ".if %c[vectors] == 2\n"                                \
+    "vpmaddwd %%ymm14, %%ymm13, %%ymm14\n"                  \
+    "vpaddd %%ymm14, %%ymm" #high ", %%ymm" #high "\n"      \
     ".endif\n"
+// clang-format on
 
 // sums[ROWS][TILE] += one chunk of ROWS weight rows times VECTORS * 8 tokens.
 //

@@ -1,7 +1,6 @@
 // Layouts: seeded histories of appends and evictions on real tensors, and the planner's rules.
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "cache/table.h"
 #include "ggml-cpu.h"
@@ -132,46 +131,51 @@ TEST(every_layout_keeps_each_cells_bytes_position_shift_and_class) {
         run_history(*forms[seed % 3], seed % 2 ? GGML_TYPE_F16 : GGML_TYPE_Q8_0, seed);
 }
 
-TEST(a_paged_plan_moves_cells_down_into_holes_of_their_class_and_always_pays) {
+TEST(a_paged_plan_leaves_no_hole_keeps_classes_together_and_always_pays) {
     std::mt19937 random(0);
-    int applied = 0;
     for (int round = 0; round < 500; ++round) {
         Slots slots;
-        while (slots.size() < SLOTS)
-            slots.insert(slots.end(), 1 + random() % 70, random() % 2 ? HOLE : Retention(1 + random() % 3));
-        slots.resize(SLOTS);
-        const std::vector<Move> moves = plan(slots, Layout::paged);
-        std::map<int, Retention> arrivals;
-        for (const Move & move : moves) {
-            const Retention page = page_class(slots, move.to / PAGE), cell = slots[move.from];
-            EXPECT(slots[move.to] == HOLE && move.to / PAGE < move.from / PAGE && (page == HOLE || page == cell));
-            EXPECT(arrivals.try_emplace(move.to / PAGE, cell).first->second == cell);
+        for (int page = 0; page < SLOTS / PAGE; ++page) {
+            const Retention retention = Retention(1 + random() % 3);
+            const unsigned fill = random() % 6;
+            for (int i = 0; i < PAGE; ++i) slots.push_back(random() % 4 < fill ? retention : HOLE);
         }
-        const Footprint before = footprint(slots), then = footprint(after(slots, moves));
-        EXPECT(then.cells == before.cells && then.span <= before.span);
-        EXPECT(moves.empty() || then.pages < before.pages || then.subblocks < before.subblocks ||
-               then.span < before.span);
-        applied += !moves.empty();
+        const std::vector<Move> moves = plan(slots, Layout::paged);
+        const Slots packed = after(slots, moves);
+        const Footprint before = footprint(slots), then = footprint(packed);
+        EXPECT(then.cells == before.cells);
+        EXPECT(moves.empty() ? before.span < before.cells + PAGE : then.span == then.cells);
+        EXPECT(moves.empty() || then.subblocks < before.subblocks || then.span + SUBBLOCK <= before.span);
+
+        int strangers = 0;  // cells outside their page's majority
+        for (auto page = packed.begin(); page != packed.end(); page += PAGE) {
+            const auto count = [&](Retention retention) { return std::count(page, page + PAGE, retention); };
+            strangers += PAGE - count(HOLE) - std::max({count(KEEP), count(OLD), count(NEW)});
+        }
+        EXPECT(strangers < 2 * PAGE);
     }
-    EXPECT(applied > 400);
 }
 
 TEST(a_rejected_plan_copies_nothing) {
-    // The old cells could move to the empty page, but as many pages would be active, over the same span.
-    const Slots slots = drawn({{PAGE, HOLE}, {10, OLD}, {PAGE - 10, HOLE}, {PAGE / 2, KEEP}, {PAGE / 2, NEW}});
-    EXPECT(plan(slots, Layout::paged).empty());
-    EXPECT(plan(slots, Layout::suffix).empty());
-
-    Table table(SLOTS, Layout::paged);
-    const std::vector<int32_t> ids = table.add(std::vector<Position>(2 * PAGE), OLD);
-    std::vector<Survivor> survivors;
-    for (size_t i = 1; i < ids.size(); ++i) survivors.push_back({ids[i], {}, OLD});
-    EXPECT(table.keep(survivors).empty());
+    for (Layout layout : {Layout::paged, Layout::suffix}) {
+        Table table(SLOTS, layout);
+        const std::vector<int32_t> ids = table.add(std::vector<Position>(2 * PAGE), OLD);
+        std::vector<Survivor> survivors;
+        for (size_t i = SUBBLOCK - 1; i < ids.size(); ++i) survivors.push_back({ids[i], {}, OLD});
+        EXPECT(table.keep(survivors).empty());
+        EXPECT(table.at(ids.back()).slot == 2 * PAGE - 1);
+    }
 }
 
 TEST(a_full_page_moves_only_when_it_ends_the_span) {
-    EXPECT(plan(drawn({{PAGE, HOLE}, {PAGE, OLD}}), Layout::paged).size() == PAGE);
-    EXPECT(plan(drawn({{PAGE, HOLE}, {PAGE, OLD}, {PAGE / 2, KEEP}, {PAGE / 2, NEW}}), Layout::paged).empty());
+    const std::vector<Move> moves = plan(drawn({{PAGE, HOLE}, {PAGE, OLD}, {PAGE, OLD}}), Layout::paged);
+    EXPECT(moves.size() == PAGE && moves.front().from == 2 * PAGE);
+}
+
+TEST(the_span_shrinks_even_if_a_page_must_first_be_freed_for_the_last_one) {
+    const int half = PAGE / 2;
+    const Slots slots = drawn({{half, OLD}, {half, HOLE}, {half, OLD}, {half, HOLE}, {PAGE, NEW}});
+    EXPECT(footprint(after(slots, plan(slots, Layout::paged))).span == 2 * PAGE);
 }
 
 TEST(new_cells_join_recent_pages_and_a_full_page_is_promoted) {
@@ -180,6 +184,7 @@ TEST(new_cells_join_recent_pages_and_a_full_page_is_promoted) {
     EXPECT(page_class(slots, 0) == KEEP && page_class(slots, 1) == OLD && page_class(slots, 2) == OLD &&
            page_class(slots, 3) == NEW);
     EXPECT((place(slots, Layout::paged, NEW, 2) == std::vector<uint32_t>{4 * PAGE - 1, 4 * PAGE}));
+    EXPECT(place(drawn({{10, OLD}}), Layout::paged, NEW, 1).front() == 10);
     EXPECT((place(slots, Layout::native, NEW, 2) == std::vector<uint32_t>{10, 11}));
     EXPECT(int(place(slots, Layout::paged, NEW, SLOTS).size()) == SLOTS - footprint(slots).cells);
 }
