@@ -18,6 +18,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)  # one runtime for ggml's kernels and ours
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # the CUDA toolkit need not be on the loader's path
 
 include(cmake/pin.cmake)
 add_subdirectory(ggml_kernels)

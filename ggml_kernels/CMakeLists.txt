@@ -24,8 +24,6 @@ if(TIDE_CUDA)
   set_target_properties(tide_core PROPERTIES CUDA_ARCHITECTURES "${architectures}" CUDA_STANDARD 17)
   target_compile_definitions(tide_core PRIVATE TIDE_CUDA)
   target_link_libraries(tide_core PUBLIC CUDA::cudart)
-  # One runtime for ggml's kernels and ours.
-  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 endif()
 
 if(TIDE_METAL)

@@ -148,6 +148,27 @@ def test_a_refused_native_call_changes_nothing(model):
     assert np.array_equal(session.logits("Why?"), before)
 
 
+@pytest.mark.parametrize("call", ["append", "keep", "commit", "predict"])
+def test_ctrl_c_as_a_native_call_returns_leaves_the_ledger_true(model, call):
+    session = Session(model, budget=200)
+    feed(session, range(12))
+    memory = session.context.memory
+    native = getattr(memory, call)
+
+    def interrupted(*arguments):
+        native(*arguments)
+        raise KeyboardInterrupt
+
+    setattr(memory, call, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        feed(session, range(20, 26))
+        session.ask("Why?")
+    delattr(memory, call)
+    assert_ledger_equals_cache(session)
+    feed(session, range(30, 36))
+    assert_ledger_equals_cache(session)
+
+
 def test_a_budget_that_cannot_fit_in_memory_is_refused_before_allocating(smol, monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Free", (), {"available": 2**28}))
     with pytest.raises(InputError, match="GiB is free; lower the budget"):

@@ -63,14 +63,16 @@ class Context:
         mask = self._checked(self.policy.keep(ledger, room), room)
         recent = self.policy.recent_cells(ledger, room)[mask]
         classes = np.where(recent, Retention.RECENT, Retention.HISTORY)
+        classes = np.concatenate([[Retention.MUST_KEEP] * ledger.prefix, classes])
 
-        moved = self.memory.keep(
-            np.concatenate([self._prefix_ids, ledger.cells["id"][mask]]),
-            np.concatenate([self._prefix_positions, ledger.positions(mask)]),
-            np.concatenate([[Retention.MUST_KEEP] * ledger.prefix, classes]),
-        )
-        ledger.keep(mask)
-        self.evictions += 1
+        ids = np.concatenate([self._prefix_ids, ledger.cells["id"][mask]])
+        positions = np.concatenate([self._prefix_positions, ledger.positions(mask)])
+        try:
+            moved = self.memory.keep(ids, positions, classes)
+        finally:  # Ctrl-C arrives just as the native call returns, and the ledger must follow
+            if self.memory.usage().cells == len(ids):
+                ledger.keep(mask)
+                self.evictions += 1
         removed, usage = len(mask) - len(ledger), self.memory.usage()
         return [EvictEvent(unit.t0, removed, moved, usage.cells, usage.span, watch.lap_ms())]
 

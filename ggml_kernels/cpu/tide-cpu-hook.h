@@ -11,6 +11,8 @@ extern "C" {
 struct ggml_compute_params;
 struct ggml_tensor;
 
+#pragma GCC visibility push(hidden)
+
 // Bytes of shared work buffer that `tide_cpu_compute` needs for `op`; 0 if it would decline.
 size_t tide_cpu_work_size(const struct ggml_tensor * op, int n_threads);
 
@@ -22,6 +24,8 @@ bool tide_cpu_enabled(void);
 
 // Precondition: no graph is running.
 void tide_cpu_enable(bool enabled);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

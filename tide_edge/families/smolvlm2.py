@@ -17,7 +17,9 @@ class SmolVLM2(Family):
     before_question = "\n\n"
 
     def picture_size(self, height: int, width: int) -> tuple[int, int]:
-        return self._weights.image_size, self._weights.image_size
+        # Whole tokens only: the 2.2B's 384 px hold nine, with 6 px that its encoder never reads.
+        side = self._weights.image_size // self._weights.token_side * self._weights.token_side
+        return side, side
 
     def _choose_image_tokens(self, wanted: int | None) -> int:
         tokens = (self._weights.image_size // self._weights.token_side) ** 2

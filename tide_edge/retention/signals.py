@@ -13,10 +13,12 @@ from tide_edge.units import Floats, Ints, Kind, Unit
 
 
 class Cache(Protocol):
-    """The attention cache, read-only. Rows are [cell, head, value]."""
+    """The model's memory, read-only. Rows are [cell, head, value]; a state is flat."""
 
     layers: int
+    state_layers: int  # Gated DeltaNet layers
 
+    def state(self, layer: int) -> Floats: ...
     def keys(self, layer: int, ids: ArrayLike) -> Floats: ...
     def values(self, layer: int, ids: ArrayLike) -> Floats: ...
 
