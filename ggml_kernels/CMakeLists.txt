@@ -38,7 +38,8 @@ if(TIDE_METAL)
 endif()
 
 add_library(tide_edge SHARED
-  api/library.cpp api/memory.cpp api/model.cpp cache/attention_cache.cpp cache/recurrent_state.cpp)
+  api/encoder.cpp api/library.cpp api/memory.cpp api/model.cpp
+  cache/attention_cache.cpp cache/recurrent_state.cpp encoders/scene.cpp)
 target_include_directories(tide_edge SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
 target_link_libraries(tide_edge PRIVATE tide_core mtmd llama)
 

@@ -14,7 +14,7 @@
 namespace tide {
 namespace {
 
-std::atomic<bool> g_verbose{false}, g_own_kernels{true};
+std::atomic<bool> g_verbose{false}, g_own_kernels{true}, g_interrupted{false};
 thread_local std::string t_logged, t_error, t_text;
 
 void on_log(ggml_log_level level, const char * text, void *) {
@@ -43,6 +43,8 @@ void fail_call(const char * cause) { t_error = t_logged.empty() ? cause : cause 
 
 bool own_kernels() { return g_own_kernels; }
 
+bool is_interrupted(void *) { return g_interrupted.load(std::memory_order_relaxed); }
+
 }  // namespace tide
 
 using namespace tide;
@@ -52,6 +54,8 @@ const char * tide_last_error() { return t_error.c_str(); }
 const char * tide_build_info() { return guard<const char *>(nullptr, llama_print_system_info); }
 
 void tide_set_verbose(bool verbose) { g_verbose = verbose; }
+
+void tide_set_interrupted(bool interrupted) { g_interrupted = interrupted; }
 
 void tide_set_own_kernels(bool enabled) {
     g_own_kernels = enabled;

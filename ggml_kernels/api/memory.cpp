@@ -57,6 +57,7 @@ llama_context_ptr open_context(const tide_model & model, const tide_memory_optio
     if (!model.flash_attention && ggml_is_quantized(params.type_v)) params.type_v = GGML_TYPE_F16;
     params.kv_unified = options.gather_rows;
     params.no_perf = true;
+    params.abort_callback = is_interrupted;
     if (options.time_attention) params.cb_eval = AttentionClock::observe, params.cb_eval_user_data = &clock;
     llama_context_ptr context(llama_init_from_model(model.text.get(), params));
     require(context != nullptr, "llama.cpp cannot make the cache");
@@ -199,7 +200,8 @@ int32_t tide_memory_cells(const tide_memory * memory, tide_cell * cells, int32_t
                         int32_t(table.slots()[cell.slot]),
                         int32_t(page_class(table.slots(), cell.slot / PAGE)),
                         {at[0], at[1], at[2]},
-                        {by[0], by[1], by[2]}};
+                        {by[0], by[1], by[2]},
+                        cell.has_origin};
         }
         return int32_t(ids.size());
     });
@@ -257,5 +259,31 @@ int32_t tide_memory_read_state(const tide_memory * memory, int32_t layer, float 
     return guard(-1, [&] {
         require(memory->state.has_value(), "the model has no recurrent state");
         return memory->state->read(layer, state), 0;
+    });
+}
+
+int32_t tide_memory_set_cells(tide_memory * memory, int32_t count, const tide_cell * cells) {
+    return guard(-1, [&] {
+        require(memory->uncommitted.empty(), "commit or roll back before restoring");
+        std::vector<Restored> restored;
+        for (const tide_cell * cell = cells; cell < cells + count; ++cell) {
+            restored.push_back({{cell->id, position_at(cell->position, 0), Retention(cell->retention)},
+                                cell->slot,
+                                position_at(cell->shift, 0),
+                                cell->has_origin != 0});
+        }
+        memory->cache.restore(restored);
+        memory->follow_last_cell();
+        return 0;
+    });
+}
+
+int64_t tide_memory_transfer(tide_memory * memory, int32_t part, int32_t layer, bool inward, void * bytes,
+                             int64_t size) {
+    return guard<int64_t>(-1, [&] {
+        const Transfer transfer{inward, bytes, size};
+        if (part != TIDE_PART_STATE) return memory->cache.transfer(Part(part), layer, transfer);
+        require(memory->state.has_value(), "the model has no recurrent state");
+        return memory->state->transfer(layer, transfer);
     });
 }

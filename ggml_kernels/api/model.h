@@ -8,6 +8,7 @@
 
 #include "llama-cpp.h"
 #include "mtmd-subcontext.h"
+#include "require.h"
 
 struct tide_model {
     llama_model_ptr text;
@@ -22,3 +23,18 @@ struct tide_model {
     std::unique_ptr<mtmd_subcontext> vision;
     std::mutex encoding;
 };
+
+namespace tide {
+
+// The pixels along the side of one image token, or of one patch where a resampler sets the count.
+inline int token_side(const mtmd_model & encoder) {
+    return encoder.hparams.patch_size * (encoder.proj_type == PROJECTOR_TYPE_MINICPMV ? 1 : encoder.hparams.n_merge);
+}
+
+inline void check_width(const tide_model & model, int made) {
+    const int wanted = llama_model_n_embd_inp(model.text.get());
+    require(made == wanted, "it belongs to another model: it makes embeddings of width " + std::to_string(made) +
+                                ", and the model takes " + std::to_string(wanted));
+}
+
+}  // namespace tide

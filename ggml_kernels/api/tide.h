@@ -13,6 +13,7 @@ extern "C" {
 #endif
 
 typedef struct tide_model tide_model;
+typedef struct tide_scene tide_scene;
 typedef struct tide_memory tide_memory;
 
 // The library. Strings stay valid until the thread's next call.
@@ -27,6 +28,8 @@ typedef struct {
 const char * tide_last_error(void);
 const char * tide_build_info(void);
 void tide_set_verbose(bool verbose);
+// While true, encoding and appending on the CPU fail at their next operation. Any thread may call.
+void tide_set_interrupted(bool interrupted);
 // With false, everything runs on stock ggml operations. Precondition: nothing is computing.
 void tide_set_own_kernels(bool enabled);
 bool tide_has_cpu_kernels(void);
@@ -66,6 +69,16 @@ int32_t tide_token_flags(const tide_model * model, uint8_t * flags /* [vocabular
 int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, int32_t height, int32_t width,
                     float * embeddings /* [capacity][model width] */, int32_t capacity);
 
+// Scenes: SmolVLM2's encoder with its work on the last picture kept, so that part can be redone.
+
+tide_scene * tide_scene_new(tide_model * model, int32_t height, int32_t width);
+void tide_scene_free(tide_scene * scene);
+// Encodes only `tokens`, which ascend. The first call, and the next after a failure, must name all.
+int32_t tide_scene_encode(tide_scene * scene, const uint8_t * pixels, int32_t count, const int32_t * tokens,
+                          float * embeddings /* [count][model width] */);
+// Copies the kept work out to `bytes`, or in. Returns its size; with null `bytes`, only that.
+int64_t tide_scene_transfer(tide_scene * scene, bool inward, void * bytes, int64_t size);
+
 // Memories: a KV cache, with a recurrent state on hybrid models.
 //
 // A cell is named by an id that lasts from its append to its removal, wherever it is moved.
@@ -89,6 +102,7 @@ typedef struct {
 typedef struct {
     int32_t id, slot, retention, page_class, position[3];
     int32_t shift[3];  // how far the key has been turned since it was written
+    int32_t has_origin;  // whether it was ever turned, so that its first key is stored
 } tide_cell;
 
 int64_t tide_memory_bytes(const tide_model * model, const tide_memory_options * options);
@@ -115,6 +129,16 @@ int32_t tide_memory_keep(tide_memory * memory, int32_t count, const int32_t * id
 int32_t tide_memory_read(tide_memory * memory, int32_t layer, bool values, int32_t count, const int32_t * ids,
                          float * rows);
 int32_t tide_memory_read_state(const tide_memory * memory, int32_t layer, float * state /* [state_size] */);
+
+// Saving and restoring. To restore, set the cells and then transfer every part inward.
+
+// Replaces all cells with a list from tide_memory_cells. Bad arguments change nothing.
+int32_t tide_memory_set_cells(tide_memory * memory, int32_t count, const tide_cell * cells);
+// The first three are stored rows of an attention layer, by slot; origins only of cells that have one.
+enum { TIDE_PART_KEYS, TIDE_PART_VALUES, TIDE_PART_ORIGINS, TIDE_PART_STATE };
+// Copies a layer's part out to `bytes`, or in. Returns its size; with null `bytes`, only that.
+int64_t tide_memory_transfer(tide_memory * memory, int32_t part, int32_t layer, bool inward, void * bytes,
+                             int64_t size);
 
 #ifdef __cplusplus
 }

@@ -57,8 +57,8 @@ void unrotate(const ggml_tensor * matrix, float * values, size_t count) {
 AttentionCache::AttentionCache(const llama_context & context, llama_kv_cache & cache, Layout layout, Devices & devices)
     : kv_{cache}, geometry_(geometry_of(context, kv_)), table_(int(cache.get_size()), layout), devices_(devices) {
     for (const auto & layer : kv_.layers()) {
-        devices.holding(layer.k).cache.push_back(
-            {layer.k, layer.v, devices.twin_of(layer.k, cache.get_size()), layer.k_rot});
+        origins_.push_back(devices.twin_of(layer.k, cache.get_size()));
+        devices.holding(layer.k).cache.push_back({layer.k, layer.v, origins_.back(), layer.k_rot});
     }
 }
 
@@ -82,9 +82,29 @@ int AttentionCache::keep(const std::vector<Survivor> & survivors) {
     const std::vector<CellEdit> edits = next.keep(survivors);
     devices_.edit(geometry_, edits);
     table_ = std::move(next);
-    kv_.cells().reset();
-    for (const Survivor & survivor : survivors) kv_.put(table_.at(survivor.id).slot, survivor.position);
+    tell_llama();
     return int(std::count_if(edits.begin(), edits.end(), [](const CellEdit & edit) { return edit.from != edit.to; }));
+}
+
+void AttentionCache::restore(const std::vector<Restored> & restored) {
+    table_.restore(restored);
+    tell_llama();
+}
+
+void AttentionCache::tell_llama() {
+    kv_.cells().reset();
+    for (int32_t id : table_.live_ids()) kv_.put(table_.at(id).slot, table_.at(id).position);
+}
+
+int64_t AttentionCache::transfer(Part part, int layer, const Transfer & transfer) const {
+    require(layer >= 0 && layer < layers() && part >= Part::keys && part <= Part::origins, "no such part or layer");
+    std::vector<int32_t> rows;
+    for (int32_t id : table_.live_ids()) {
+        const Cell & cell = table_.at(id);
+        if (part != Part::origins || cell.has_origin) rows.push_back(part == Part::origins ? id : cell.slot);
+    }
+    ggml_tensor * const parts[] = {kv_.layers()[layer].k, kv_.layers()[layer].v, origins_[layer]};
+    return transfer.rows(parts[int(part)], rows, part == Part::values && geometry_.values_transposed);
 }
 
 Position AttentionCache::position_of(int32_t id) const {

@@ -4,8 +4,11 @@
 #include "cache/devices.h"
 #include "cache/kv_access.h"
 #include "cache/table.h"
+#include "ops/transfer.h"
 
 namespace tide {
+
+enum class Part { keys, values, origins };
 
 class AttentionCache {
   public:
@@ -21,6 +24,11 @@ class AttentionCache {
     // Returns how many cells moved.
     int keep(const std::vector<Survivor> & survivors);
 
+    // Replaces the cells, and leaves their rows to `transfer`.
+    void restore(const std::vector<Restored> & restored);
+
+    int64_t transfer(Part part, int layer, const Transfer & transfer) const;
+
     // As llama.cpp has it; throws if its table and ours differ on whether the cell exists.
     Position position_of(int32_t id) const;
 
@@ -33,7 +41,10 @@ class AttentionCache {
     int32_t last_position() const { return kv_.cells().seq_pos_max(0); }
 
   private:
+    void tell_llama();
+
     tide_kv_access kv_;
+    std::vector<ggml_tensor *> origins_;  // by layer
     Geometry geometry_;
     Table table_;
     Devices & devices_;

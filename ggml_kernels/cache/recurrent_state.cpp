@@ -33,6 +33,12 @@ void RecurrentState::restore() {
     }
 }
 
+int64_t RecurrentState::transfer(int layer, const Transfer & transfer) {
+    require(layer >= 0 && layer < layers(), "no such recurrent layer");
+    if (transfer.inward) transfer.whole({states_[layer].now, convolutions_[layer].now});
+    return transfer.whole({states_[layer].before, convolutions_[layer].before});
+}
+
 void RecurrentState::set_position(int32_t position) { memory_.cells.front().pos = position; }
 
 void RecurrentState::read(int layer, float * values) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cache/devices.h"
+#include "ops/transfer.h"
 
 class llama_memory_recurrent;
 
@@ -17,6 +18,9 @@ class RecurrentState {
     double checkpoint();
 
     void restore();
+
+    // A layer's checkpoint: its state, then its convolution's. Inward, the state follows it.
+    int64_t transfer(int layer, const Transfer & transfer);
 
     // The position of the last cell, or -1; llama.cpp checks new batches against it.
     void set_position(int32_t position);

@@ -66,6 +66,24 @@ std::vector<CellEdit> Table::keep(const std::vector<Survivor> & survivors) {
     return edits;
 }
 
+void Table::restore(const std::vector<Restored> & restored) {
+    Table next(int(slots_.size()), layout_);
+    for (const Restored & one : restored) {
+        check(one.position, one.retention);
+        require(size_t(one.id) < cells_.size() && size_t(one.slot) < slots_.size(), "a cell lies outside the cache");
+        require(next.cells_[one.id].slot < 0 && next.slots_[one.slot] == Retention::none, "a cell is listed twice");
+        Position written_at;
+        for (int axis = 0; axis < 3; ++axis) {
+            const int64_t at = int64_t{one.position[axis]} - one.shift[axis];
+            require(at >= 0 && at <= INT32_MAX, "a cell's shift is out of range");
+            written_at[axis] = int32_t(at);
+        }
+        next.cells_[one.id] = {one.slot, one.position, written_at, one.has_origin};
+        next.slots_[one.slot] = one.retention;
+    }
+    *this = std::move(next);
+}
+
 const Cell & Table::at(int32_t id) const {
     require(id >= 0 && size_t(id) < cells_.size() && cells_[id].slot >= 0, "no such cell");
     return cells_[id];

@@ -24,6 +24,12 @@ struct Survivor {
     Retention retention;
 };
 
+struct Restored : Survivor {
+    int32_t slot;
+    Position shift;
+    bool has_origin;
+};
+
 class Table {
   public:
     // Precondition: `size` is a multiple of PAGE.
@@ -37,6 +43,9 @@ class Table {
     // Removes every other cell and moves the survivors as the layout plans. Returns what the tensors
     // need to follow, by ascending source slot. Throws, changing nothing, on a bad survivor.
     std::vector<CellEdit> keep(const std::vector<Survivor> & survivors);
+
+    // Replaces every cell. Throws, changing nothing, on a bad one.
+    void restore(const std::vector<Restored> & restored);
 
     // Throws if `id` is not live.
     const Cell & at(int32_t id) const;

@@ -76,6 +76,7 @@ _HANDLE, _INT = c_void_p, c_int32
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "build_info": (c_char_p,),
     "set_verbose": (None, c_bool),
+    "set_interrupted": (None, c_bool),
     "set_own_kernels": (None, c_bool),
     "has_cpu_kernels": (c_bool,),
     "device_count": (_INT,),
@@ -89,6 +90,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "token_bytes": (_INT, _HANDLE, _INT, c_char_p, _INT),
     "token_flags": (_INT, _HANDLE, _Data),
     "encode": (_INT, _HANDLE, _Data, _INT, _INT, _INT, _Data, _INT),
+    "scene_new": (_HANDLE, _HANDLE, _INT, _INT),
+    "scene_free": (None, _HANDLE),
+    "scene_encode": (_INT, _HANDLE, _Data, _INT, _Data, _Data),
+    "scene_transfer": (c_int64, _HANDLE, c_bool, _Data, c_int64),
     "memory_bytes": (c_int64, _HANDLE, _Data),
     "memory_new": (_HANDLE, _HANDLE, _Data),
     "memory_free": (None, _HANDLE),
@@ -100,6 +105,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "memory_keep": (_INT, _HANDLE, _INT, _Data, _Data, _Data),
     "memory_read": (_INT, _HANDLE, _INT, c_bool, _INT, _Data, _Data),
     "memory_read_state": (_INT, _HANDLE, _INT, _Data),
+    "memory_set_cells": (_INT, _HANDLE, _INT, _Data),
+    "memory_transfer": (c_int64, _HANDLE, _INT, _INT, c_bool, _Data, c_int64),
 }
 
 

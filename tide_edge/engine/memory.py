@@ -20,6 +20,7 @@ CACHE_TYPES = {"f16": 1, "q8_0": 8, "f32": 0}  # ggml_type
 _CELL = np.dtype(
     [(name, np.int32) for name in ("id", "slot", "retention", "page_class")]
     + [(name, np.int32, 3) for name in ("position", "shift")]
+    + [("has_origin", np.int32)]
 )
 
 

@@ -1,0 +1,106 @@
+// Loading the projector, and turning pictures into embeddings.
+#include <algorithm>
+
+#include "api/guard.h"
+#include "api/model.h"
+#include "api/tide.h"
+#include "encoders/scene.h"
+#include "ggml-cpu.h"
+#include "ops/transfer.h"
+
+using namespace tide;
+
+struct tide_scene {
+    tide_model & model;
+    Scene scene;
+};
+
+namespace {
+
+constexpr int MAX_PICTURE_SIDE = 8192;
+
+void check_picture(const tide_model & model, int height, int width) {
+    require(model.vision != nullptr, "the model has no projector");
+    const int side = token_side(model.vision->model);
+    require(std::min(height, width) > 0 && std::max(height, width) <= MAX_PICTURE_SIDE && height % side == 0 &&
+                width % side == 0,
+            "the picture's sides must be multiples of " + std::to_string(side));
+}
+
+}  // namespace
+
+int32_t tide_model_load_projector(tide_model * model, const char * path) {
+    return guard(-1, [&] {
+        require(!model->vision, "the model already has a projector");
+        ggml_backend_dev_t gpu = model->gpus.empty() ? nullptr : model->gpus.front();
+        ggml_backend_dev_t home = gpu ? gpu : ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+        model->projector = mtmd_model_load(path, {}, ggml_backend_dev_buffer_type(home));
+        const mtmd_model * encoder = model->projector.v.get();
+        require(encoder, "it holds no vision encoder");
+        check_width(*model, encoder->n_mmproj_embd());
+        require(token_side(*encoder) > 0 && encoder->hparams.image_size > 0 &&
+                    encoder->hparams.image_size <= MAX_PICTURE_SIDE,
+                "its picture or patch size is out of range");
+
+        model->backends = std::make_unique<mtmd_backends>(gpu, model->threads, encoder->max_nodes, nullptr, nullptr);
+        ggml_backend_cpu_set_n_threads(model->backends->backend_cpu, model->threads);
+        ggml_backend_cpu_set_abort_callback(model->backends->backend_cpu, is_interrupted, nullptr);
+        const auto flash = model->flash_attention ? MTMD_FLASH_ATTN_TYPE_AUTO : MTMD_FLASH_ATTN_TYPE_DISABLED;
+        // A scene builds its own graph, so the warm-up must have settled on flash attention by then.
+        const bool warm_up = encoder->proj_type == PROJECTOR_TYPE_IDEFICS3;
+        model->vision =
+            std::make_unique<mtmd_subcontext>(*encoder, *model->backends, mtmd_subctx_params{flash, warm_up});
+        return 0;
+    });
+}
+
+int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, int32_t height, int32_t width,
+                    float * embeddings, int32_t capacity) {
+    return guard(-1, [&] {
+        check_picture(*model, height, width);
+        const mtmd_model & encoder = model->vision->model;
+        require(frames >= 1 && frames <= encoder.n_temporal_merge(),
+                "the encoder does not take that many frames at once");
+
+        mtmd_image_f32_batch batch;
+        batch.entries.resize(frames);
+        std::vector<float> values(size_t(height) * width * 3);
+        for (mtmd_image_f32 & image : batch.entries) {
+            for (size_t i = 0; i < values.size(); i += 3, pixels += 3) {
+                for (int c = 0; c < 3; ++c)
+                    values[i + c] = (pixels[c] / 255.0f - encoder.hparams.image_mean[c]) / encoder.hparams.image_std[c];
+            }
+            image.set_size({width, height}, true, false);
+            image.cpy_buf(values);
+        }
+        const int count = encoder.n_output_tokens(&batch.entries.front());
+        require(count <= capacity, "the picture makes more tokens than expected");
+
+        std::vector<float> output(size_t(count) * encoder.n_mmproj_embd());
+        const std::lock_guard<std::mutex> lock(model->encoding);
+        require(model->vision->encode_batch(model->threads, &batch, output), "the vision encoder failed");
+        std::copy(output.begin(), output.end(), embeddings);
+        return count;
+    });
+}
+
+tide_scene * tide_scene_new(tide_model * model, int32_t height, int32_t width) {
+    return guard<tide_scene *>(nullptr, [&] {
+        check_picture(*model, height, width);
+        return new tide_scene{*model, Scene(*model->vision, height, width)};
+    });
+}
+
+void tide_scene_free(tide_scene * scene) { delete scene; }
+
+int32_t tide_scene_encode(tide_scene * scene, const uint8_t * pixels, int32_t count, const int32_t * tokens,
+                          float * embeddings) {
+    return guard(-1, [&] {
+        const std::lock_guard<std::mutex> lock(scene->model.encoding);
+        return scene->scene.encode(pixels, {tokens, tokens + std::max(count, 0)}, embeddings), 0;
+    });
+}
+
+int64_t tide_scene_transfer(tide_scene * scene, bool inward, void * bytes, int64_t size) {
+    return guard<int64_t>(-1, [&] { return Transfer{inward, bytes, size}.whole(scene->scene.kept()); });
+}
