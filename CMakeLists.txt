@@ -13,6 +13,7 @@ enable_language(C CXX)
 
 option(TIDE_CUDA "Build the CUDA back end" OFF)
 option(TIDE_METAL "Build the Metal back end" ${APPLE})
+option(TIDE_PORTABLE "Choose CPU instructions at run time, for a wheel to hand out" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -24,5 +25,4 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # the CUDA toolkit need not be on the
 include(cmake/pin.cmake)
 add_subdirectory(ggml_kernels)
 
-install(TARGETS tide_edge LIBRARY DESTINATION tide_edge/engine COMPONENT wheel)
 install(DIRECTORY models/ DESTINATION tide_edge/hub/models COMPONENT wheel)

@@ -37,18 +37,29 @@ if(TIDE_METAL)
   target_link_libraries(tide_core PUBLIC "-framework Foundation" "-framework Metal")
 endif()
 
-add_library(tide_edge SHARED
-  api/encoder.cpp api/library.cpp api/memory.cpp api/model.cpp
-  cache/attention_cache.cpp cache/recurrent_state.cpp encoders/scene.cpp)
-target_include_directories(tide_edge SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
-target_link_libraries(tide_edge PRIVATE tide_core mtmd llama)
+add_library(tide_api OBJECT
+  api/ear.cpp api/encoder.cpp api/library.cpp api/memory.cpp api/model.cpp
+  cache/attention_cache.cpp cache/recurrent_state.cpp
+  encoders/ear.cpp encoders/ear_weights.cpp encoders/scene.cpp)
+target_include_directories(tide_api SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
+target_link_libraries(tide_api PUBLIC tide_core mtmd llama)
 
-# Only tide_* is exported, so another llama.cpp or ggml in the process never meets ours.
-if(APPLE)
-  target_link_options(tide_edge PRIVATE "LINKER:-exported_symbol,_tide_*")
-else()
-  target_link_options(tide_edge PRIVATE
-    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map" "LINKER:--no-undefined")
+function(tide_add_library name)
+  add_library(${name} SHARED)
+  target_link_libraries(${name} PRIVATE tide_api tide_core)
+  # Only tide_* is exported, so another llama.cpp or ggml in the process never meets ours.
+  if(APPLE)
+    target_link_options(${name} PRIVATE "LINKER:-exported_symbol,_tide_*")
+  else()
+    target_link_options(${name} PRIVATE
+      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map" "LINKER:--no-undefined")
+  endif()
+  install(TARGETS ${name} LIBRARY DESTINATION tide_edge/engine COMPONENT wheel)
+endfunction()
+
+tide_add_library(tide_edge)
+if(TIDE_PORTABLE)
+  include(${PROJECT_SOURCE_DIR}/cmake/portable.cmake)
 endif()
 
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -80,7 +80,7 @@ def main() -> None:
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
         sys.exit("llama-mtmd-cli needs ffmpeg and ffprobe on the PATH")
     program, threads = build_baseline(options.baseline), str(default_threads())
-    _, files = resolve(defaults.MODEL, None, None)
+    files = resolve(defaults.MODEL, None, None, None).files
 
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "clip.mp4")

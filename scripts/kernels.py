@@ -16,7 +16,7 @@ from tide_edge.media.frames import resize
 from tide_edge.retention import Kind, Signal
 from tide_edge.retention.baselines import Full
 from tide_edge.times import Stopwatch
-from tide_edge.units import Span, Unit
+from tide_edge.units import Percept, Picture, Span, Unit
 
 _CACHED, _DECODED = 2048, 8
 
@@ -25,10 +25,12 @@ def stages(model: Model) -> dict[str, Callable[[], float]]:
     """Return, for each stage, a function that runs it and gives its milliseconds."""
     family = model.family
     frame = resize(drawing.field(1), *family.picture_size(360, 640))
-    pixels = np.stack([frame] * family.frames_per_unit)
-    unit = Unit(0, 1, family.picture([0.0], model.encode(pixels), frame.shape[1]))
+    pixels = np.stack([frame] * family.frames_per_picture)
+    picture = Picture(0, (0, 0), model.encode(pixels), family.columns(*frame.shape[:2]))
+    unit = Unit(0, 1, family.lay_out(Percept(0, 1, (picture,))))
     memory = Memory(model.weights, _CACHED + 512, layout="eager", cache_type="f16")
-    context = Context(memory, Span(Kind.TEXT, range(300, 300 + _CACHED)), Full(), Signal(), _CACHED)
+    cached = Unit(0, 0, [Span(Kind.TEXT, range(300, 300 + _CACHED))])
+    context = Context(memory, cached, Full(), Signal(), _CACHED)
 
     def encode() -> float:
         watch = Stopwatch()

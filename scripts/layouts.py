@@ -57,7 +57,11 @@ def measure(model: Model, policy: str, budget: int, units: int) -> dict[str, Ser
             model.weights, budget + 1024, layout=layout, cache_type="f16", time_attention=True
         )
         contexts[row] = Context(
-            memory, Span(Kind.BOUNDARY, [1] * 16), make_policy(policy), Seeded(), budget
+            memory,
+            Unit(0, 0, [Span(Kind.BOUNDARY, [1] * 16)]),
+            make_policy(policy),
+            Seeded(),
+            budget,
         )
     image = np.random.default_rng(0).standard_normal((64, model.weights.width), np.float32)
     spans = [

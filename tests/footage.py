@@ -19,7 +19,7 @@ def write_noise(path, seconds, fps=4):
 
 def feed(session, seeds):
     """Push one whole unit for each seed, and return the events."""
-    frames = session.model.family.frames_per_unit
+    frames = session.model.family.frames_per_picture
     return [event for seed in seeds for _ in range(frames) for event in session.push(noise(seed))]
 
 

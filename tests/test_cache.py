@@ -39,7 +39,7 @@ def assert_ledger_equals_cache(session):
 def test_cells_never_pass_the_budget_and_the_ledger_equals_the_cache(
     model, policy, steps, spare, layout
 ):
-    budget = len(model.family.prefix("Be brief.")) + model.family.largest_picture() + spare
+    budget = len(model.family.prefix("Be brief.")) + model.family.largest_unit(1) + spare
     session = Session(
         model, budget=budget, policy=policy, layout=layout, system="Be brief.", max_tokens=3
     )

@@ -7,12 +7,12 @@ import av
 import cv2
 import numpy as np
 import pytest
+from tide_edge.media.video import Video
 
 from tests.footage import noise
 from tide_edge import InputError, WarningEvent
 from tide_edge.media import drawing
 from tide_edge.media.change import ChangeDetector
-from tide_edge.media.video import Video
 
 
 def write_greys(path, times, codec="mpeg4"):

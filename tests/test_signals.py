@@ -51,7 +51,7 @@ def test_tar(smol):
 
 def test_uniform_leaves_evenly_spaced_units(smol):
     options = {"recent": 0, "buckets": 1, "low": 1}
-    budget = len(Session(smol).context) + 5 * smol.family.largest_picture()
+    budget = len(Session(smol).context) + 5 * smol.family.largest_unit(1)
     session = Session(smol, budget=budget, signal="uniform", policy_options=options)
     feed(session, range(31))
     assert [unit.t0 for unit in session.summary().kept] == [0, 8, 16, 24, 30]

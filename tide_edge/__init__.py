@@ -8,10 +8,13 @@ from tide_edge.errors import (
     DownloadError,
     EngineError,
     InputError,
+    StorageError,
     TideError,
 )
 from tide_edge.events import (
+    AlertEvent,
     AnswerEvent,
+    DropEvent,
     Event,
     EvictEvent,
     Kept,
@@ -20,35 +23,53 @@ from tide_edge.events import (
     SummaryEvent,
     UnitEvent,
     WarningEvent,
+    WordsEvent,
 )
 
 if TYPE_CHECKING:
     from tide_edge.answers import AnswerStream
+    from tide_edge.live.camera import Camera
+    from tide_edge.live.feed import Feed
+    from tide_edge.media.source import Source
     from tide_edge.model import Model
     from tide_edge.session import Session
 
 __all__ = [
+    "AlertEvent",
     "AnswerEvent",
     "AnswerStream",
+    "Camera",
     "ContextFullError",
     "DownloadError",
+    "DropEvent",
     "EngineError",
     "Event",
     "EvictEvent",
+    "Feed",
     "InputError",
     "Kept",
     "MarkEvent",
     "Model",
     "Session",
     "SkipEvent",
+    "Source",
+    "StorageError",
     "SummaryEvent",
     "TideError",
     "UnitEvent",
     "WarningEvent",
+    "WordsEvent",
 ]
 
 # These bring in NumPy, OpenCV and FFmpeg, which `tide-edge --help` should not wait for.
-_LAZY = {"AnswerStream": "answers", "Model": "model", "Session": "session"}
+_LAZY = {
+    "AnswerStream": "answers",
+    "Camera": "live.camera",
+    "Feed": "live.feed",
+    "Source": "media.source",
+    "Model": "model",
+    "Session": "session",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """Greedy decoding, as text that arrives in pieces."""
 
 import codecs
-import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
@@ -9,7 +9,10 @@ from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.errors import InputError
 from tide_edge.events import AnswerEvent, Event
 from tide_edge.times import Stopwatch
+from tide_edge.turns import Turns
 from tide_edge.units import Floats
+
+Pieces = Generator[str, None, tuple[AnswerEvent, list[Event]]]
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Decoding:
     tokens: int = 0
     first_token_ms: float = 0.0
     truncated: bool = False
+    cancelled: bool = False  # any thread may set this
 
     def pieces(self, logits: Floats, step: Callable[[int], Floats]) -> Iterator[str]:
         """Yield whole characters, with no space before the first or after the last."""
@@ -39,45 +43,79 @@ class Decoding:
                 self.text += piece
                 yield piece
             self.truncated = self.tokens == self.max_tokens
-            if self.truncated:
+            if self.truncated or self.cancelled:
                 return
             logits = step(token)
 
     def event(self, time: float, question: str) -> AnswerEvent:
         timing = (self.first_token_ms, self.tokens, self.watch.total_ms())
-        return AnswerEvent(time, question, self.text, *timing, self.truncated)
+        return AnswerEvent(time, question, self.text, *timing, self.truncated, self.cancelled)
+
+
+class Writing:
+    """An answer that holds the session's spare cells, and so must end before anything else."""
+
+    def __init__(self, decoding: Decoding, pieces: Pieces, turns: Turns) -> None:
+        self.decoding = decoding
+        self.turns = turns
+        self.unread: deque[str] = deque()
+        self.result: tuple[AnswerEvent, list[Event]] | Exception | None = None
+        self._pieces = pieces
+
+    def step(self) -> None:
+        """Write one piece, unless it is over. Precondition: the turn is held."""
+        if self.result is not None:
+            return
+        try:
+            self.unread.append(next(self._pieces))
+        except StopIteration as end:
+            self.result = end.value or InputError("the answer was interrupted")
+        except Exception as error:  # for the reader to raise, whichever thread is writing
+            self.result = error
+        self.turns.wake()
+
+    def finish(self) -> None:
+        while self.result is None:
+            self.step()
+
+    def fail(self, error: Exception) -> None:
+        self._pieces.close()
+        self.result = self.result or error
 
 
 class AnswerStream(Iterator[str]):
-    """The pieces of an answer. Using the session for anything else abandons the rest.
+    """The pieces of an answer. Another call on the session first writes the rest, to be read here.
 
     When they run out, `answer` is the whole record, and `events` is what remembering it caused.
     """
 
-    def __init__(
-        self, pieces: Generator[str, None, tuple[AnswerEvent, list[Event]]], lock: threading.RLock
-    ) -> None:
-        self._pieces = pieces
-        self._lock = lock
-        self._answer: AnswerEvent | None = None
-        self.events: list[Event] = []
+    def __init__(self, writing: Writing) -> None:
+        self._writing = writing
 
     def __next__(self) -> str:
-        with self._lock:
-            try:
-                return next(self._pieces)
-            except StopIteration as end:
-                if end.value:
-                    self._answer, self.events = end.value
-                raise StopIteration from None
+        writing = self._writing
+        while not writing.unread and writing.result is None:
+            with writing.turns.take(urgent=True, unless=lambda: writing.unread) as is_ours:
+                if is_ours:
+                    writing.step()
+        if writing.unread:
+            return writing.unread.popleft()
+        if isinstance(writing.result, Exception):
+            raise writing.result
+        raise StopIteration
 
     @property
     def answer(self) -> AnswerEvent:
-        if self._answer is None:
+        if not isinstance(self._writing.result, tuple):
             raise InputError("the answer is not finished")
-        return self._answer
+        return self._writing.result[0]
 
-    def close(self) -> None:
-        """Stop answering. The memory is as it was before the question."""
-        with self._lock:
-            self._pieces.close()
+    @property
+    def events(self) -> list[Event]:
+        return self._writing.result[1] if isinstance(self._writing.result, tuple) else []
+
+    def cancel(self) -> None:
+        """End the answer at its next token, and do not remember it. Any thread may call."""
+        self._writing.decoding.cancelled |= self._writing.result is None
+
+    close = __del__ = cancel

@@ -64,7 +64,7 @@ def drawn_stream(session: Session) -> Iterator[Event]:
 
 def units_past_budget(session: Session) -> int:
     """Return enough units to reach the budget and stay there a while."""
-    to_fill = session.budget / session.model.family.largest_picture()
+    to_fill = session.budget / session.model.family.largest_unit(session.fps)
     return math.ceil(1.4 * to_fill) + 4 if session.policy.evicts else max(1, int(to_fill) - 1)
 
 

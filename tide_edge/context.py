@@ -11,25 +11,25 @@ from tide_edge.events import EvictEvent, UnitEvent
 from tide_edge.retention import Arrival, Ledger, Policy, Signal
 from tide_edge.retention.registry import name_of
 from tide_edge.times import Stopwatch, clock
-from tide_edge.units import Floats, Ints, Mask, Retention, Span, Unit
+from tide_edge.units import Floats, Mask, Retention, State, Unit
 
 
 class Context:
-    """Its three changes are `make_room`, `add` and `aside`; one that fails changes nothing."""
+    """A change that fails changes nothing."""
 
     def __init__(
-        self, memory: Memory, prefix: Span, policy: Policy, signal: Signal, budget: int
+        self, memory: Memory, prefix: Unit, policy: Policy, signal: Signal, budget: int
     ) -> None:
         self.memory = memory
         self.policy = policy
-        self.ledger = Ledger(len(prefix))
+        self.signal = signal
+        self._prefix_positions = Ledger().positions_after(prefix)
+        self.ledger = Ledger(len(prefix), int(self._prefix_positions.max()) + 1)
         self.peak_cells = len(prefix)
         self.evictions = 0
-        self._signal = signal
         self._high, self._low = policy.watermarks(budget)
-        self._prefix_positions = _run(0, len(prefix))
         self._prefix_ids = memory.append(
-            prefix.tokens, None, self._prefix_positions, Retention.MUST_KEEP
+            prefix.tokens(), None, self._prefix_positions, Retention.MUST_KEEP
         )
         memory.commit()
 
@@ -59,22 +59,15 @@ class Context:
             )
         watch, ledger = Stopwatch(), self.ledger
         room = max(0, min(self._low, self._high - len(unit)) - ledger.prefix)
-        ledger.set_scores(self._signal.rescore(ledger, self.memory))
+        ledger.set_scores(self.signal.rescore(ledger, self.memory))
         mask = self._checked(self.policy.keep(ledger, room), room)
-        recent = self.policy.recent_cells(ledger, room)[mask]
-        classes = np.where(recent, Retention.RECENT, Retention.HISTORY)
-        classes = np.concatenate([[Retention.MUST_KEEP] * ledger.prefix, classes])
-
-        ids = np.concatenate([self._prefix_ids, ledger.cells["id"][mask]])
-        positions = np.concatenate([self._prefix_positions, ledger.positions(mask)])
-        try:
-            moved = self.memory.keep(ids, positions, classes)
-        finally:  # Ctrl-C arrives just as the native call returns, and the ledger must follow
-            if self.memory.usage().cells == len(ids):
-                ledger.keep(mask)
-                self.evictions += 1
+        moved = self._keep(mask, self.policy.recent_cells(ledger, room)[mask])
         removed, usage = len(mask) - len(ledger), self.memory.usage()
         return [EvictEvent(unit.t0, removed, moved, usage.cells, usage.span, watch.lap_ms())]
+
+    def forget_all(self) -> None:
+        """Evict all but the prefix. A recurrent state stays."""
+        self._keep(np.zeros(len(self.ledger), bool), np.zeros(0, bool))
 
     def add(self, unit: Unit, encode_ms: float = 0.0) -> UnitEvent:
         """Prefill a unit in one forward pass, and score it. Precondition: room was made."""
@@ -90,7 +83,7 @@ class Context:
         state_drift = self.memory.commit()
         self.peak_cells = max(self.peak_cells, len(self))
 
-        scores = self._signal.score(Arrival(unit, serial, ids, self.memory, state_drift))
+        scores = self.signal.score(Arrival(unit, serial, ids, self.memory, state_drift))
         ledger.set_scores(scores, serial)
         score, usage = float(np.mean(np.asarray(scores))), self.memory.usage()
         return UnitEvent(
@@ -109,13 +102,47 @@ class Context:
         def step(token: int) -> Floats:
             nonlocal last
             last += 1
-            return self.memory.predict([token], None, _run(last, 1))
+            return self.memory.predict([token], None, np.full((1, 3), last, np.int32))
 
         try:
             yield self.memory.predict(prompt.tokens(), prompt.embeddings(), positions), step
         finally:
             with contextlib.suppress(InputError):  # closed meanwhile, so there is nothing to undo
                 self.memory.rollback()
+
+    def state(self) -> State:
+        return {
+            "memory": self.memory.stored(),
+            "ledger": self.ledger.state(),
+            "signal": self.signal.state(),
+            "peak_cells": self.peak_cells,
+            "evictions": self.evictions,
+        }
+
+    def restore(self, state: State) -> None:
+        """Precondition: the context is new. If this fails, it is of no more use."""
+        self.memory.restore(state["memory"])
+        self.ledger.restore(state["ledger"])
+        self.signal.restore(state["signal"])
+        self.peak_cells, self.evictions = int(state["peak_cells"]), int(state["evictions"])
+        cells = np.sort(self.memory.cells(), order="id")
+        self._prefix_ids = np.setdiff1d(cells["id"], self.ledger.cells["id"])
+        if len(self._prefix_ids) != self.ledger.prefix or len(cells) != len(self):
+            raise ValueError("the ledger does not list the cache's cells")
+
+    def _keep(self, mask: Mask, recent: Mask) -> int:
+        """Keep the prefix and the cells in `mask`, and return how many moved."""
+        ledger = self.ledger
+        classes = np.where(recent, Retention.RECENT, Retention.HISTORY)
+        classes = np.concatenate([[Retention.MUST_KEEP] * ledger.prefix, classes])
+        ids = np.concatenate([self._prefix_ids, ledger.cells["id"][mask]])
+        positions = np.concatenate([self._prefix_positions, ledger.positions(mask)])
+        try:
+            return self.memory.keep(ids, positions, classes)
+        finally:  # Ctrl-C arrives just as the native call returns, and the ledger must follow
+            if self.memory.usage().cells == len(ids):
+                ledger.keep(mask)
+                self.evictions += 1
 
     def _checked(self, chosen: Mask, room: int) -> Mask:
         mask, name = np.asarray(chosen), name_of(self.policy)
@@ -124,8 +151,3 @@ class Context:
         if mask.sum() > room:
             raise InputError(f"the {name} policy kept {mask.sum()} cells; there is room for {room}")
         return mask
-
-
-def _run(first: int, count: int) -> Ints:
-    """Return the positions of plain tokens."""
-    return np.repeat(np.arange(first, first + count, dtype=np.int32)[:, None], 3, axis=1)

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+MAX_CHARACTERS = 50_000  # of any one text; checked before tokenising, which is slow on long words
+
 
 class TideError(Exception):
     """The base of our errors. The message names the cause and, where there is one, the fix."""
@@ -18,6 +20,10 @@ class InputError(TideError, ValueError):
 
 class DownloadError(TideError):
     """A model could not be fetched or stored."""
+
+
+class StorageError(TideError):
+    """A file could not be written. Any earlier one of that name is as it was."""
 
 
 class ContextFullError(TideError):
@@ -33,6 +39,15 @@ def pick(what: str, name: str, choices: Mapping[str, T]) -> T:
     if not isinstance(name, str) or name not in choices:
         raise InputError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
     return choices[name]
+
+
+def check_text(what: str, text: object) -> str:
+    """Return `text` as a plain string, which can never be read as markup."""
+    if not isinstance(text, str):
+        raise InputError(f"{what} must be a string, not {type(text).__name__}")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{what} has {len(text)} characters; the limit is {MAX_CHARACTERS}")
+    return "".join(text)
 
 
 def whole_number(what: str, value: object, least: int, most: int = 2**30) -> int:

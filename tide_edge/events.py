@@ -70,6 +70,36 @@ class AnswerEvent(Event):
     tokens: int
     total_ms: float
     truncated: bool
+    cancelled: bool = False
+
+
+@dataclass(frozen=True)
+class AlertEvent(Event):
+    """An occurrence of `condition` began in the unit at `t`."""
+
+    event: ClassVar[str] = "alert"
+    t: float
+    condition: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class DropEvent(Event):
+    """The model is `lag` seconds behind a live source, and has passed over so many frames."""
+
+    event: ClassVar[str] = "drop"
+    t: float
+    frames: int
+    lag: float
+
+
+@dataclass(frozen=True)
+class WordsEvent(Event):
+    """Speech or a subtitle from the time `t` entered the memory."""
+
+    event: ClassVar[str] = "words"
+    t: float
+    text: str
 
 
 @dataclass(frozen=True)
@@ -102,3 +132,4 @@ class SummaryEvent(Event):
     peak_cells: int
     evictions: int
     kept: list[Kept]
+    dropped: int = 0  # frames of a live source

@@ -1,36 +1,38 @@
 """One stream being watched: frames go in, answers come out. The CLI and the API both sit on it."""
 
 import contextlib
-import os
-import threading
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from types import TracebackType
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from tide_edge import defaults
-from tide_edge.answers import AnswerStream, Decoding
+from tide_edge import archive, defaults, saving
+from tide_edge.answers import AnswerStream, Decoding, Pieces, Writing
+from tide_edge.closing import Closing
 from tide_edge.context import Context
-from tide_edge.errors import InputError, real_number, whole_number
-from tide_edge.events import AnswerEvent, Event, MarkEvent, SummaryEvent, WarningEvent
+from tide_edge.errors import EngineError, InputError, whole_number
+from tide_edge.events import AnswerEvent, Event, SummaryEvent
 from tide_edge.hub.resolve import PathLike
-from tide_edge.intake import Intake
-from tide_edge.media.ahead import read_ahead
-from tide_edge.media.frames import Frame, Ticks, as_rgb
-from tide_edge.media.video import Video
+from tide_edge.live.camera import Camera
+from tide_edge.live.feed import Feed
+from tide_edge.media.source import Source
+from tide_edge.mind import chances
 from tide_edge.model import Model
 from tide_edge.retention import Policy, Signal
-from tide_edge.retention.registry import make_policy, make_signal, name_of
-from tide_edge.sizing import check_question, check_text, open_memory, settle_budget
+from tide_edge.retention.registry import make_policy, make_signal
+from tide_edge.settings import Settings
+from tide_edge.streaming import Events, Place, Streaming
 from tide_edge.times import SLACK, Stopwatch, interval, seconds
-from tide_edge.units import Floats, Unit
+from tide_edge.turns import Turns
+from tide_edge.units import Floats, Pixels, Unit
+from tide_edge.watch import Watch
 
 
-class Session:
-    """A model's memory of one stream, never larger than `budget` cells.
+class Session(Closing):
+    """A model's memory of one stream, never larger than `budget` cells. Threads may share it.
 
-    `model` is a `Model`, which stays open afterwards, or what `Model` takes, with `mmproj`, `quant`
-    and `threads`. The other arguments are those of `tide-edge run`; see docs/api.md.
+    `model` is a `Model`, which stays open afterwards, or what `Model` takes, with `mmproj`,
+    `quant`, `detail` and `threads`. The others are as in `tide-edge run`; see docs/api.md.
     """
 
     def __init__(
@@ -41,57 +43,128 @@ class Session:
         policy: str | Policy = defaults.POLICY,
         policy_options: Mapping[str, object] | None = None,
         signal: str | Signal = defaults.SIGNAL,
-        layout: str | None = None,
+        layout: str = defaults.LAYOUT,
         cache_type: str = defaults.CACHE_TYPE,
         system: str | None = None,
         fps: float | None = None,
         every_frame: bool = False,
         max_tokens: int = defaults.MAX_TOKENS,
+        alerts: Iterable[str] = (),
+        speech_model: str = defaults.SPEECH_MODEL,
+        language: str | None = None,
         mmproj: PathLike | None = None,
         quant: str | None = None,
+        detail: str | None = None,
         threads: int | None = None,
     ) -> None:
         self.policy, signal = make_policy(policy, policy_options), make_signal(signal)
-        self.max_tokens = whole_number("max tokens", max_tokens, 1, 2**16)
-        fps = None if fps is None else real_number("fps", fps, 0.001, 120)
-        system = None if system is None else check_text("the system prompt", system)
+        choices = (budget, layout, cache_type, system, every_frame, max_tokens, speech_model)
+        settings = Settings(1.0 if fps is None else fps, *choices, language)
+        loading = {"mmproj": mmproj, "quant": quant, "detail": detail, "threads": threads}
+        given: dict[str, Any] = {key: value for key, value in loading.items() if value is not None}
         self._owns_model = not isinstance(model, Model)
         if not isinstance(model, Model):
-            model = Model(model, mmproj=mmproj, quant=quant, threads=threads)
-        elif (mmproj, quant, threads) != (None, None, None):
-            raise InputError("the model is loaded already; give mmproj, quant and threads to Model")
+            model = Model(model, **given)
+        elif given:
+            raise InputError(f"the model is loaded already; give {', '.join(given)} to Model")
+        if fps is None:
+            settings = dataclasses.replace(settings, fps=model.family.fps)
 
-        self.model = model
-        self.fps = fps or model.family.fps
-        prefix = model.family.prefix(system)
-        self.budget = settle_budget(model, budget, self.policy, len(prefix))
-        memory = open_memory(model, self.budget + self.max_tokens, layout, cache_type)
-        self.context = Context(memory, prefix, self.policy, signal, self.budget)
-        self.time = 0.0  # the latest that the stream has reached
-        self._intake = Intake(model, self.context, self.fps, every_frame)
-        self._first_time: float | None = None
-        self._next_frame = 0.0  # when one is due
-        self._busy_ms = 0.0
-        self._warned: set[str] = set()
-        self._answering: AnswerStream | None = None
-        self._lock = threading.RLock()
+        self.model, self.fps, self.max_tokens = model, settings.fps, settings.max_tokens
+        self._watch = Watch(model, settings, self.policy, signal)
+        self.budget = self._watch.mind.budget
+        self._turns = Turns()
+        self._streaming = Streaming(self._watch, self._turn)
+        self._writing: Writing | None = None
+        for condition in [alerts] if isinstance(alerts, str) else alerts:
+            self.add_alert(condition)
+        model.users.add(self)
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        model: Model | PathLike | None = None,
+        *,
+        policy: str | Policy | None = None,
+        signal: str | Signal | None = None,
+        **model_options: Any,
+    ) -> "Session":
+        """Open a saved memory. Without `model`, the one that the file names is loaded.
+
+        A policy or signal of your own must be given again. `model_options` are those of `Model`.
+        """
+        with archive.read(Path(path)) as state, contextlib.ExitStack() as undo:
+            policy, signal = saving.saved_policy(state, policy), saving.saved_signal(state, signal)
+            loaded = model
+            if not isinstance(loaded, Model):
+                loaded = undo.enter_context(saving.saved_model(state, loaded, model_options))
+            elif model_options:
+                raise InputError("the model is loaded already; give its options to Model")
+            saving.check_model(state, loaded, Path(path))
+            session = undo.enter_context(
+                cls(loaded, policy=policy, signal=signal, **state["settings"])
+            )
+            try:
+                session._watch.restore(state["watch"])
+            except EngineError as error:
+                raise InputError(f"{path} does not fit this model's cache: {error}") from None
+            if place := state["place"]:
+                session._streaming.place = Place(**place | {"last": tuple(place["last"])})
+            session._streaming.resumes, session._owns_model = True, loaded is not model
+            undo.pop_all()
+        return session
+
+    @property
+    def time(self) -> float:
+        """The latest time that the stream has reached, in seconds."""
+        return self._watch.time
+
+    @property
+    def lag(self) -> float:
+        """The seconds by which a live source is ahead of the memory."""
+        return self._streaming.lag
+
+    @property
+    def feed(self) -> Feed | None:
+        """The queue of the live source that is being streamed. Closing it ends the stream."""
+        return self._streaming.feed
+
+    @property
+    def context(self) -> Context:
+        return self._watch.mind.context
+
+    @property
+    def settings(self) -> Settings:
+        return self._watch.settings
+
+    @property
+    def alerts(self) -> tuple[str, ...]:
+        return self._watch.alerts.conditions
+
+    def frame_at(self, time: float) -> Pixels | None:
+        """Return the first frame from `time` on, if it is among the last few that were taken."""
+        return next((f.pixels for f in self._watch.frames.copy() if f.time >= time - SLACK), None)
 
     def stream(
         self,
-        source: str | os.PathLike[str] | Video,
+        source: PathLike | Source | Camera | Feed,
         *,
-        start: float | str = 0.0,
+        start: float | str | None = None,
         end: float | str | None = None,
         marks: Iterable[float | str] = (),
-    ) -> Generator[Event, None, None]:
-        """Watch a file or URL, yielding what happens. Questions may be asked between events.
+        realtime: bool = False,
+    ) -> Events:
+        """Watch a source, yielding what happens. Questions may be asked between events.
 
         A `MarkEvent` is yielded as the stream passes each of `marks`, or at its end. A later source
         goes on from the time that the session has reached.
         """
-        start, end = interval(start, end)
+        self._check_open()
+        first, end = interval(start or 0, end)
         due = sorted(seconds(mark, "a mark") for mark in marks)
-        return self._watch(source if isinstance(source, Video) else Video(source), start, end, due)
+        opened = source if isinstance(source, Source | Camera | Feed) else Source(source)
+        return self._streaming.run(opened, None if start is None else first, end, due, realtime)
 
     def push(
         self,
@@ -100,190 +173,124 @@ class Session:
         text: str | None = None,
         time: float | None = None,
     ) -> list[Event]:
-        """Add an RGB frame or words at `time`, in seconds, and return what happened.
+        """Add an RGB frame, 16 kHz sound or words at `time`, in seconds; return what happened.
 
-        Frames that come faster than `fps` are passed over. Without a time, a frame is the next due.
+        Frames that come faster than `fps` are passed over. Without a time, each follows the last.
         """
-        pixels = None if frame is None else as_rgb(frame)
-        text = None if text is None else check_text("the text", text)
-        with self._exclusive(), self._timed():
-            if time is None:
-                time = self.time if pixels is None else max(self.time, self._next_frame)
-            time = seconds(time, "the time")
-            if time < self.time:
-                raise InputError(f"time went backwards, from {self.time:g} s to {time:g} s")
-            words = self.model.family.words(text) if text else []
-            self.context.check_fits(Unit(time, time, words))
+        with self._turn():
+            self._watch.push(frame, audio, text, time)
+            return self._watch.drain()
 
-            events = self._budget_warning()
-            if audio is not None:
-                events += self._warn_once(f"{self.model.name} cannot hear, so audio is ignored")
-            if pixels is not None and time >= self._next_frame - SLACK:
-                events += self._add_frame(Frame(time, pixels), Ticks(self.fps))
-            if words:
-                events += self._intake.flush() + self._intake.add_spans(time, words)
-            self._reach(time)
-            return events
+    def add_alert(self, condition: str) -> None:
+        """From now on, report each occurrence of `condition` as an `AlertEvent`."""
+        with self._turn(urgent=True):
+            self._watch.alerts.add(condition)
+
+    def remove_alert(self, condition: str) -> None:
+        with self._turn(urgent=True):
+            self._watch.alerts.remove(condition)
 
     def ask(
         self, question: str, *, max_tokens: int | None = None, remember: bool = False
     ) -> AnswerEvent:
         """Answer from what is remembered. With `remember`, question and answer stay as text."""
-        with self._lock:
-            pieces = self.ask_stream(question, max_tokens=max_tokens, remember=remember)
-            for _ in pieces:
-                pass
-            return pieces.answer
+        pieces = self.ask_stream(question, max_tokens=max_tokens, remember=remember)
+        for _ in pieces:
+            pass
+        return pieces.answer
 
     def ask_stream(
         self, question: str, *, max_tokens: int | None = None, remember: bool = False
     ) -> AnswerStream:
         """Like `ask`, but yield the text as it is written."""
         limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
-        with self._exclusive():
-            watch = Stopwatch()
-            prompt, room = self._prompt(question)
+        watch = Stopwatch()
+        with self._asking(question) as prompt:
+            room = self._watch.mind.room_to_answer(prompt)
             decoding = Decoding(self.model.vocabulary, min(limit, room), watch)
             pieces = self._answer(question, prompt, decoding, remember)
-            self._answering = AnswerStream(pieces, self._lock)
-            return self._answering
+            self._writing = Writing(decoding, pieces, self._turns)
+            return AnswerStream(self._writing)
+
+    def cancel(self) -> None:
+        """End the answer that is being written, at its next token. Any thread may call."""
+        if self._writing and self._writing.result is None:
+            self._writing.decoding.cancelled = True
 
     def logits(self, question: str, reply: str = "") -> Floats:
         """Return the logits of the answer's next token, if it began with `reply`."""
-        with self._exclusive():
-            prompt, _ = self._prompt(question, check_text("the reply", reply))
-            with self.context.aside(prompt) as (logits, _):
-                return logits
+        with self._asking(question, reply) as prompt:
+            return self._watch.mind.logits(prompt)
 
     def weigh(self, question: str, choices: Sequence[str], reply: str = "") -> list[float]:
         """Return how likely each choice is to come next after `reply`; together they make 1."""
-        tokens = [self.model.vocabulary.tokenize(check_text("a choice", c))[:1] for c in choices]
-        if not choices or not all(tokens) or len(set(map(tuple, tokens))) < len(tokens):
-            raise InputError("each choice must begin with a token of its own")
-        logits = self.logits(question, reply)[np.ravel(tokens)].astype(float)
-        weights = np.exp(logits - logits.max())
-        return [float(weight) for weight in weights / weights.sum()]
+        return chances(self.model, self.logits(question, reply), choices)
 
     def summary(self) -> SummaryEvent:
-        with self._lock:
-            context, start = self.context, self._first_time
-            return SummaryEvent(
-                model=self.model.name,
-                policy=name_of(self.policy),
-                budget=self.budget,
-                media_seconds=0.0 if start is None else max(self.time, self._next_frame) - start,
-                wall_seconds=round(self._busy_ms / 1e3, 3),
-                units=context.ledger.arrived,
-                peak_cells=context.peak_cells,
-                evictions=context.evictions,
-                kept=context.ledger.kept(),
-            )
-
-    def close(self) -> None:
-        """Free the memory, and the model if this session loaded it."""
-        with self._lock:
-            if self._answering:
-                self._answering.close()
-            self.context.memory.handle.close()
-            if self._owns_model:
-                self.model.close()
-
-    def __enter__(self) -> "Session":
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.close()
-
-    def _watch(
-        self, video: Video, start: float, end: float, marks: list[float]
-    ) -> Generator[Event, None, None]:
-        offset = 0.0 if self._first_time is None else max(self.time, self._next_frame) - start
-        ticks = Ticks(self.fps, start + offset)
-        items = read_ahead(video.sample(self.fps, start, end))
-        with contextlib.closing(video), contextlib.closing(items):
-            yield from self._budget_warning()
-            while True:
-                with self._timed():
-                    item = next(items, None)
-                if item is None:
-                    break
-                if isinstance(item, WarningEvent):
-                    yield item
-                    continue
-                while marks and marks[0] < item.time - SLACK:
-                    self.time = max(self.time, marks[0] + offset)
-                    yield MarkEvent(marks.pop(0) + offset)
-                with self._exclusive(), self._timed():
-                    events = self._add_frame(Frame(item.time + offset, item.pixels), ticks)
-                yield from events
-        with self._exclusive(), self._timed():
-            events = self._intake.flush()
-        yield from events
-        yield from (MarkEvent(mark + offset) for mark in marks)
-
-    def _add_frame(self, frame: Frame, ticks: Ticks) -> list[Event]:
-        events = self._intake.add_frame(frame)
-        self._reach(frame.time)
-        self._next_frame = ticks.time_of(ticks.at_or_before(frame.time) + 1)
-        return events
-
-    def _reach(self, time: float) -> None:
-        self._first_time = time if self._first_time is None else self._first_time
-        self.time = max(self.time, time)
-
-    def _prompt(self, question: str, reply: str = "") -> tuple[Unit, int]:
-        """Return the cells that ask `question`, and how many are left for the answer."""
-        question = check_question(self.model, question, reply)
-        waiting, present = self._intake.present(self.time)
-        asking = self.model.family.question(question, present, reply)
-        prompt = Unit(self.time, self.time, [*waiting, asking])
-        # Counting from the budget makes the longest answer the same at every moment.
-        return prompt, self.context.memory.capacity - self.budget - len(prompt)
-
-    def _answer(
-        self, question: str, prompt: Unit, decoding: Decoding, remember: bool
-    ) -> Generator[str, None, tuple[AnswerEvent, list[Event]]]:
-        with self.context.aside(prompt) as (logits, step):
-            yield from decoding.pieces(logits, step)
-        answer = decoding.event(self.time, question)
-        if not remember:
-            return answer, []
-        exchange = self.model.family.exchange(question.strip(), answer.text)
-        if sum(map(len, exchange)) > self.context.largest_unit:
-            return answer, [WarningEvent("the answer is too long to remember within the budget")]
-        return answer, self._intake.flush() + self._intake.add_spans(self.time, exchange)
-
-    def _budget_warning(self) -> list[Event]:
-        trained = self.model.weights.context
-        if self.budget <= trained:
-            return []
-        return self._warn_once(
-            f"{self.model.name} was trained on {trained} cells; answers get worse past that"
-        )
-
-    def _warn_once(self, message: str) -> list[Event]:
-        is_first = message not in self._warned
-        self._warned.add(message)
-        return [WarningEvent(message)] if is_first else []
+        with self._turns.take(urgent=True):
+            return self._watch.summary()
 
     @contextlib.contextmanager
-    def _exclusive(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
+        """Cut short any unit or answer that is under way, and hold other threads off."""
+        self.cancel()
+        self._streaming.interrupt.set()
+        with self._turn(urgent=True):
+            self._streaming.interrupt.clear()
+            yield
+
+    def save(self, path: PathLike) -> None:
+        """Write the memory to a file, atomically."""
+        with self._turn(urgent=True):
+            place = self._streaming.place
+            state = saving.describe(self.model, self.policy, self.context.signal) | {
+                "settings": dataclasses.asdict(self.settings) | {"budget": self.budget},
+                "place": dataclasses.asdict(place) if place else None,
+                "watch": self._watch.state(),
+            }
+            archive.write(Path(path), state)
+
+    def clear(self) -> None:
+        """Forget all that was seen, heard and said. The stream and its alerts go on."""
+        with self._turn(urgent=True):
+            self._watch.forget()
+
+    def _release(self) -> None:
+        self.cancel()
+        self._streaming.interrupt.set()
+        with self._turns.take(urgent=True):
+            if self._writing:
+                self._writing.fail(InputError("the session is closed"))
+            if feed := self.feed:
+                feed.close()
+            self._watch.close()
+        if self._owns_model:
+            self.model.release()
+
+    def _answer(self, question: str, prompt: Unit, decoding: Decoding, remember: bool) -> Pieces:
+        if not decoding.cancelled:
+            with self.context.aside(prompt) as (logits, step):
+                yield from decoding.pieces(logits, step)
+        answer, known = decoding.event(prompt.t0, question), len(self._watch.events)
+        if remember and not answer.cancelled:
+            self._watch.remember(question, answer.text)
+        caused = self._watch.events[known:]
+        del self._watch.events[known:]
+        return answer, caused
+
+    @contextlib.contextmanager
+    def _asking(self, question: str, reply: str = "") -> Iterator[Unit]:
+        """Go ahead of any backlog, take in the present, and give the prompt."""
+        self._streaming.make_way()
+        with self._turn(urgent=True):
+            self._streaming.catch_up()
+            yield self._watch.prompt(question, reply)
+
+    @contextlib.contextmanager
+    def _turn(self, *, urgent: bool = False) -> Iterator[None]:
         """Take the session, which must be open, from other threads and any unfinished answer."""
-        with self._lock:
-            self.context.memory.handle.check_open()
-            if self._answering:
-                self._answering.close()
+        with self._turns.take(urgent=urgent):
+            self._check_open()
+            if self._writing:
+                self._writing.finish()
             yield
-
-    @contextlib.contextmanager
-    def _timed(self) -> Iterator[None]:
-        watch = Stopwatch()
-        try:
-            yield
-        finally:
-            self._busy_ms += watch.total_ms()

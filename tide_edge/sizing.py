@@ -2,23 +2,24 @@
 
 from tide_edge import defaults
 from tide_edge.engine.memory import Memory
-from tide_edge.errors import InputError, whole_number
+from tide_edge.errors import InputError, check_text, whole_number
 from tide_edge.model import Model
 from tide_edge.retention import Policy
-from tide_edge.times import LATEST
+from tide_edge.settings import Settings
 
 MAX_BUDGET = 2**21
-MAX_CHARACTERS = 50_000  # of any one text; checked before tokenising, which is slow on long words
 MAX_QUESTION_TOKENS = 768
+MAX_WORD_TOKENS = 256  # beside a picture, or waiting for one; more make units of their own
 _FULL_BUDGET = 32_768  # by default `full` gets the model's trained context, up to this
 
 
-def settle_budget(model: Model, wanted: int | None, policy: Policy, prefix: int) -> int:
+def settle_budget(model: Model, settings: Settings, policy: Policy, prefix: int) -> int:
     """Return the budget, which must hold the prefix and one unit."""
+    wanted = settings.budget
     if wanted is None:
         wanted = defaults.BUDGET if policy.evicts else min(model.weights.context, _FULL_BUDGET)
-    budget = whole_number("the budget", wanted, -MAX_BUDGET, MAX_BUDGET)
-    least = prefix + model.family.largest_picture()
+    budget = whole_number("the budget", wanted, 0, MAX_BUDGET)
+    least = prefix + model.family.largest_unit(settings.fps)
     high = policy.watermarks(budget)[0] if budget >= least else budget
     if high < least:
         raise InputError(
@@ -28,30 +29,28 @@ def settle_budget(model: Model, wanted: int | None, policy: Policy, prefix: int)
     return budget
 
 
-def open_memory(model: Model, cells: int, layout: str | None, cache_type: str) -> Memory:
-    """Make a cache of `cells`, and room for a question with any frame that is still waiting."""
+def open_memory(model: Model, settings: Settings, budget: int) -> Memory:
+    """Make a cache for the budget, with room beyond it for a question and what waits for a unit."""
     family = model.family
-    waiting = family.largest_picture() if family.frames_per_unit > 1 else 0
-    capacity = cells + len(family.question("?", LATEST)) + MAX_QUESTION_TOKENS + waiting
-    layout = "paged" if layout is None else layout
-    return Memory(model.weights, capacity, layout=layout, cache_type=cache_type)
+    may_wait = family.frames_per_picture > 1 or family.unit_seconds
+    waiting = MAX_WORD_TOKENS + (family.largest_unit(settings.fps) if may_wait else 0)
+    asking = family.question_framing() + MAX_QUESTION_TOKENS + settings.max_tokens
+    return Memory(
+        model.weights,
+        budget + waiting + asking,
+        layout=settings.layout,
+        cache_type=settings.cache_type,
+    )
 
 
-def check_question(model: Model, question: object, reply: str = "") -> str:
-    """Return the question without the space around it."""
-    text = check_text("the question", question).strip()
+def check_question(
+    model: Model, question: object, beside: str = "", what: str = "the question"
+) -> str:
+    """Return the question without the space around it. The text `beside` it counts too."""
+    text = check_text(what, question).strip()
     if not text:
-        raise InputError("the question is empty")
-    tokens = len(model.vocabulary.tokenize(text, reply))
+        raise InputError(f"{what} is empty")
+    tokens = len(model.vocabulary.tokenize(text, beside))
     if tokens > MAX_QUESTION_TOKENS:
-        raise InputError(f"the question takes {tokens} tokens; the limit is {MAX_QUESTION_TOKENS}")
+        raise InputError(f"{what} takes {tokens} tokens; the limit is {MAX_QUESTION_TOKENS}")
     return text
-
-
-def check_text(what: str, text: object) -> str:
-    """Return `text` as a plain string, which can never be read as markup."""
-    if not isinstance(text, str):
-        raise InputError(f"{what} must be a string, not {type(text).__name__}")
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{what} has {len(text)} characters; the limit is {MAX_CHARACTERS}")
-    return "".join(text)

@@ -1,8 +1,9 @@
-"""A unit is one slice of the stream, as labelled spans of tokens and embeddings."""
+"""One slice of the stream: first as a percept, then as a unit of labelled spans."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
+# For saving. Arrays go out as they are, or as functions; they come back as functions.
+State = dict[str, Any]
 
 EMBEDDING = -1  # stands in a list of tokens for the next row of embeddings
 
@@ -32,13 +35,59 @@ class Retention(IntEnum):
 
 
 @dataclass(frozen=True)
+class Words:
+    time: float
+    text: str
+    spoken: bool = True  # from speech or subtitles, so the model is told their time
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An encoded frame, or pair of frames. One that shows nothing new repeats the last `serial`."""
+
+    serial: int
+    times: tuple[float, float]  # of its first and its last frame
+    embeddings: Floats
+    columns: int | None
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def restored(cls, state: State) -> "Picture":
+        return cls(
+            int(state["serial"]), tuple(state["times"]), state["embeddings"](), state["columns"]
+        )
+
+
+@dataclass(frozen=True)
+class Percept:
+    """What was seen, heard and said in one slice of time, encoded."""
+
+    t0: float
+    t1: float
+    pictures: tuple[Picture, ...] = ()
+    sound: Floats | None = None
+    sound_time: float = 0.0
+    words: tuple[Words, ...] = ()
+    encode_ms: float = 0.0
+
+    @property
+    def has_sound_or_words(self) -> bool:
+        return self.sound is not None or bool(self.words)
+
+
+@dataclass(frozen=True)
 class Span:
-    """Tokens, or rows of embeddings. Under M-RoPE an image is a grid `columns` wide."""
+    """Tokens, or rows of embeddings. The other fields place it under M-RoPE; see `Ledger`."""
 
     kind: Kind
     tokens: Sequence[int] = ()
     embeddings: Floats | None = None
-    columns: int | None = None
+    columns: int | None = None  # of an image's grid
+    stacked: bool = False  # its cells share one position
+    tick: int = 0  # when it begins, within its unit
+    period: int = 0  # the ticks of its unit, if it is placed by time
 
     def __len__(self) -> int:
         return len(self.tokens if self.embeddings is None else self.embeddings)

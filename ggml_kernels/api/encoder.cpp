@@ -50,6 +50,10 @@ int32_t tide_model_load_projector(tide_model * model, const char * path) {
         const bool warm_up = encoder->proj_type == PROJECTOR_TYPE_IDEFICS3;
         model->vision =
             std::make_unique<mtmd_subcontext>(*encoder, *model->backends, mtmd_subctx_params{flash, warm_up});
+        if (const mtmd_model * audio = model->projector.a.get(); audio && audio->proj_type == PROJECTOR_TYPE_QWEN2A) {
+            check_width(*model, audio->n_mmproj_embd());
+            model->ear = std::make_unique<EarWeights>(*audio);
+        }
         return 0;
     });
 }

@@ -14,7 +14,7 @@ void fail_call(const char * cause);
 
 bool own_kernels();
 
-// An abort callback for ggml, which follows tide_set_interrupted.
+// An abort callback for ggml, which follows tide_heed.
 bool is_interrupted(void *);
 
 template <typename Result, typename Body> Result guard(Result on_failure, Body && body) noexcept {

@@ -14,7 +14,8 @@
 namespace tide {
 namespace {
 
-std::atomic<bool> g_verbose{false}, g_own_kernels{true}, g_interrupted{false};
+std::atomic<bool> g_verbose{false}, g_own_kernels{true};
+thread_local const volatile bool * t_interrupted = nullptr;
 thread_local std::string t_logged, t_error, t_text;
 
 void on_log(ggml_log_level level, const char * text, void *) {
@@ -43,7 +44,8 @@ void fail_call(const char * cause) { t_error = t_logged.empty() ? cause : cause 
 
 bool own_kernels() { return g_own_kernels; }
 
-bool is_interrupted(void *) { return g_interrupted.load(std::memory_order_relaxed); }
+// ggml asks on the thread that started the graph.
+bool is_interrupted(void *) { return t_interrupted && *t_interrupted; }
 
 }  // namespace tide
 
@@ -55,7 +57,16 @@ const char * tide_build_info() { return guard<const char *>(nullptr, llama_print
 
 void tide_set_verbose(bool verbose) { g_verbose = verbose; }
 
-void tide_set_interrupted(bool interrupted) { g_interrupted = interrupted; }
+void tide_heed(const bool * interrupted) { t_interrupted = interrupted; }
+
+const char * tide_best_variant() {
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return "";
+    return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") ? "avx512" : "avx2";
+#else
+    return "";
+#endif
+}
 
 void tide_set_own_kernels(bool enabled) {
     g_own_kernels = enabled;

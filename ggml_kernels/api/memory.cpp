@@ -16,6 +16,8 @@
 
 using namespace tide;
 
+extern thread_local std::vector<llama_pos> llama_rope_positions;  // patch 0004
+
 namespace {
 
 constexpr int BATCH = 512;
@@ -81,6 +83,15 @@ ggml_threadpool_t new_threadpool(int threads) {
     return ggml_threadpool_new(&params);
 }
 
+// While it lives, RoPE turns the next batch to `positions`, whatever the batch says.
+struct RopePositions {
+    RopePositions(const int32_t * positions, int count) {
+        llama_rope_positions.assign(GGML_MROPE_SECTIONS * count, 0);
+        for (int i = 0; i < 3 * count; ++i) llama_rope_positions[i % 3 * count + i / 3] = positions[i];
+    }
+    ~RopePositions() { llama_rope_positions.clear(); }
+};
+
 Position position_at(const int32_t * positions, int index) {
     return {positions[3 * index], positions[3 * index + 1], positions[3 * index + 2]};
 }
@@ -111,6 +122,10 @@ struct tide_memory {
                  float * logits) {
         const llama_model * model = llama_get_model(context.get());
         const size_t width = llama_model_n_embd_inp(model);
+        // Qwen2.5-Omni's sound steps back to the time of the frames before it. llama.cpp masks by
+        // position, so it is told the order of arrival, and only RoPE is told the positions.
+        const bool by_arrival = !state && llama_model_rope_type(model) == LLAMA_ROPE_TYPE_MROPE;
+        const int32_t first = cache.last_position() + 1;
         for (int i = 0; i < count; ++i) {
             if (i % BATCH == 0) llama_batch_ext_clear(batch.get());
             require(tokens[i] != -1 || embeddings, "an embedding is missing");
@@ -118,18 +133,21 @@ struct tide_memory {
                                       ? llama_batch_ext_add_embd(
                                             batch.get(), 0, {std::exchange(embeddings, embeddings + width), 1, width})
                                       : llama_batch_ext_add_token(batch.get(), 0, tokens[i]);
-            const llama_pos position[GGML_MROPE_SECTIONS] = {positions[3 * i], positions[3 * i + 1],
-                                                             positions[3 * i + 2], 0};
+            const Position at = by_arrival ? Position{first + i, first + i, first + i} : position_at(positions, i);
+            const llama_pos position[GGML_MROPE_SECTIONS] = {at[0], at[1], at[2], 0};
             require(index >= 0 && llama_batch_ext_set_pos(batch.get(), index, position), "no such token");
 
             const bool is_last = i == count - 1;
             if (is_last && logits) llama_batch_ext_set_output_logits(batch.get(), index, true);
             if (is_last || index == BATCH - 1) {
+                std::optional<RopePositions> turned;
+                if (by_arrival) turned.emplace(positions + 3 * (i - index), index + 1);
                 require(llama_process(context.get(), LLAMA_PROCESS_TYPE_DECODE, batch.get()) == 0,
                         "the forward pass failed");
             }
         }
         llama_synchronize(context.get());
+        if (by_arrival) cache.tell_llama();
         if (logits)
             std::copy_n(llama_get_logits_ith(context.get(), -1), llama_vocab_n_tokens(llama_model_get_vocab(model)),
                         logits);

@@ -1,4 +1,4 @@
-// A loaded language model and its vision encoder.
+// A loaded language model and its encoders.
 #pragma once
 
 #include <memory>
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "encoders/ear_weights.h"
 #include "llama-cpp.h"
 #include "mtmd-subcontext.h"
 #include "require.h"
@@ -21,6 +22,7 @@ struct tide_model {
     mtmd_models projector;
     std::unique_ptr<mtmd_backends> backends;
     std::unique_ptr<mtmd_subcontext> vision;
+    std::unique_ptr<tide::EarWeights> ear;
     std::mutex encoding;
 };
 

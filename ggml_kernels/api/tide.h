@@ -14,6 +14,7 @@ extern "C" {
 
 typedef struct tide_model tide_model;
 typedef struct tide_scene tide_scene;
+typedef struct tide_ear tide_ear;
 typedef struct tide_memory tide_memory;
 
 // The library. Strings stay valid until the thread's next call.
@@ -28,8 +29,11 @@ typedef struct {
 const char * tide_last_error(void);
 const char * tide_build_info(void);
 void tide_set_verbose(bool verbose);
-// While true, encoding and appending on the CPU fail at their next operation. Any thread may call.
-void tide_set_interrupted(bool interrupted);
+// While the flag is true, this thread's encoding and appending on the CPU fail at their next
+// operation. Any thread may set it. Null heeds nothing.
+void tide_heed(const bool * interrupted);
+// The variant of a portable build that suits this processor: "avx512", "avx2" or "".
+const char * tide_best_variant(void);
 // With false, everything runs on stock ggml operations. Precondition: nothing is computing.
 void tide_set_own_kernels(bool enabled);
 bool tide_has_cpu_kernels(void);
@@ -51,12 +55,16 @@ typedef struct {
     int32_t vocabulary, width, context;
     int32_t image_size;  // the encoder's own resolution
     int32_t token_side;  // pixels along the side of one image token
+    int32_t queries;     // the tokens of any picture, if a resampler fixes them, or 0
+    int32_t mel_bands;   // 0 without an audio encoder
     bool recurrent, on_gpu;
     const char *architecture, *projector, *chat_template;
 } tide_model_info;
 
 tide_model * tide_model_load(const char * path, const tide_model_options * options);
 int32_t tide_model_load_projector(tide_model * model, const char * path);
+// For an audio encoder that has a file of its own. Precondition: the projector is loaded.
+int32_t tide_model_load_ear(tide_model * model, const char * path);
 void tide_model_free(tide_model * model);
 int32_t tide_model_describe(const tide_model * model, tide_model_info * info);
 // Never yields a control token. Returns the count; `capacity` of size + 1 always suffices.
@@ -73,11 +81,20 @@ int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, 
 
 tide_scene * tide_scene_new(tide_model * model, int32_t height, int32_t width);
 void tide_scene_free(tide_scene * scene);
-// Encodes only `tokens`, which ascend. The first call, and the next after a failure, must name all.
+// Encodes only `tokens`, which ascend. They must include any never encoded, or named in a failed call.
 int32_t tide_scene_encode(tide_scene * scene, const uint8_t * pixels, int32_t count, const int32_t * tokens,
                           float * embeddings /* [count][model width] */);
 // Copies the kept work out to `bytes`, or in. Returns its size; with null `bytes`, only that.
 int64_t tide_scene_transfer(tide_scene * scene, bool inward, void * bytes, int64_t size);
+
+// Ears: the audio encoder, with what it keeps of earlier chunks.
+
+tide_ear * tide_ear_new(tide_model * model);
+void tide_ear_free(tide_ear * ear);
+// Encodes a chunk that follows the first `past` positions (of two frames) of earlier calls; only
+// MiniCPM-o takes more than 0. Returns the token count.
+int32_t tide_ear_encode(tide_ear * ear, const float * mel /* [bands][frames] */, int32_t frames, int32_t past,
+                        float * embeddings /* [capacity][model width] */, int32_t capacity);
 
 // Memories: a KV cache, with a recurrent state on hybrid models.
 //

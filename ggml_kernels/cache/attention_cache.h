@@ -40,9 +40,10 @@ class AttentionCache {
     int cells_in_llama() const { return int(kv_.cells().get_used()); }
     int32_t last_position() const { return kv_.cells().seq_pos_max(0); }
 
-  private:
+    // Writes every cell's position into llama.cpp's table.
     void tell_llama();
 
+  private:
     tide_kv_access kv_;
     std::vector<ggml_tensor *> origins_;  // by layer
     Geometry geometry_;

@@ -5,12 +5,14 @@ import argparse
 from tide_edge import benchmark
 from tide_edge.cli.opening import open_session
 from tide_edge.cli.terminal import note, print_json, print_table
-from tide_edge.media.video import Video
+from tide_edge.media.source import Source
 
 
 def main(options: argparse.Namespace) -> None:
-    video = Video(options.source) if options.source else None
-    with open_session(options, every_frame=True) as session:
+    video = Source(options.source, audio=False) if options.source else None
+    options.every_frame = True
+    session = open_session(options)
+    with session.model:
         units = benchmark.units_past_budget(session) if options.units is None else options.units
         note(f"Timing up to {units} units, with no frame skipped")
         events = session.stream(video) if video else benchmark.drawn_stream(session)

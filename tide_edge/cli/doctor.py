@@ -13,7 +13,7 @@ from tide_edge.hub import catalogue, store
 
 def main(options: argparse.Namespace) -> None:
     devices = system.devices()
-    stored = [name for name in catalogue.entries() if store.stored(name)]
+    stored = [entry for entry in catalogue.entries().values() if store.stored(entry)]
     facts = {
         "version": version("tide-edge"),
         "python": f"{platform.python_version()} on {platform.platform()}",
@@ -24,7 +24,7 @@ def main(options: argparse.Namespace) -> None:
         "home": str(store.home()),
     }
     if options.json:
-        models = {name: store.stored(name) for name in stored}
+        models = {entry.name: store.stored(entry) for entry in stored}
         print_json({**facts, "devices": list(map(asdict, devices)), "models": models})
         return
     rows = [(name.replace("_", " "), str(value)) for name, value in facts.items()]
@@ -32,5 +32,5 @@ def main(options: argparse.Namespace) -> None:
         size = f"{device.memory_bytes / 2**30:.1f} GiB"
         about = f"{device.name}: {device.description}, {size}; cell edits: {device.kernels}"
         rows.append(("device", about))
-    rows += [("model", f"{name}: {describe_stored(name)}") for name in stored]
+    rows += [("model", f"{entry.name}: {describe_stored(entry)}") for entry in stored]
     print_table(rows + [("model", "none stored; the first run downloads one")] * (not stored))

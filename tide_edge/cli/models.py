@@ -7,13 +7,13 @@ from tide_edge import defaults
 from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.errors import InputError
 from tide_edge.hub import catalogue, store
-from tide_edge.hub.resolve import quant_name, resolve
+from tide_edge.hub.resolve import fetch, quant_name
 
 
 def main(options: argparse.Namespace) -> None:
     if options.action == "pull":
-        name, files = resolve(catalogue.find(options.name).name, None, options.quant)
-        note(f"{name} is ready in {files.model.parent}")
+        entry = catalogue.find(options.name)
+        note(f"{entry.name} is ready in {fetch(entry, quant_name(options.quant or entry.quant))}")
     elif options.action == "rm":
         name = catalogue.find(options.name).name
         quant = quant_name(options.quant) if options.quant else ""
@@ -22,17 +22,17 @@ def main(options: argparse.Namespace) -> None:
             raise InputError(f"{label} is not stored; see tide-edge models list")
         note(f"Deleted {label}")
     elif options.json:
-        for name, entry in catalogue.entries().items():
-            print_json({**asdict(entry), "stored": store.stored(name)})
+        for entry in catalogue.entries().values():
+            print_json({**asdict(entry), "stored": store.stored(entry)})
     else:
         rows = [
-            (name + " (default)" * (name == defaults.MODEL), entry.summary, describe_stored(name))
+            (name + " (default)" * (name == defaults.MODEL), entry.summary, describe_stored(entry))
             for name, entry in catalogue.entries().items()
         ]
         print_table(rows, header=("name", "model", "stored"))
 
 
-def describe_stored(name: str) -> str:
+def describe_stored(entry: catalogue.Entry) -> str:
     return ", ".join(
-        f"{quant} {size / 2**20:.0f} MiB" for quant, size in store.stored(name).items()
+        f"{quant} {size / 2**20:.0f} MiB" for quant, size in store.stored(entry).items()
     )

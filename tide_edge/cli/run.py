@@ -2,48 +2,44 @@
 
 import argparse
 import contextlib
-import sys
+import math
 
 from tide_edge import defaults
+from tide_edge.cli.conversation import converse, is_terminal, watch_live
 from tide_edge.cli.opening import open_session
-from tide_edge.cli.terminal import note
-from tide_edge.cli.watching import Watcher
-from tide_edge.errors import InputError
-from tide_edge.media.video import Video
-from tide_edge.sizing import check_question
-from tide_edge.times import clock, interval, seconds
+from tide_edge.cli.progress import Bar
+from tide_edge.cli.view import Lines
+from tide_edge.cli.watching import Plan, Watcher
+from tide_edge.media.source import Source
 
 
 def main(options: argparse.Namespace) -> None:
-    start, end = interval(options.start, options.end)
-    timed = [(seconds(at, "the time of --ask-at"), text) for at, text in options.ask_at]
-    for at, _ in timed:
-        if at < start:
-            raise InputError(f"--ask-at {clock(at)} is before the start, {clock(start)}")
-    asked = [*options.question, *(text for _, text in timed)]
-
-    with (
-        contextlib.closing(Video(options.source)) as video,
-        open_session(options, fps=options.fps, every_frame=options.every_frame) as session,
-    ):
-        for question in asked:  # now, and not after an hour of watching
-            check_question(session.model, question)
-        watcher = Watcher(session, options.json)
-        watcher.watch(video, start, end, timed)
-        for question in options.question if asked else [defaults.QUESTION]:
-            watcher.answer(question, announce=len(asked) > 1)
-        if not asked and not options.json and sys.stdin.isatty() and sys.stdout.isatty():
-            _converse(watcher)
-        watcher.report(session.summary())
+    plan = Plan.of(options)
+    source = Source(
+        options.source,
+        audio=options.audio or not options.no_audio,
+        subtitles=options.subtitles or not options.no_subtitles,
+    )
+    with contextlib.closing(source):
+        session = open_session(options)
+        with session.model, Bar(quiet=options.json) as bar:
+            view = Lines(session, bar, options.json)
+            if math.isfinite(last := min(source.duration or math.inf, plan.end)):
+                view.extent = (plan.start or 0.0, max(last, plan.start or 0.0))
+            watcher = Watcher(session, plan, view, source.name)
+            with watcher.keeping_files():
+                _watch_and_answer(watcher, source, options.json)
 
 
-def _converse(watcher: Watcher) -> None:
-    with contextlib.suppress(ImportError):
-        import readline  # noqa: F401  (gives input() line editing)
-    note("\nAsk about the video. An empty line quits.")
-    with contextlib.suppress(EOFError):
-        while question := input("> ").strip():
-            try:
-                watcher.answer(question, announce=False)
-            except InputError as error:
-                note(f"error: {error}")
+def _watch_and_answer(watcher: Watcher, source: Source, as_json: bool) -> None:
+    plan, is_live = watcher.plan, source.is_live or watcher.plan.realtime
+    if is_live:
+        watch_live(watcher, source, as_json)
+    else:
+        watcher.watch(source)
+    if not plan.asked and not watcher.is_quit:
+        question = defaults.QUESTION if source.has_picture else defaults.QUESTION_ON_SOUND
+        watcher.answer(question, announce=False)
+        if not as_json and is_terminal():
+            converse(watcher)
+    watcher.ask_at_the_end()

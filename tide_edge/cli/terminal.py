@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -23,16 +24,22 @@ def note(message: str) -> None:
 
 
 def print_json(record: Mapping[str, object]) -> None:
-    print(json.dumps(record), flush=True)
+    print(json.dumps(record) + "\n", end="", flush=True)  # in one write, as threads share stdout
 
 
-def print_table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None:
-    table = Table(*header, box=None, show_header=bool(header), pad_edge=False)
+def print_table(
+    rows: Iterable[Sequence[str]], header: Sequence[str] = (), *, wraps: bool = True
+) -> None:
+    table = Table(*map(printable, header), box=None, show_header=bool(header), pad_edge=False)
     for row in rows:
         table.add_row(*map(printable, row))
     for column in table.columns:
         column.overflow = "fold"
-    console(stderr=False).print(table)
+    out = console(stderr=False)
+    out.width = out.width if wraps and out.is_terminal else 10_000
+    with out.capture() as captured:  # rich would exit on a closed pipe in its own way
+        out.print(table)
+    print(re.sub(" +\n", "\n", captured.get()), end="")
 
 
 class _Notes(logging.Handler):
@@ -42,7 +49,7 @@ class _Notes(logging.Handler):
 
 def set_up_logging(verbose: bool) -> None:
     logger = logging.getLogger("tide_edge")
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
     logger.handlers = [_Notes()]
     show_native_log(verbose)
     # The download client logs each retry. It reads this when it is first imported.

@@ -1,108 +1,197 @@
-"""Shows a session at work: a progress bar, events and answers."""
+"""Watches a stream for the user: asks what is due, shows what happens, and keeps the files."""
 
+import argparse
+import contextlib
 import math
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
-
-from tide_edge.cli.printable import printable
-from tide_edge.cli.terminal import console, note, print_json
+from tide_edge import archive
+from tide_edge.cli import stopping
+from tide_edge.cli.view import View
+from tide_edge.errors import InputError, StorageError, real_number
 from tide_edge.events import Event, MarkEvent, SkipEvent, UnitEvent, WarningEvent
-from tide_edge.media.video import Video
+from tide_edge.live.camera import Camera
+from tide_edge.media.source import Source
+from tide_edge.report.page import check_page
+from tide_edge.report.run import RunReport
 from tide_edge.session import Session
-from tide_edge.times import clock
+from tide_edge.sizing import check_question
+from tide_edge.times import LATEST, SLACK, clock, interval, seconds
 
-_LINE_EVERY = 30.0  # seconds between progress lines, where stderr is no terminal
+
+@dataclass(frozen=True)
+class Plan:
+    """What the command line asks of a stream. It is checked before the model is loaded."""
+
+    start: float | None = None
+    end: float = math.inf
+    questions: Sequence[str] = ()
+    timed: Sequence[tuple[float, str]] = ()
+    every: float = math.inf
+    alerts: Sequence[str] = ()
+    save: Path | None = None
+    save_every: float = math.inf
+    report: Path | None = None
+    realtime: bool = False
+
+    @classmethod
+    def of(cls, options: argparse.Namespace) -> "Plan":
+        start, end = interval(options.start or 0, options.end)
+        timed = [(seconds(at, "the time of --ask-at"), text) for at, text in options.ask_at]
+        if early := [at for at, _ in timed if at < start]:
+            raise InputError(f"--ask-at {clock(early[0])} is before the start, {clock(start)}")
+        if options.every and not options.question:
+            raise InputError("--every repeats the -q questions; give at least one")
+        if options.save:
+            check_memory_file(Path(options.save))
+        if options.report:
+            check_page(Path(options.report))
+        return cls(
+            start=None if options.start is None else start,
+            end=end,
+            questions=options.question,
+            timed=sorted(timed, key=lambda pair: pair[0]),
+            every=_period("--every", options.every) if options.every else math.inf,
+            alerts=options.alert,
+            save=Path(options.save) if options.save else None,
+            save_every=_period("--save-every", options.save_every),
+            report=Path(options.report) if options.report else None,
+            realtime=getattr(options, "realtime", False),
+        )
+
+    @property
+    def asked(self) -> list[str]:
+        return [*self.questions, *(text for _, text in self.timed)]
+
+
+def check_memory_file(path: Path) -> None:
+    archive.check_writable(path)
+    if path.exists() and path.stat().st_size and not archive.is_archive(path):
+        raise InputError(f"{path} exists and is not a saved memory, so it will not be replaced")
+
+
+def _period(flag: str, text: str) -> float:
+    return real_number(flag, seconds(text, flag), 0.01, LATEST)
 
 
 class Watcher:
-    def __init__(self, session: Session, as_json: bool) -> None:
-        self._session = session
-        self._as_json = as_json
-        stderr = console(stderr=True)
-        self._bar = Progress(
-            BarColumn(bar_width=20),
-            TextColumn("{task.description}", markup=False),
-            TimeRemainingColumn(),
-            console=stderr,
-            transient=True,
-            redirect_stdout=False,
-            auto_refresh=False,
-            disable=as_json or not stderr.is_interactive,
-        )
-        self._last_line = time.monotonic()
+    """`answer` may be called from another thread while `watch` runs."""
 
-    def watch(
-        self, video: Video, start: float, end: float, timed: Sequence[tuple[float, str]]
-    ) -> None:
-        """Stream the video, asking each of the `timed` questions as it comes due."""
-        timed = sorted(timed, key=lambda pair: pair[0])
-        events = self._session.stream(video, start=start, end=end, marks=[at for at, _ in timed])
-        questions = (question for _, question in timed)
-        last = min(video.duration or math.inf, end)
-        task = self._bar.add_task("", total=None if math.isinf(last) else max(0, last - start))
+    def __init__(self, session: Session, plan: Plan, view: View, title: str) -> None:
+        self.session, self.plan, self.view = session, plan, view
+        self.has_begun = threading.Event()  # something has been seen, or nothing will be
+        self.is_quit = False
+        self._report = RunReport(session, title) if plan.report else None
+        self._speaking = threading.RLock()
+        self._saved_at = time.monotonic()
+        for question in plan.asked:  # now, and not after an hour of watching
+            check_question(session.model, question)
+        for condition in plan.alerts:
+            session.add_alert(condition)
+
+    @contextlib.contextmanager
+    def keeping_files(self) -> Iterator[None]:
+        """Write the files on leaving, whether by the end, an error or a signal."""
+        with contextlib.ExitStack() as paused:
+
+            def stop() -> None:
+                if self.plan.save or self._report:
+                    paused.enter_context(self.session.paused())
+                    self._write_files()
+
+            with stopping.on_signal(stop):
+                try:
+                    yield
+                finally:
+                    self._write_files()
+        self.show(self.session.summary())
+
+    def watch(self, source: Source | Camera) -> None:
+        session, plan = self.session, self.plan
+        timed, comment_at = iter(plan.timed), None
+        marks = [at for at, _ in plan.timed]
+        events = session.stream(
+            source, start=plan.start, end=plan.end, marks=marks, realtime=plan.realtime
+        )
         try:
-            self._resume()
             for event in events:
+                self.has_begun.set()
+                if self.is_quit:
+                    break
                 if isinstance(event, MarkEvent):
-                    self._pause()
-                    self._warn_if_unreached(event.t)
-                    self.answer(next(questions), announce=True)
-                    self._resume()
+                    self._answer_at(event.t, next(timed)[1])
                     continue
-                self.report(event)
+                self.show(event)
                 if isinstance(event, UnitEvent | SkipEvent):
-                    status = self._status(event.t1, last)
-                    self._bar.update(task, completed=event.t1 - start, description=status)
-                    self._bar.refresh()
-                    self._log_now_and_then(status)
+                    comment_at = self._comment(comment_at or event.t0 + plan.every)
+                    self._between_units()
         finally:
-            self._pause()
+            self.has_begun.set()
             events.close()
 
-    def answer(self, question: str, *, announce: bool) -> None:
-        if self._as_json:
-            self.report(self._session.ask(question))
-            return
-        if announce:
-            note(f"[{clock(self._session.time)}] {question}")
-        pieces = self._session.ask_stream(question)
-        for piece in pieces:
-            print(printable(piece), end="", flush=True)
-        print(flush=True)
-        if pieces.answer.truncated:
-            note("warning: the answer was cut short; --max-tokens allows a longer one")
-
-    def report(self, event: Event) -> None:
-        if self._as_json:
-            print_json(event.to_dict())
-        if isinstance(event, WarningEvent):
-            note(f"warning: {event.message}")
-
-    def _warn_if_unreached(self, mark: float) -> None:
-        now = self._session.time
-        if mark > now + 1 / self._session.fps:
-            self.report(
-                WarningEvent(f"the stream ended before {clock(mark)}, so asking at its end")
+    def ask_at_the_end(self) -> None:
+        for question in self.plan.questions:
+            self.answer(
+                question, announce=len(self.plan.asked) > 1 or math.isfinite(self.plan.every)
             )
 
-    def _status(self, now: float, last: float) -> str:
-        summary = self._session.summary()
-        speed = summary.media_seconds / max(summary.wall_seconds, 1e-3)
-        place = clock(now) + (f" of {clock(max(now, last))}" if math.isfinite(last) else "")
-        cells = f"{len(self._session.context):,}/{summary.budget:,} cells"
-        return f"{place}  {speed:.2f}x real time  {cells}"
+    def quit(self) -> None:
+        self.is_quit = True
+        self.session.cancel()
+        if feed := self.session.feed:
+            feed.close()
 
-    def _log_now_and_then(self, status: str) -> None:
-        is_due = time.monotonic() >= self._last_line + _LINE_EVERY
-        if is_due and self._bar.disable and not self._as_json:
-            self._last_line = time.monotonic()
-            note(status)
+    def answer(self, question: str, *, announce: bool, remember: bool = False) -> None:
+        with self._speaking:
+            pieces = self.session.ask_stream(question, remember=remember)
+            self.view.question(self.session.time, question, announce=announce)
+            for piece in pieces:
+                self.view.piece(piece)
+            for event in (pieces.answer, *pieces.events):
+                self.show(event)
 
-    def _pause(self) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+    def show(self, event: Event) -> None:
+        with self._speaking:
+            if self._report:
+                self._report.add(event)
+            self.view.show(event)
 
-    def _resume(self) -> None:
-        self._bar.start()
+    def _answer_at(self, mark: float, question: str) -> None:
+        session = self.session
+        if mark > session.time + 1 / session.fps:
+            self.show(WarningEvent(f"the stream ended before {clock(mark)}, so asking at its end"))
+        self.answer(question, announce=True)
+
+    def _comment(self, due: float) -> float:
+        """Ask the questions if they are due, and return when they next are."""
+        now, every = self.session.time, self.plan.every
+        if now < due - SLACK:
+            return due
+        for question in self.plan.questions:
+            self.answer(question, announce=True)
+        return due + every * (1 + (now + SLACK - due) // every)
+
+    def _between_units(self) -> None:
+        summary = self.session.summary()
+        with self._speaking:
+            self.view.progress(summary)
+        if self.plan.save and time.monotonic() >= self._saved_at + self.plan.save_every:
+            try:
+                self.session.save(self.plan.save)
+            except StorageError as error:  # there may be room again later
+                self.show(WarningEvent(str(error)))
+            self._saved_at = time.monotonic()
+
+    def _write_files(self) -> None:
+        plan = self.plan
+        try:
+            # A run that saw nothing must not replace a memory.
+            if plan.save and (self.session.summary().media_seconds or not plan.save.exists()):
+                self.session.save(plan.save)
+        finally:
+            if self._report and plan.report:
+                self._report.write(plan.report)

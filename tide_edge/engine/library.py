@@ -1,12 +1,16 @@
 """Loads libtide_edge and declares ggml_kernels/api/tide.h to ctypes."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import c_bool, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tide_edge.errors import EngineError, InputError, pick
 from tide_edge.resources import built
@@ -37,7 +41,7 @@ class ModelOptions(ctypes.Structure):
 
 class ModelInfo(ctypes.Structure):
     _fields_ = (
-        *_fields(c_int32, "vocabulary width context image_size token_side"),
+        *_fields(c_int32, "vocabulary width context image_size token_side queries mel_bands"),
         *_fields(c_bool, "recurrent on_gpu"),
         *_fields(c_char_p, "architecture projector chat_template"),
     )
@@ -76,7 +80,8 @@ _HANDLE, _INT = c_void_p, c_int32
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "build_info": (c_char_p,),
     "set_verbose": (None, c_bool),
-    "set_interrupted": (None, c_bool),
+    "heed": (None, _Data),
+    "best_variant": (c_char_p,),
     "set_own_kernels": (None, c_bool),
     "has_cpu_kernels": (c_bool,),
     "device_count": (_INT,),
@@ -84,6 +89,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "quantize": (_INT, c_char_p, c_char_p, _INT),
     "model_load": (_HANDLE, c_char_p, _Data),
     "model_load_projector": (_INT, _HANDLE, c_char_p),
+    "model_load_ear": (_INT, _HANDLE, c_char_p),
     "model_free": (None, _HANDLE),
     "model_describe": (_INT, _HANDLE, _Data),
     "tokenize": (_INT, _HANDLE, c_char_p, _INT, _Data, _INT),
@@ -94,6 +100,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "scene_free": (None, _HANDLE),
     "scene_encode": (_INT, _HANDLE, _Data, _INT, _Data, _Data),
     "scene_transfer": (c_int64, _HANDLE, c_bool, _Data, c_int64),
+    "ear_new": (_HANDLE, _HANDLE),
+    "ear_free": (None, _HANDLE),
+    "ear_encode": (_INT, _HANDLE, _Data, _INT, _INT, _Data, _INT),
     "memory_bytes": (c_int64, _HANDLE, _Data),
     "memory_new": (_HANDLE, _HANDLE, _Data),
     "memory_free": (None, _HANDLE),
@@ -110,12 +119,41 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
 }
 
 
+@contextlib.contextmanager
+def spinning_briefly() -> Iterator[None]:
+    """Have an OpenMP runtime that is loaded meanwhile give up a core soon when it must wait.
+
+    By default its threads spin for milliseconds at each operation's end. If another program holds
+    one of the cores, a token then takes a hundred times as long.
+    """
+    if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
+        yield
+        return
+    os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        yield
+    finally:
+        os.environ.pop("GOMP_SPINCOUNT", None)
+
+
+def library_path() -> str:
+    """Return the library to load: of a portable build, the variant that suits this processor."""
+    if chosen := os.environ.get(LIBRARY_VARIABLE):
+        return chosen
+    plain, *variants = built("engine/libtide_edge*")
+    if not variants:
+        return str(plain)
+    best = ctypes.CDLL(str(plain)).tide_best_variant
+    best.restype = c_char_p
+    return str(next((path for path in variants if path.stem.endswith(f"_{text(best())}")), plain))
+
+
 @functools.cache
 def native() -> ctypes.CDLL:
     """Return the library. Its functions raise `EngineError` in place of returning a failure."""
-    path = os.environ.get(LIBRARY_VARIABLE) or built("engine/libtide_edge.*")[0]
     try:
-        library = ctypes.CDLL(str(path))
+        with spinning_briefly():
+            library = ctypes.CDLL(library_path())
     except OSError as error:
         raise EngineError(f"cannot load the native library: {error}") from None
     library.tide_last_error.restype = c_char_p
@@ -137,6 +175,17 @@ def native() -> ctypes.CDLL:
 
 def text(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="replace")
+
+
+def read_stored(transfer: Callable[..., int], *what: object) -> NDArray[np.uint8]:
+    """Return the bytes that one of the library's `transfer` functions gives for `what`."""
+    stored = np.empty(transfer(*what, False, None, 0), np.uint8)
+    transfer(*what, False, stored, stored.nbytes)
+    return stored
+
+
+def write_stored(transfer: Callable[..., int], stored: NDArray[Any], *what: object) -> None:
+    transfer(*what, True, np.ascontiguousarray(stored), stored.nbytes)
 
 
 class Handle:

@@ -1,6 +1,7 @@
 """The native cache of one session. Cells are named by ids that survive every move."""
 
 import ctypes
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +9,23 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike, NDArray
 
-from tide_edge.engine.library import Handle, MemoryInfo, MemoryOptions, native
+from tide_edge.engine.library import (
+    Handle,
+    MemoryInfo,
+    MemoryOptions,
+    native,
+    read_stored,
+    write_stored,
+)
 from tide_edge.engine.weights import Weights
 from tide_edge.errors import InputError, pick
-from tide_edge.units import EMBEDDING, Floats, Ints, Retention
+from tide_edge.units import EMBEDDING, Floats, Ints, Retention, State
 
 # `gather` moves nothing, and has llama.cpp gather the live rows for attention.
 LAYOUTS = {"native": 0, "paged": 1, "suffix": 2, "eager": 3, "gather": 0}
 CACHE_TYPES = {"f16": 1, "q8_0": 8, "f32": 0}  # ggml_type
 
+_PARTS = ("keys", "values", "origins", "states")  # in the order of TIDE_PART_*
 _CELL = np.dtype(
     [(name, np.int32) for name in ("id", "slot", "retention", "page_class")]
     + [(name, np.int32, 3) for name in ("position", "shift")]
@@ -119,6 +128,25 @@ class Memory:
         state = np.empty(self._state_size, np.float32)
         native().tide_memory_read_state(self.handle.pointer, layer, state)
         return state
+
+    def stored(self) -> State:
+        """Return every cell and its rows, byte for byte. Precondition: nothing is uncommitted."""
+        read = functools.partial(functools.partial, read_stored, native().tide_memory_transfer)
+        return {"cells": self.cells().view(np.int32)} | {
+            name: [read(self.handle.pointer, part, layer) for layer in self._layers_of(name)]
+            for part, name in enumerate(_PARTS)
+        }
+
+    def restore(self, stored: State) -> None:
+        """If this fails, the memory is of no more use."""
+        library, cells = native(), _ints(stored["cells"](), (-1, _CELL.itemsize // 4))
+        library.tide_memory_set_cells(self.handle.pointer, len(cells), cells)
+        for part, name in enumerate(_PARTS):
+            for layer, rows in zip(self._layers_of(name), stored[name], strict=True):
+                write_stored(library.tide_memory_transfer, rows(), self.handle.pointer, part, layer)
+
+    def _layers_of(self, part: str) -> range:
+        return range(self.state_layers if part == "states" else self.layers)
 
     def _info(self) -> MemoryInfo:
         info = MemoryInfo()

@@ -1,4 +1,4 @@
-"""A language model and its vision encoder, loaded."""
+"""A language model and its encoders, loaded."""
 
 import os
 from pathlib import Path
@@ -15,6 +15,7 @@ class Weights:
         self,
         model: Path,
         projector: Path,
+        ear: Path | None,
         *,
         threads: int,
         gpu_layers: int,
@@ -23,6 +24,8 @@ class Weights:
     ) -> None:
         _check_gguf("model", model)
         _check_gguf("projector", projector)
+        if ear:
+            _check_gguf("audio projector", ear)
         names = os.fsencode(devices) if devices else None
         options = ModelOptions(names, gpu_layers, threads, flash_attention)
         library = native()
@@ -31,19 +34,23 @@ class Weights:
         except EngineError as error:
             raise InputError(f"cannot load the model {model}: {error}") from None
         self.handle = Handle("model", pointer, library.tide_model_free)
-        info = ModelInfo()
+        info, loading = ModelInfo(), projector
         try:
             library.tide_model_load_projector(pointer, os.fsencode(projector))
+            if ear:
+                library.tide_model_load_ear(pointer, os.fsencode(loading := ear))
             library.tide_model_describe(pointer, info)
         except EngineError as error:
             self.handle.close()
-            raise InputError(f"cannot use the projector {projector}: {error}") from None
+            raise InputError(f"cannot use the projector {loading}: {error}") from None
 
         self.vocabulary_size: int = info.vocabulary
         self.width: int = info.width
         self.context: int = info.context
         self.image_size: int = info.image_size
         self.token_side: int = info.token_side
+        self.queries: int = info.queries
+        self.mel_bands: int = info.mel_bands
         self.recurrent: bool = info.recurrent
         self.on_gpu: bool = info.on_gpu
         self.architecture = text(info.architecture)
@@ -55,7 +62,7 @@ class Weights:
         count, height, width, channels = frames.shape
         if channels != 3:
             raise InputError(f"the encoder takes 3 colour channels, not {channels}")
-        rows = np.empty((height * width // self.token_side**2, self.width), np.float32)
+        rows = np.empty((self.queries or height * width // self.token_side**2, self.width), "f4")
         pixels = np.ascontiguousarray(frames, np.uint8)
         made = native().tide_encode(
             self.handle.pointer, pixels, count, height, width, rows, len(rows)

@@ -1,13 +1,17 @@
 """What every family has in common: the stream is one user turn that questions close."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.engine.weights import Weights
 from tide_edge.families.chat import Chat
-from tide_edge.units import Floats, Kind, Span
+from tide_edge.times import LATEST, clock
+from tide_edge.units import Floats, Kind, Percept, Picture, Pixels, Span, Unit, Words
 
 # Timestamps grow longer; the least budget allows for those of a month.
 _A_MONTH = 30 * 86400.0
@@ -17,59 +21,105 @@ class Family(ABC):
     name: ClassVar[str]
     architecture: ClassVar[str]  # as the GGUF files name them
     projector: ClassVar[str]
-    frames_per_unit: ClassVar[int] = 1
+    frames_per_picture: ClassVar[int] = 1
     fps: ClassVar[float] = 1.0
+    reuses_patches: ClassVar[bool] = False
     introduction: ClassVar[str] = ""  # opens the user's turn
     before_question: ClassVar[str] = ""
 
-    image_tokens: int  # at most, in one unit
+    # Of a model that hears.
+    unit_seconds: float | None = None
+    sound_tokens: ClassVar[int] = 0  # at most, in one unit
+    sound_step: ClassVar[int] = 1  # sound is padded to a multiple of so many samples
+    ear_remembers: ClassVar[bool] = False  # whether its encoder attends to earlier units' sound
 
-    def __init__(self, weights: Weights, vocabulary: Vocabulary, image_tokens: int | None) -> None:
+    image_tokens: int  # at most, in one picture
+
+    def __init__(
+        self, weights: Weights, vocabulary: Vocabulary, scale: float, image_tokens: int | None
+    ) -> None:
+        """`scale` is the wanted resolution, as a share of the model's own."""
         self._weights = weights
         self._vocabulary = vocabulary
         self._chat = Chat.parse(weights.chat_template)
-        self.image_tokens = self._choose_image_tokens(image_tokens)
+        self._configure(scale, image_tokens)
 
     @abstractmethod
     def picture_size(self, height: int, width: int) -> tuple[int, int]:
         """Return the height and width at which to encode a frame."""
 
     @abstractmethod
-    def _choose_image_tokens(self, wanted: int | None) -> int: ...
+    def _configure(self, scale: float, image_tokens: int | None) -> None:
+        """Set `image_tokens`, and `unit_seconds` if the model hears."""
 
     @abstractmethod
-    def _around_picture(self, times: Sequence[float]) -> tuple[str, str]: ...
+    def _picture(self, picture: Picture, percept: Percept) -> list[Span]: ...
 
-    @abstractmethod
+    def _sound(self, embeddings: Floats, percept: Percept) -> list[Span]:
+        return [Span(Kind.AUDIO, embeddings=embeddings)]
+
     def _present(self, time: float) -> str:
         """Say what time it is, when the last frame is older."""
+        return f"\nThe time is now {clock(time)}."
 
-    def _columns(self, width: int) -> int | None:
-        """Return the width of a picture's grid of tokens, if the model has M-RoPE."""
+    def _opening(self) -> list[Span]:
+        """Return what comes between the text of the user's turn and the stream."""
+        return []
+
+    def _closing(self) -> list[Span]:
+        return []
+
+    def parts(self, frames: Pixels) -> list[Pixels]:
+        """Cut a picture's frames into the images to encode."""
+        return [frames]
+
+    def columns(self, height: int, width: int) -> int | None:
+        """Return the width of a picture's grid, of tokens under M-RoPE or else of slices."""
         return None
 
-    def prefix(self, system: str | None) -> Span:
+    def pictures_in_unit(self, fps: float) -> int:
+        frames = (self.unit_seconds or 0) * fps
+        return max(1, math.ceil(frames / self.frames_per_picture - 1e-9))
+
+    def prefix(self, system: str | None) -> Unit:
         chat = self._chat
         opening = (chat.before_system, system, chat.after_system) if system else (chat.opening,)
-        return self._boundary(*opening, self.introduction)
+        return Unit(0, 0, [self._boundary(*opening, self.introduction), *self._opening()])
 
-    def picture(self, times: Sequence[float], embeddings: Floats, width: int) -> list[Span]:
-        before, after = self._around_picture(times)
-        image = Span(Kind.IMAGE, embeddings=embeddings, columns=self._columns(width))
-        return [self._boundary(before), image, self._boundary(after)]
+    def lay_out(self, percept: Percept) -> list[Span]:
+        """Return the spans of a percept's pictures and sound."""
+        spans = [span for picture in percept.pictures for span in self._picture(picture, percept)]
+        return spans + ([] if percept.sound is None else self._sound(percept.sound, percept))
 
-    def largest_picture(self) -> int:
+    def largest_unit(self, fps: float) -> int:
         """Return the most cells that a unit without text takes."""
-        framing = self._around_picture([_A_MONTH] * self.frames_per_unit)
-        return self.image_tokens + sum(len(self._boundary(part)) for part in framing)
+        rows = np.empty((self.image_tokens, 0), np.float32)
+        pictures = (Picture(0, (_A_MONTH, _A_MONTH), rows, 1),) * self.pictures_in_unit(fps)
+        sound = np.empty((self.sound_tokens, 0), np.float32) if self.unit_seconds else None
+        return sum(map(len, self.lay_out(Percept(_A_MONTH, _A_MONTH, pictures, sound, _A_MONTH))))
 
-    def words(self, text: str) -> list[Span]:
-        return [self._text("\n", text)]
+    def words(self, said: Sequence[Words], most: int | None = None) -> list[Span]:
+        """Return a span of all the words, or of the last `most` tokens; none if there are none."""
+        lines = (
+            f'\nAt {clock(w.time)} the speaker says: "{w.text}"' if w.spoken else f"\n{w.text}"
+            for w in said
+        )
+        tokens = self._vocabulary.tokenize(*lines)
+        return [Span(Kind.TEXT, tokens[-most:] if most else tokens)] if tokens else []
 
-    def question(self, text: str, present: float | None, reply: str = "") -> Span:
+    def question(self, text: str, present: float | None, reply: str = "") -> list[Span]:
         """Close the user's turn with a question, and begin the model's with `reply`."""
         now = "" if present is None else self._present(present)
-        return self._boundary(now, self.before_question, text, self._chat.before_reply, reply)
+        asking = self._boundary(now, self.before_question, text, self._chat.before_reply, reply)
+        return [*self._closing(), asking]
+
+    def reply(self, text: str) -> str:
+        """Return how the model would begin its turn with `text`: after a space, or not."""
+        return text if self._chat.before_reply[-1:].isspace() else f" {text}"
+
+    def question_framing(self) -> int:
+        """Return the most cells that a question takes beyond its own text."""
+        return sum(map(len, self.question("?", LATEST)))
 
     def exchange(self, question: str, answer: str) -> list[Span]:
         """Lay out a question and its answer as turns, and open the user's turn again."""
@@ -77,10 +127,12 @@ class Family(ABC):
         turn = self._chat.before_past_reply
         bare = type(turn)(turn.rstrip(" "))
         return [
+            *self._closing(),
             self._text(self.before_question, question),
             self._boundary(bare),
             self._text(turn[len(bare) :], answer),
             self._boundary(self._chat.after_past_reply),
+            *self._opening(),
         ]
 
     def _boundary(self, *parts: str) -> Span:

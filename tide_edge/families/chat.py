@@ -1,5 +1,6 @@
 """Cuts a model's chat template into the pieces that go around an endless user turn."""
 
+import contextlib
 import functools
 import re
 from dataclasses import dataclass
@@ -48,11 +49,21 @@ def _compile(template: str) -> jinja2.Template:
 
 
 def _cut(template: jinja2.Template, *roles: str) -> list[Markup]:
-    messages = [{"role": role, "content": [{"type": "text", "text": _HOLE}]} for role in roles]
-    text = template.render(
-        messages=messages, add_generation_prompt=True, enable_thinking=False, raise_exception=_fail
-    )
-    return [Markup(piece) for piece in text.split(_HOLE)]
+    """Some templates take a message as a list of parts, and others only as a string."""
+
+    def pieces(content: object) -> list[Markup]:
+        text = template.render(
+            messages=[{"role": role, "content": content} for role in roles],
+            add_generation_prompt=True,
+            enable_thinking=False,
+            raise_exception=_fail,
+        )
+        return [Markup(piece) for piece in text.split(_HOLE)]
+
+    with contextlib.suppress(TypeError, jinja2.TemplateError):
+        if len(found := pieces([{"type": "text", "text": _HOLE}])) == len(roles) + 1:
+            return found
+    return pieces(_HOLE)
 
 
 def _fail(message: str) -> NoReturn:

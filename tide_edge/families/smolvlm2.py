@@ -1,35 +1,38 @@
 """SmolVLM2: one square tile a frame, after its timestamp."""
 
-from collections.abc import Sequence
+import math
 
 from tide_edge.engine.vocabulary import Markup
-from tide_edge.errors import InputError
 from tide_edge.families.base import Family
 from tide_edge.times import clock
+from tide_edge.units import Kind, Percept, Picture, Span
+
+_EDGE = "<fake_token_around_image>"
+_MOST_ACROSS = 16  # tokens
 
 
 class SmolVLM2(Family):
     name = "SmolVLM2"
     architecture = "llama"
     projector = "idefics3"
+    reuses_patches = True
     # The model's own opening also gives the frame count and duration, which a stream lacks.
     introduction = "You are provided the following series of frames from a video.\n"
     before_question = "\n\n"
 
     def picture_size(self, height: int, width: int) -> tuple[int, int]:
-        # Whole tokens only: the 2.2B's 384 px hold nine, with 6 px that its encoder never reads.
-        side = self._weights.image_size // self._weights.token_side * self._weights.token_side
+        side = math.isqrt(self.image_tokens) * self._weights.token_side
         return side, side
 
-    def _choose_image_tokens(self, wanted: int | None) -> int:
-        tokens = (self._weights.image_size // self._weights.token_side) ** 2
-        if wanted not in (None, tokens):
-            raise InputError(f"{self.name} always makes {tokens} image tokens, not {wanted}")
-        return tokens
+    def _configure(self, scale: float, image_tokens: int | None) -> None:
+        # Whole tokens only: the 2.2B's 384 px hold nine, with 6 px that its encoder never reads.
+        own = self._weights.image_size // self._weights.token_side
+        across = math.isqrt(image_tokens) if image_tokens else round(own * scale)
+        self.image_tokens = min(max(1, across), _MOST_ACROSS) ** 2
 
-    def _around_picture(self, times: Sequence[float]) -> tuple[str, str]:
-        edge = "<fake_token_around_image>"
-        return Markup(f"\nFrame from {clock(times[0])}:{edge}<global-img>"), Markup(edge)
-
-    def _present(self, time: float) -> str:
-        return f"\nThe time is now {clock(time)}."
+    def _picture(self, picture: Picture, percept: Percept) -> list[Span]:
+        return [
+            self._boundary(Markup(f"\nFrame from {clock(picture.times[0])}:{_EDGE}<global-img>")),
+            Span(Kind.IMAGE, embeddings=picture.embeddings),
+            self._boundary(Markup(_EDGE)),
+        ]

@@ -18,9 +18,12 @@ class Entry:
     name: str
     summary: str
     licence: str
-    gguf: str  # a repository of ready files
     quant: str  # the default
+    gguf: str | None = None  # a repository of ready files
+    projector: str = "mmproj"  # part of that file's path there
+    ear: str | None = None  # likewise, if the audio encoder has a file of its own
     safetensors: str | None = None  # the publisher's repository, if we can convert it
+    transcribes: bool = False  # a speech model, which cannot be asked questions
 
 
 @functools.cache

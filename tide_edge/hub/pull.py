@@ -7,10 +7,12 @@ from pathlib import Path
 
 from tide_edge.engine import system
 from tide_edge.errors import DownloadError
-from tide_edge.hub import convert, store
+from tide_edge.hub import convert, convert_whisper, store
 from tide_edge.hub.catalogue import Entry
 from tide_edge.hub.remote import Repository
 from tide_edge.hub.store import Files
+
+_UNQUANTISED = ("F16", "BF16", "F32")
 
 _log = logging.getLogger(__name__)
 
@@ -21,19 +23,21 @@ def pull(entry: Entry, quant: str) -> None:
     work = target.with_name(f".{quant}.partial")
     try:
         with store.lock(entry.name):
-            if Files.inside(target).exist():
+            if quant in store.stored(entry):
                 return
             finished = work / "finished"
             shutil.rmtree(finished, ignore_errors=True)
             finished.mkdir(parents=True)
-            _obtain(entry, quant, work, Files.inside(finished))
+            _obtain(entry, quant, work, finished)
             shutil.rmtree(target, ignore_errors=True)
             finished.rename(target)
             shutil.rmtree(work)
     except DownloadError as error:
+        otherwise = (
+            "" if entry.transcribes else ", or give your own files with --model and --mmproj"
+        )
         raise DownloadError(
-            f"cannot download {entry.name} ({error}); check the connection, "
-            "or give your own files with --model and --mmproj"
+            f"cannot download {entry.name} ({error}); check the connection{otherwise}"
         ) from error
     except OSError as error:
         raise DownloadError(
@@ -42,32 +46,44 @@ def pull(entry: Entry, quant: str) -> None:
         ) from error
 
 
-def _obtain(entry: Entry, quant: str, work: Path, files: Files) -> None:
+def _obtain(entry: Entry, quant: str, work: Path, finished: Path) -> None:
     _log.info("Downloading %s (%s)", entry.name, quant)
-    try:
-        _take_ready(Repository(entry.gguf, work), quant, work, files)
-    except DownloadError as error:
-        if entry.safetensors is None:
-            raise
-        _log.info("No ready files (%s); converting %s", error, entry.safetensors)
-        _convert(Repository(entry.safetensors, work), quant, work, files)
+    files = Files.inside(finished)
+    if entry.gguf:
+        try:
+            _take_ready(Repository(entry.gguf, work), entry, quant, work, files)
+            return
+        except DownloadError as error:
+            if entry.safetensors is None:
+                raise
+            _log.info("No ready files (%s); converting %s", error, entry.safetensors)
+    publisher = Repository(entry.safetensors or "", work)
+    if entry.transcribes:
+        source = {name: publisher.fetch(name) for name in convert_whisper.SOURCE_FILES}
+        convert_whisper.write_whisper(source, finished / store.SPEECH_FILE)
+    else:
+        _convert(publisher, quant, work, files)
 
 
-def _take_ready(repository: Repository, quant: str, work: Path, files: Files) -> None:
+def _take_ready(repository: Repository, entry: Entry, quant: str, work: Path, files: Files) -> None:
     names = [name for name in repository.files() if name.lower().endswith(".gguf")]
-    projectors = [name for name in names if "mmproj" in name.lower()]
-    models = [name for name in names if name not in projectors]
-    ready, source = _find(models, quant), _find(models, "F16", "BF16", "F32")
-    projector = _find(projectors, _projector_quant(quant), "F16", "BF16", "F32")
+    projectors = [name for name in names if entry.projector in name.lower()]
+    # Where the encoders have folders, so do a model's other parts, such as its voice.
+    models = [name for name in names if name not in projectors and not (entry.ear and "/" in name)]
+    ready, source = _find(models, quant), _find(models, *_UNQUANTISED)
+    projector = _find(projectors, _projector_quant(quant), *_UNQUANTISED)
+    ear = _find([name for name in names if entry.ear and entry.ear in name], *_UNQUANTISED)
     model = ready or source
-    if not model or not projector:
-        raise DownloadError(f"{repository.name}: it lists no {quant} model with a projector")
+    if not model or not projector or (entry.ear and not ear):
+        raise DownloadError(f"{repository.name}: it lists no {quant} model with its projectors")
     fetched = Files(repository.fetch(model), repository.fetch(projector))
     if ready:
         _place(fetched.model, files.model, work)
     else:
         _quantize(fetched.model, files.model, quant)
     _place(fetched.projector, files.projector, work)
+    if ear and files.ear:
+        _place(repository.fetch(ear), files.ear, work)
 
 
 def _convert(repository: Repository, quant: str, work: Path, files: Files) -> None:

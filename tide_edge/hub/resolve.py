@@ -1,7 +1,9 @@
-"""From what the user called a model to its two files."""
+"""From what the user called a model to its files."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tide_edge.engine.system import FILE_TYPES
 from tide_edge.errors import InputError, pick
@@ -11,30 +13,64 @@ from tide_edge.hub.store import Files
 PathLike = str | os.PathLike[str]
 
 
-def resolve(model: PathLike, mmproj: PathLike | None, quant: str | None) -> tuple[str, Files]:
-    """Return a name to show, and the files. A catalogue model is downloaded if it is not stored."""
+@dataclass(frozen=True)
+class Found:
+    name: str  # to show
+    files: Files
+    recipe: dict[str, Any]  # the arguments that find it again, from any folder
+
+
+def resolve(
+    model: PathLike, mmproj: PathLike | None, audio_projector: PathLike | None, quant: str | None
+) -> Found:
+    """A catalogue model is downloaded if it is not stored."""
     name = os.fspath(model)
-    path = Path(name).expanduser()
-    projector = None if mmproj is None else Path(mmproj).expanduser()
+    path = Path(name).expanduser().absolute()
+    projector, ear = (
+        Path(p).expanduser().absolute() if p else None for p in (mmproj, audio_projector)
+    )
+    recipe = {"mmproj": projector and str(projector), "audio_projector": ear and str(ear)}
     if path.suffix.lower() == ".gguf" or os.sep in name:
         if quant is not None:
             raise InputError("--quant is for catalogue models; a GGUF file has its own")
         if not path.exists():
-            raise InputError(f"the model file {path} does not exist")
-        if projector is None:
+            raise InputError(f"the model file {name} does not exist")
+        if not projector:
             raise InputError(f"{path.name} needs its vision projector; name it with --mmproj")
-        return path.name, Files(path, projector)
+        files = Files(path, projector, ear or _published_ear(projector))
+        return Found(path.name, files, {"model": str(path), "quant": None, **recipe})
 
     entry = catalogue.find(name)
+    if entry.transcribes:
+        raise InputError(f"{entry.name} only transcribes speech; name it with --speech-model")
     quant = quant_name(quant or entry.quant)
-    files = Files.inside(store.folder(entry.name, quant))
-    if not files.exist():
+    own = Files.inside(fetch(entry, quant))
+    files = Files(own.model, projector or own.projector, ear or (own.ear if entry.ear else None))
+    return Found(entry.name, files, {"model": entry.name, "quant": quant, **recipe})
+
+
+def resolve_speech(name: str) -> Path:
+    entry = catalogue.find(name)
+    return fetch(entry, entry.quant) / store.SPEECH_FILE
+
+
+def fetch(entry: catalogue.Entry, quant: str) -> Path:
+    """Return the model's folder, filling it first if need be."""
+    if entry.transcribes and quant != entry.quant:
+        raise InputError(f"{entry.name} comes only as {entry.quant}")
+    if quant not in store.stored(entry):
         from tide_edge.hub.pull import pull  # the download client is slow to import
 
         pull(entry, quant)
-    return entry.name, Files(files.model, projector or files.projector)
+    return store.folder(entry.name, quant)
 
 
 def quant_name(quant: str) -> str:
     pick("quantisation", quant.upper(), FILE_TYPES)
     return quant.upper()
+
+
+def _published_ear(projector: Path) -> Path | None:
+    """MiniCPM-o's files come as vision/NAME-vision-TYPE.gguf and audio/NAME-audio-TYPE.gguf."""
+    ear = projector.parent.parent / "audio" / projector.name.replace("-vision-", "-audio-")
+    return ear if "-vision-" in projector.name and ear.is_file() else None

@@ -8,20 +8,24 @@ from pathlib import Path
 import filelock
 import platformdirs
 
+from tide_edge.hub.catalogue import Entry
+
 HOME_VARIABLE = "TIDE_EDGE_HOME"
+SPEECH_FILE = "whisper.bin"
 
 
 @dataclass(frozen=True)
 class Files:
     model: Path
     projector: Path
+    ear: Path | None = None
 
     @classmethod
     def inside(cls, folder: Path) -> "Files":
-        return cls(folder / "model.gguf", folder / "mmproj.gguf")
+        return cls(folder / "model.gguf", folder / "mmproj.gguf", folder / "audio.gguf")
 
-    def exist(self) -> bool:
-        return self.model.is_file() and self.projector.is_file()
+    def all(self) -> list[Path]:
+        return [self.model, self.projector, *filter(None, [self.ear])]
 
 
 def home() -> Path:
@@ -32,14 +36,15 @@ def folder(name: str, quant: str = "") -> Path:
     return home() / "models" / name / quant
 
 
-def stored(name: str) -> dict[str, int]:
+def stored(entry: Entry) -> dict[str, int]:
     """Return the size in bytes of each quantisation that is ready to use."""
-    found = {path.name: Files.inside(path) for path in sorted(folder(name).glob("[!.]*"))}
-    return {
-        quant: files.model.stat().st_size + files.projector.stat().st_size
-        for quant, files in found.items()
-        if files.exist()
-    }
+    sizes = {}
+    for path in sorted(folder(entry.name).glob("[!.]*")):
+        files = [path / SPEECH_FILE] if entry.transcribes else Files.inside(path).all()
+        files = files[: 3 if entry.ear else 2]
+        if all(map(Path.is_file, files)):
+            sizes[path.name] = sum(file.stat().st_size for file in files)
+    return sizes
 
 
 def lock(name: str) -> filelock.BaseFileLock:

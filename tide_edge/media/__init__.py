@@ -1,1 +1,1 @@
-"""Sources to timed frames."""
+"""Sources to timed frames, sound and words."""

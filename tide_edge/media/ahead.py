@@ -8,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def read_ahead(items: Iterator[T], depth: int = 2) -> Generator[T, None, None]:
+def read_ahead(items: Iterator[T], depth: int = 3) -> Generator[T, None, None]:
     """Yield `items`, none of which may be None. Once closed, the source is no longer in use."""
     pool = ThreadPoolExecutor(1, "tide-edge-decode")
 

@@ -1,9 +1,11 @@
 """Tells a frame that shows something new from one that differs only by noise or light."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
-from tide_edge.units import Floats, Pixels
+from tide_edge.units import Floats, Pixels, State
 
 _SIDE = 128  # frames are compared at this size, which averages noise away
 _LEVELS = 16.0  # the least difference, of 255, that counts
@@ -21,26 +23,31 @@ class ChangeDetector:
         self._taken: Floats | None = None
         self._seen: Floats | None = None
 
-    def is_new(self, pixels: Pixels) -> bool:
-        previous, self._seen = self._seen, _thumbnail(pixels)
-        if self._taken is None or previous is None:
-            return True
-        return _light_between(previous, self._seen) > _LIGHT_JUMP or _differ(
-            self._taken, self._seen
-        )
+    def is_new(self, frames: Sequence[Pixels]) -> bool:
+        """Return whether any of the frames, which come next, is new."""
+        return any([self._is_new(pixels) for pixels in frames])  # noqa: C419  (each must be seen)
 
     def take(self) -> None:
         """Make the last frame seen the one to compare with."""
         self._taken = self._seen
 
-    def forget(self) -> None:
-        """Let the next frame count as new."""
-        self._taken = None
+    def state(self) -> State:
+        return {"taken": self._taken, "seen": self._seen}
+
+    def restore(self, state: State) -> None:
+        self._taken, self._seen = (state[key] and state[key]() for key in ("taken", "seen"))
+
+    def _is_new(self, pixels: Pixels) -> bool:
+        previous, self._seen = self._seen, thumbnail(pixels, _SIDE)
+        if self._taken is None or previous is None:
+            return True
+        is_switched = _light_between(previous, self._seen) > _LIGHT_JUMP
+        return is_switched or _differ(self._taken, self._seen)
 
 
-def _thumbnail(pixels: Pixels) -> Floats:
+def thumbnail(pixels: Pixels, side: int) -> Floats:
     """Return planes of brightness and colour, the terms in which codecs make their errors."""
-    small = cv2.resize(pixels, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
     planes = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb).transpose(2, 0, 1)
     return np.ascontiguousarray(planes, np.float32)
 

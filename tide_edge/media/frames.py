@@ -10,6 +10,8 @@ from tide_edge.errors import InputError
 from tide_edge.times import SLACK
 from tide_edge.units import Pixels
 
+MAX_PIXELS, MAX_SIDE = 8192**2, 16_384
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -31,6 +33,14 @@ class Ticks:
         return round(self.origin + tick / self.fps, 6)
 
 
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise InputError(
+            f"a frame of {width} x {height} is over the limit of {MAX_PIXELS // 10**6} "
+            f"megapixels, and {MAX_SIDE} a side; scale it down"
+        )
+
+
 def as_rgb(frame: object) -> Pixels:
     """Accept grey, RGB or RGBA, as integers from 0 to 255 or floats from 0 to 1."""
     try:
@@ -41,6 +51,7 @@ def as_rgb(frame: object) -> Pixels:
         array = array[..., None]
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or not array.size:
         raise InputError(f"a frame must be [height, width, 3], not {list(np.shape(array))}")
+    check_size(*array.shape[:2])
     if array.dtype != np.uint8:
         top = {"f": 1, "i": 255, "u": 255}.get(array.dtype.kind)
         if top is None or not (array.min() >= 0 and array.max() <= top):

@@ -3,16 +3,24 @@
 import av
 import numpy as np
 
+from tide_edge.media import hdr
 from tide_edge.media.frames import resize
 from tide_edge.units import Pixels
+
+_WIDEST = 8192
 
 
 def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream) -> Pixels:
     """Apply the pixel aspect ratio, and the rotation and mirroring of the display matrix."""
-    pixels = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+    pixels = hdr.tone_mapped(frame) if hdr.is_hdr(frame) else _rgb(frame)
+    height, width = pixels.shape[:2]
     aspect = float(stream.sample_aspect_ratio or 1)
     if aspect != 1 and 0.1 < aspect < 10:
-        pixels = resize(pixels, frame.height, max(1, round(frame.width * aspect)))
+        # A wide frame must not grow tenfold.
+        shrink = min(1.0, _WIDEST / (width * aspect))
+        pixels = resize(
+            pixels, max(1, round(height * shrink)), max(1, round(width * aspect * shrink))
+        )
 
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is not None:
@@ -22,3 +30,7 @@ def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream) -> Pixels:
             pixels, a, d = pixels.swapaxes(0, 1), c, b
         pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
     return np.ascontiguousarray(pixels)
+
+
+def _rgb(frame: av.VideoFrame) -> Pixels:
+    return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)

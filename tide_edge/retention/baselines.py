@@ -13,6 +13,8 @@ from tide_edge.units import Mask
 class Fifo(Policy):
     """Drops whole units, oldest first."""
 
+    reads_scores = False
+
     def keep(self, ledger: Ledger, room: int) -> Mask:
         units = ledger.units()
         return last_that_fit(units.cells, room)[units.of_cell]
@@ -22,6 +24,8 @@ class Fifo(Policy):
 class Window(Policy):
     """Keeps the newest cells, wherever that cuts a unit."""
 
+    reads_scores = False
+
     def keep(self, ledger: Ledger, room: int) -> Mask:
         return np.arange(len(ledger)) >= len(ledger) - room
 
@@ -29,6 +33,8 @@ class Window(Policy):
 @dataclass
 class Sinks(Policy):
     """StreamingLLM (arXiv 2309.17453): the stream's first cells and its newest."""
+
+    reads_scores = False
 
     sinks: int = 4
 
@@ -41,6 +47,7 @@ class Sinks(Policy):
 class Full(Policy):
     """Keeps everything, so the stream ends when the budget is used up."""
 
+    reads_scores = False
     evicts = False
 
     def keep(self, ledger: Ledger, room: int) -> Mask:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tide_edge.events import Kept
-from tide_edge.units import Ints, Mask, Unit
+from tide_edge.units import Ints, Mask, State, Unit
 
 CELL = np.dtype(
     [
@@ -17,6 +17,9 @@ CELL = np.dtype(
         ("kind", np.uint8),
         ("rank", np.int32),  # within the span, as it arrived
         ("columns", np.int32),  # of its image's grid under M-RoPE, else 0
+        ("stacked", np.bool_),  # it shares its position with the rest of its span
+        ("tick", np.int32),  # when its span begins within the unit, if placed by time
+        ("period", np.int32),  # the ticks of its unit if placed by time, else 0
         ("time", np.float64),  # when its unit began
         ("score", np.float32),  # higher is more worth keeping
     ]
@@ -52,8 +55,9 @@ class Units:
 class Ledger:
     """The system prefix is not listed, so no policy can evict it; positions start after it."""
 
-    def __init__(self, prefix: int = 0) -> None:
-        self.prefix = prefix
+    def __init__(self, prefix: int = 0, first: int | None = None) -> None:
+        self.prefix = prefix  # cells
+        self._first = prefix if first is None else first  # position
         self.cells: Cells = np.empty(0, CELL)
         self.arrived = 0  # units ever added, which is also the next one's serial number
         self.start = 0.0  # of the stream
@@ -81,11 +85,11 @@ class Ledger:
 
     def positions(self, mask: Mask | None = None) -> Ints:
         """Return (t, y, x) of each cell, as they would be if only those in `mask` were kept."""
-        return _place(self.cells if mask is None else self.cells[mask], self.prefix)[0]
+        return _place(self.cells if mask is None else self.cells[mask], self._first)
 
     def positions_after(self, unit: Unit) -> Ints:
         """Return (t, y, x) of the cells of a unit that came next."""
-        return _place(self._describe(unit), _place(self.cells, self.prefix)[1])[0]
+        return _place(np.concatenate([self.cells, self._describe(unit)]), self._first)[len(self) :]
 
     def add(self, unit: Unit, ids: Ints) -> int:
         """Record a unit, with scores of zero, and return its serial number."""
@@ -111,6 +115,23 @@ class Ledger:
         serials = np.unique(self.cells["unit"]).tolist()
         self._records = {serial: self._records[serial] for serial in serials}
 
+    def state(self) -> State:
+        return {
+            "cells": {name: self.cells[name] for name in CELL.names or ()},
+            "units": [[serial, *vars(record).values()] for serial, record in self._records.items()],
+            "arrived": self.arrived,
+            "start": self.start,
+        }
+
+    def restore(self, state: State) -> None:
+        self.cells = np.zeros(len(state["cells"]["id"]()), CELL)
+        for name in CELL.names or ():
+            self.cells[name] = state["cells"][name]()
+        self._records = {serial: _Record(*record) for serial, *record in state["units"]}
+        self.arrived, self.start = int(state["arrived"]), float(state["start"])
+        if np.unique(self.cells["unit"]).tolist() != list(self._records):
+            raise ValueError("the ledger's units are not those of its cells")
+
     def _describe(self, unit: Unit) -> Cells:
         sizes = [len(span) for span in unit.spans]
         cells = np.zeros(sum(sizes), CELL)
@@ -118,23 +139,32 @@ class Ledger:
         cells["span"] = np.repeat(np.arange(len(sizes)), sizes)
         cells["kind"] = np.repeat([span.kind for span in unit.spans], sizes)
         cells["columns"] = np.repeat([span.columns or 0 for span in unit.spans], sizes)
+        for name in ("stacked", "tick", "period"):
+            cells[name] = np.repeat([getattr(span, name) for span in unit.spans], sizes)
         cells["rank"] = np.concatenate([np.arange(size) for size in sizes])
         return cells
 
 
-def _place(cells: Cells, first: int) -> tuple[Ints, int]:
-    """Return the cells' positions and the one that comes next.
+def _place(cells: Cells, first: int) -> Ints:
+    """Return the cells' positions. They come in steps, each starting past the furthest before it.
 
-    A plain cell takes the next position. The cells of a grid share one t and keep their row and
-    column, and what follows starts past the furthest of those that survive.
+    A plain cell is a step, and so is a stacked span. So is a grid, whose cells share one t and keep
+    their row and column. A run of spans that are placed by time is one step too: there t counts the
+    ticks of the units that survive, a grid's rows and columns count from the start of the run, and
+    sound advances all three axes, a tick for each cell.
     """
     if not len(cells):
-        return np.empty((0, 3), np.int32), first
-    in_grid = cells["columns"] > 0
-    row, column = np.divmod(cells["rank"] * in_grid, np.maximum(cells["columns"], 1))
-    same_span = (np.diff(cells["unit"]) == 0) & (np.diff(cells["span"]) == 0)
-    opens_step = np.concatenate([[True], ~(same_span & in_grid[1:])])
-    extents = np.maximum.reduceat(np.maximum(row, column), np.flatnonzero(opens_step)) + 1
-    ends = first + np.cumsum(extents)
-    t = (ends - extents)[np.cumsum(opens_step) - 1]
-    return np.stack([t, t + row, t + column], axis=1).astype(np.int32), int(ends[-1])
+        return np.empty((0, 3), np.int32)
+    in_grid, is_timed = cells["columns"] > 0, cells["period"] > 0
+    same_unit = np.concatenate([[False], np.diff(cells["unit"]) == 0])
+    same_span = same_unit & (cells["span"] == np.roll(cells["span"], 1))
+    in_run = is_timed & np.concatenate([[False], is_timed[:-1]])
+    opens_step = ~(in_run | (same_span & (in_grid | cells["stacked"])))
+    step, firsts = np.cumsum(opens_step) - 1, np.flatnonzero(opens_step)
+
+    elapsed = np.cumsum(np.roll(cells["period"], 1) * (in_run & ~same_unit))
+    t = is_timed * (elapsed - elapsed[firsts][step] + cells["tick"] + cells["rank"] * ~in_grid)
+    row, column = np.divmod(cells["rank"], np.maximum(cells["columns"], 1))
+    offsets = np.stack([t, np.where(in_grid, row, t), np.where(in_grid, column, t)], axis=1)
+    extents = np.maximum.reduceat(offsets.max(axis=1), firsts) + 1
+    return np.asarray((first + np.cumsum(extents) - extents)[step, None] + offsets, np.int32)

@@ -16,6 +16,8 @@ class OmniPick(Policy):
     Departure: a unit that would keep nothing but its framing is dropped.
     """
 
+    reads_scores = False
+
     low: float = 0.72  # the paper's 1,800 of 2,500
     recent: int = 4  # units
     image: int = 8  # cells kept of each older image or slice

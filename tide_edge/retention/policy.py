@@ -21,6 +21,7 @@ class Policy(ABC):
     """
 
     evicts: ClassVar[bool] = True
+    reads_scores: ClassVar[bool] = True  # if not, `eval` tries only one signal with it
 
     high: float = 1.0
     low: float = 1.0

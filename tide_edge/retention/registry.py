@@ -53,9 +53,9 @@ def make_signal(signal: str | Signal) -> Signal:
     return signal if isinstance(signal, Signal) else _make("signal", signal, SIGNALS, Signal)
 
 
-def name_of(policy: Policy) -> str:
-    names = {kind: name for name, kind in POLICIES.items()}
-    return names.get(type(policy), type(policy).__name__)
+def name_of(chosen: Policy | Signal) -> str:
+    names = {kind: name for name, kind in (*POLICIES.items(), *SIGNALS.items())}
+    return names.get(type(chosen), type(chosen).__name__)
 
 
 def _make(what: str, name: str, known: Mapping[str, type[T]], base: type) -> T:

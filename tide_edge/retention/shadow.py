@@ -1,10 +1,12 @@
 """Shadow drift: DeltaS's signal for models that have no DeltaNet layer."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from tide_edge.errors import whole_number
 from tide_edge.units import Floats
 
 _HEADS, _SIZE = 8, 128
@@ -21,6 +23,7 @@ class ShadowMemory:
     """
 
     def __init__(self, width: int) -> None:
+        self.width = whole_number("the width of embeddings", width, 1, 2**15)
         # RandomState's stream is frozen, so scores do not change with NumPy's version.
         normal = np.random.RandomState(0).standard_normal((width, 2 * _HEADS * _SIZE))
         self._projection = normal.astype(np.float32)
@@ -47,6 +50,12 @@ class ShadowMemory:
         both = unit_length(embeddings) @ self._projection
         keys, values = both.reshape(-1, 2, _HEADS, _SIZE).transpose(1, 2, 0, 3)
         return unit_length(keys - np.clip(keys, -_THRESHOLD, _THRESHOLD)), values
+
+
+def word_rows(tokens: Sequence[int]) -> Floats:
+    """Return a fixed random row for each token, so that only repeated words are predicted."""
+    rows = [np.random.RandomState(token).standard_normal(_SIZE) for token in tokens]
+    return np.array(rows, np.float32)
 
 
 def unit_length(rows: Floats) -> Floats:

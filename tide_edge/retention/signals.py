@@ -1,5 +1,6 @@
 """Signals score cells for a policy; a higher score is more worth keeping."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tide_edge.retention.ledger import Ledger
-from tide_edge.retention.shadow import ShadowMemory, unit_length
-from tide_edge.units import Floats, Ints, Kind, Unit
+from tide_edge.retention.shadow import ShadowMemory, unit_length, word_rows
+from tide_edge.units import Floats, Ints, Kind, State, Unit
 
 
 class Cache(Protocol):
@@ -35,7 +36,7 @@ class Arrival:
 
 
 class Signal:
-    """Override either method. An instance serves one session, and may keep state."""
+    """Override `score` or `rescore`. An instance serves one session, and may keep state."""
 
     def score(self, arrival: Arrival) -> ArrayLike:
         """Return one score for the new unit, or one for each of its cells."""
@@ -45,19 +46,45 @@ class Signal:
         """Return a score for every cell, just before an eviction."""
         return ledger.cells["score"]
 
+    def state(self) -> State:
+        """Return what a saved memory should keep: JSON values and NumPy arrays."""
+        return {}
+
+    def restore(self, state: State) -> None:
+        """Take back `state`, in which each array has become a function that returns it."""
+
+    def reset(self) -> None:
+        """Forget the stream so far."""
+
 
 class Shadow(Signal):
-    """How much the unit changed a shadow memory. Words count as wholly new."""
+    """How much the unit changed a shadow memory. Words have one of their own, and add to it."""
 
     def __init__(self) -> None:
-        self._memory: ShadowMemory | None = None
+        self._memories: dict[str, ShadowMemory] = {}
 
     def score(self, arrival: Arrival) -> ArrayLike:
-        embeddings = arrival.unit.embeddings()
-        if embeddings is None:
-            return 1.0
-        self._memory = self._memory or ShadowMemory(embeddings.shape[1])
-        return self._memory.write(embeddings)
+        media = arrival.unit.embeddings()
+        tokens = [t for span in arrival.unit.spans if span.kind == Kind.TEXT for t in span.tokens]
+        seen = 0.0 if media is None else self._write("media", media)
+        said = self._write("words", word_rows(tokens)) if tokens else 0.0
+        return math.hypot(seen, said * (1 if media is None else (len(tokens) / len(media)) ** 0.5))
+
+    def state(self) -> State:
+        return {name: {"width": m.width, "state": m.state} for name, m in self._memories.items()}
+
+    def restore(self, state: State) -> None:
+        for name, saved in state.items():
+            memory = self._memories[name] = ShadowMemory(saved["width"])
+            memory.state = saved["state"]().reshape(memory.state.shape)
+
+    def reset(self) -> None:
+        self._memories = {}
+
+    def _write(self, name: str, rows: Floats) -> float:
+        if name not in self._memories:
+            self._memories[name] = ShadowMemory(rows.shape[1])
+        return self._memories[name].write(rows)
 
 
 class Drift(Shadow):

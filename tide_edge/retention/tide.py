@@ -18,6 +18,8 @@ class Tide(OmniPick):
     what the recent units leave. Prefixes, if asked for, are promised a quarter of the rest.
     """
 
+    reads_scores = True
+
     low: float = 0.9
     image: int = 0
     audio: int = 0
@@ -30,13 +32,14 @@ class Tide(OmniPick):
         def left() -> int:
             return room - int(kept.sum())
 
-        words = self._framed(ledger, units, kind == Kind.TEXT) & ~kept
+        # Words carry their own time, so the framing of a picture that goes is of no use to them.
+        has_media = units.count(~np.isin(kind, (Kind.BOUNDARY, Kind.TEXT))) > 0
+        words = (~has_media[units.of_cell] | (kind == Kind.TEXT)) & ~kept
         kept |= _newest(units, words, min(self.text, left() // 2))
 
         prefixes = self._framed(ledger, units, self._prefixes(ledger, units))
         promised = min(left() // 4, int((prefixes & ~kept).sum()))
         missing = units.count(~kept)
-        has_media = units.count(~np.isin(kind, (Kind.BOUNDARY, Kind.TEXT))) > 0
         rivals = units.whole & has_media & (missing > 0)
         chosen = np.zeros(len(units), bool)
         chosen[rivals] = best_by_bucket(

@@ -1,0 +1,46 @@
+// The weights of a Whisper-style audio encoder, from either omni model's files.
+#pragma once
+
+#include <vector>
+
+#include "ggml-cpp.h"
+#include "mtmd-model.h"
+
+namespace tide {
+
+struct Affine {
+    ggml_tensor *weight = nullptr, *bias = nullptr;
+};
+
+struct EarWeights {
+    struct Layer {
+        Affine attention_norm, query, key, value, out, mlp_norm, up, down;
+    };
+
+    Affine conv1, conv2, last_norm;
+    ggml_tensor * positions = nullptr;
+    std::vector<Layer> layers;
+    int heads = 0;
+    int pool = 0;  // positions averaged into one token
+
+    // Qwen2.5-Omni pools before the last norm, and projects once. MiniCPM-o projects twice, pools
+    // last, and attends to the chunks before.
+    std::vector<Affine> projector;
+    bool streams = false;
+
+    int bands() const { return int(conv1.weight->ne[1]); }
+    int width() const { return int(conv1.weight->ne[2]); }
+    int output_width() const { return int(projector.back().weight->ne[1]); }
+
+    // Borrows the tensors of Qwen2.5-Omni's encoder, which mtmd has loaded.
+    explicit EarWeights(const mtmd_model & loaded);
+
+    // Loads MiniCPM-o's published audio file, which mtmd cannot.
+    EarWeights(const char * path, ggml_backend_buffer_type_t home);
+
+  private:
+    ggml_context_ptr tensors_;
+    ggml_backend_buffer_ptr buffer_;
+};
+
+}  // namespace tide

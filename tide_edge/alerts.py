@@ -1,0 +1,104 @@
+"""Conditions to watch for, judged on the present alone, in a small memory of their own."""
+
+import numpy as np
+
+from tide_edge import defaults
+from tide_edge.context import Context
+from tide_edge.engine.memory import Memory
+from tide_edge.errors import InputError
+from tide_edge.events import AlertEvent
+from tide_edge.model import Model
+from tide_edge.retention import Signal
+from tide_edge.retention.baselines import Fifo
+from tide_edge.sizing import MAX_QUESTION_TOKENS, MAX_WORD_TOKENS, check_question
+from tide_edge.units import Percept, State, Unit
+
+MAX_ALERTS = 32
+
+_QUESTION = "Is the following true of this image: {}? Answer yes or no."
+_FIRES, _ENDS = 0.75, 0.5  # confidences; the gap keeps one occurrence from firing twice
+
+
+class Alerts:
+    def __init__(self, model: Model, fps: float) -> None:
+        self._model = model
+        self._fps = fps
+        self._holds: dict[str, bool] = {}  # for each condition, whether it is occurring
+        self._judged = -1  # the last picture's serial number
+        self._scratch: Context | None = None
+        yes, no = (
+            {
+                model.vocabulary.tokenize(lead + w)[0]
+                for lead in ("", " ")
+                for w in (word, word.title())
+            }
+            for word in ("yes", "no")
+        )
+        self._yes, self._no = sorted(yes - no), sorted(no - yes)
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return tuple(self._holds)
+
+    def add(self, condition: str) -> None:
+        text = check_question(self._model, condition, _QUESTION, what="the alert")
+        if text not in self._holds and len(self._holds) >= MAX_ALERTS:
+            raise InputError(f"there can be at most {MAX_ALERTS} alerts")
+        self._holds.setdefault(text, False)
+        self._judged = -1
+
+    def remove(self, condition: str) -> None:
+        if self._holds.pop(str(condition).strip(), None) is None:
+            raise InputError(f"there is no alert {condition!r}")
+
+    def judge(self, percept: Percept) -> list[AlertEvent]:
+        """Return the occurrences that begin here. A picture is judged only once."""
+        serial = percept.pictures[-1].serial if percept.pictures else self._judged
+        if not self._holds or (serial == self._judged and not percept.has_sound_or_words):
+            return []
+        found = self.confidences(percept)
+        self._judged, events = serial, []
+        for condition, confidence in found.items():
+            held = self._holds[condition]
+            self._holds[condition] = confidence >= (_ENDS if held else _FIRES)
+            if self._holds[condition] and not held:
+                events.append(AlertEvent(percept.t0, condition, round(confidence, 4)))
+        return events
+
+    def confidences(self, percept: Percept) -> dict[str, float]:
+        family, context = self._model.family, self._context()
+        context.forget_all()
+        spans = family.lay_out(percept) + family.words(percept.words, MAX_WORD_TOKENS)
+        context.add(Unit(percept.t0, percept.t1, spans))
+        found = {}
+        for condition in self._holds:
+            asking = family.question(_QUESTION.format(condition.rstrip(".?!")), None)
+            with context.aside(Unit(percept.t1, percept.t1, asking)) as (logits, _):
+                yes, no = (
+                    np.logaddexp.reduce(logits[ids], dtype=float) for ids in (self._yes, self._no)
+                )
+            found[condition] = float(np.exp(yes - np.logaddexp(yes, no)))
+        return found
+
+    def close(self) -> None:
+        if self._scratch is not None:
+            self._scratch.memory.handle.close()
+
+    def state(self) -> State:
+        return {"holds": list(self._holds.items()), "judged": self._judged}
+
+    def restore(self, state: State) -> None:
+        self._holds = {str(condition): bool(holds) for condition, holds in state["holds"]}
+        self._judged = int(state["judged"])
+
+    def _context(self) -> Context:
+        if self._scratch is None:
+            family = self._model.family
+            prefix = family.prefix(None)
+            budget = len(prefix) + family.largest_unit(self._fps) + MAX_WORD_TOKENS
+            capacity = budget + family.question_framing() + MAX_QUESTION_TOKENS
+            memory = Memory(
+                self._model.weights, capacity, layout="native", cache_type=defaults.CACHE_TYPE
+            )
+            self._scratch = Context(memory, prefix, Fifo(), Signal(), budget)
+        return self._scratch

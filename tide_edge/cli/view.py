@@ -1,0 +1,76 @@
+"""Where a watched session is shown: as lines here, or on a screen."""
+
+from abc import ABC, abstractmethod
+
+from tide_edge.cli.printable import printable
+from tide_edge.cli.progress import Bar
+from tide_edge.cli.terminal import print_json
+from tide_edge.events import AlertEvent, AnswerEvent, Event, SummaryEvent, WarningEvent
+from tide_edge.session import Session
+from tide_edge.times import clock
+
+
+class View(ABC):
+    @abstractmethod
+    def note(self, message: str) -> None: ...
+
+    @abstractmethod
+    def alert(self, message: str) -> None: ...
+
+    @abstractmethod
+    def question(self, time: float, text: str, *, announce: bool) -> None: ...
+
+    @abstractmethod
+    def piece(self, text: str) -> None: ...
+
+    @abstractmethod
+    def progress(self, summary: SummaryEvent) -> None: ...
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, WarningEvent):
+            self.note(f"warning: {event.message}")
+        elif isinstance(event, AlertEvent):
+            self.alert(f"[{clock(event.t)}] alert: {event.condition} ({event.confidence:.0%})")
+        elif isinstance(event, AnswerEvent):
+            self.piece("\n")
+            if event.truncated:
+                self.note("warning: the answer was cut short; --max-tokens allows a longer one")
+
+
+class Lines(View):
+    """Answers and alerts go to stdout, or with `as_json` every record does."""
+
+    def __init__(self, session: Session, bar: Bar, as_json: bool) -> None:
+        self.extent: tuple[float, float] | None = None  # of the stream, if its end is known
+        self._session, self._bar, self._as_json = session, bar, as_json
+
+    def show(self, event: Event) -> None:
+        if self._as_json:
+            print_json(event.to_dict())
+        if not self._as_json or isinstance(event, WarningEvent):
+            super().show(event)
+
+    def note(self, message: str) -> None:
+        self._bar.note(message)
+
+    def alert(self, message: str) -> None:
+        self.piece(f"{message}\n")
+
+    def question(self, time: float, text: str, *, announce: bool) -> None:
+        self._bar.hide()
+        if announce and not self._as_json:
+            self.note(f"[{clock(time)}] {text}")
+
+    def piece(self, text: str) -> None:
+        if not self._as_json:
+            self._bar.hide()
+            print(printable(text), end="", flush=True)
+
+    def progress(self, summary: SummaryEvent) -> None:
+        session, now = self._session, self._session.time
+        place = clock(now) + (f" of {clock(max(now, self.extent[1]))}" if self.extent else "")
+        speed = f"{summary.media_seconds / max(summary.wall_seconds, 1e-3):.2f}x real time"
+        pace = f"lag {session.lag:.1f} s, {summary.dropped} dropped" if session.feed else speed
+        first, last = self.extent or (now, now)
+        status = f"{place}  {pace}  {len(session.context):,}/{summary.budget:,} cells"
+        self._bar.show(status, now - first, last - first or None)

@@ -1,0 +1,1 @@
+"""Scoring multiple-choice questions about videos, under several settings at once."""

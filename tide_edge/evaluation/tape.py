@@ -1,0 +1,87 @@
+"""A video's percepts on the disk, so that it is decoded and encoded once for every row."""
+
+import contextlib
+import dataclasses
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tide_edge.archive import replacing
+from tide_edge.events import WarningEvent
+from tide_edge.media.source import Source
+from tide_edge.media.tracks import end_of
+from tide_edge.model import Model
+from tide_edge.senses.gathering import senses_for
+from tide_edge.settings import Settings
+from tide_edge.times import SLACK
+from tide_edge.units import Percept, Picture, Words
+
+
+@dataclass(frozen=True)
+class Pause:
+    """A moment for the questions of time `mark`, which is infinite for the video's end."""
+
+    mark: float
+    now: float
+    waiting: Percept
+
+
+def perceive(
+    model: Model,
+    settings: Settings,
+    source: Source,
+    marks: Sequence[float],
+    warn: Callable[[str], None],
+) -> Iterator[Percept | Pause]:
+    """Watch as far as the last of `marks`, which ascend."""
+    senses, due, now = senses_for(model, settings, warn), list(marks), 0.0
+    reading = source.read(settings.fps, 0, math.inf, hears=bool(model.family.unit_seconds))
+    with contextlib.closing(senses), contextlib.closing(reading):
+        for item in reading:
+            if isinstance(item, WarningEvent):
+                warn(item.message)
+                continue
+            while due and due[0] < end_of(item) - SLACK:
+                yield Pause(due[0], due[0], senses.waiting(due.pop(0)))
+            if not due:
+                return
+            yield from senses.take(item)
+            now = max(now, end_of(item))
+        yield from senses.flush(ending=True)
+        yield from (Pause(mark, now, Percept(now, now)) for mark in due)
+
+
+def record(path: Path, steps: Iterator[Percept | Pause]) -> None:
+    """Each step is a line of JSON, and then its arrays."""
+    with replacing(path) as file:
+        for step in steps:
+            arrays: list[Any] = []
+            line = json.dumps(dataclasses.asdict(step), default=arrays.append)
+            file.write(f"[{len(arrays)}, {line}]\n".encode())
+            for array in arrays:
+                np.save(file, array, allow_pickle=False)
+
+
+def replay(path: Path) -> Iterator[Percept | Pause]:
+    with path.open("rb") as file:
+        while line := file.readline():
+            count, step = json.loads(line)
+            if "waiting" in step:
+                yield Pause(step["mark"], step["now"], _percept(step["waiting"], count, file))
+            else:
+                yield _percept(step, count, file)
+
+
+def _percept(fields: dict[str, Any], arrays: int, file: BinaryIO) -> Percept:
+    pictures = tuple(
+        Picture.restored(picture | {"embeddings": lambda: np.load(file)})
+        for picture in fields["pictures"]
+    )
+    sound = np.load(file) if arrays > len(pictures) else None
+    words = tuple(Words(**words) for words in fields["words"])
+    return dataclasses.replace(Percept(**fields), pictures=pictures, sound=sound, words=words)

@@ -1,0 +1,1 @@
+"""From frames, sound and words to percepts. Nothing here knows what the model remembers."""
