@@ -11,16 +11,15 @@ from conversion.qwen import Qwen3_5TextModel
 from conversion.qwen3vl import Qwen3VLVisionModel
 from transformers import Qwen3_5Config, Qwen3_5ForConditionalGeneration
 
-from scripts import pin
+from scripts.twin_parts import CONTROL, USER_DEFINED, add_vocabulary, seed_weights
 
-_KIND = gguf.TokenType
 _SPECIAL = {
-    "<|im_end|>": _KIND.CONTROL,
-    "<|im_start|>": _KIND.CONTROL,
-    "<|vision_start|>": _KIND.CONTROL,
-    "<|vision_end|>": _KIND.CONTROL,
-    "<think>": _KIND.USER_DEFINED,
-    "</think>": _KIND.USER_DEFINED,
+    "<|im_end|>": CONTROL,
+    "<|im_start|>": CONTROL,
+    "<|vision_start|>": CONTROL,
+    "<|vision_end|>": CONTROL,
+    "<think>": USER_DEFINED,
+    "</think>": USER_DEFINED,
 }
 _ROPE = {
     "rope_type": "default",
@@ -49,21 +48,8 @@ class _WithPinVocabulary(Qwen3_5TextModel):  # type: ignore[misc]
     no_mtp = True
 
     def set_vocab(self) -> None:
-        """Take what fits of the pin's test vocabulary, and add the special tokens it lacks."""
-        models, writer = pin.clean() / "models", self.gguf_writer
-        fields = gguf.GGUFReader(models / "ggml-vocab-qwen35.gguf").fields
         size = self.hparams["vocab_size"]
-        words = fields["tokenizer.ggml.tokens"].contents()
-        words = words[: min(words.index("<|endoftext|>"), size - len(_SPECIAL))]
-        unused = size - len(words) - len(_SPECIAL)
-        writer.add_tokenizer_model("gpt2")
-        writer.add_tokenizer_pre("qwen35")
-        writer.add_token_list([*words, *_SPECIAL, *(f"[PAD{i}]" for i in range(unused))])
-        kinds = [*[_KIND.NORMAL] * len(words), *_SPECIAL.values(), *[_KIND.UNUSED] * unused]
-        writer.add_token_types(kinds)
-        writer.add_token_merges(fields["tokenizer.ggml.merges"].contents()[: len(words) - 256])
-        writer.add_eos_token_id(len(words))
-        writer.add_chat_template((models / "templates/Qwen3.5-4B.jinja").read_text())
+        add_vocabulary(self.gguf_writer, "qwen35", size, _SPECIAL, "Qwen3.5-4B")
 
 
 def seeded(text: dict[str, Any], vision: dict[str, Any]) -> Any:
@@ -73,19 +59,7 @@ def seeded(text: dict[str, Any], vision: dict[str, Any]) -> Any:
         vision_config={**vision, "out_hidden_size": text["hidden_size"]},
         tie_word_embeddings=True,
     )
-    model = Qwen3_5ForConditionalGeneration(config)
-    for name, weight in model.named_parameters():
-        if name.endswith("A_log"):
-            # transformers' own start forgets almost at once, which would hide a lost state.
-            weight.data.uniform_(-7.0, -5.0)
-        elif name.endswith("dt_bias"):
-            weight.data.zero_()
-        elif weight.ndim == 1:
-            weight.data += 0.05 * torch.randn_like(weight)
-        else:
-            # Unit gain, so that every layer, and every position, matters to the logits.
-            weight.data.normal_(0, weight[0].numel() ** -0.5)
-    return model
+    return seed_weights(Qwen3_5ForConditionalGeneration(config))
 
 
 def main(folder: Path, size: str) -> None:

@@ -1,6 +1,6 @@
 """Twins: a real architecture with seeded weights. They prove arithmetic and speed, not quality.
 
-    python -m scripts.twins qwen3.5-small|qwen3.5-full|smolvlm2-small
+    python -m scripts.twins NAME
 
 prints the folder that holds model.gguf and mmproj.gguf, building them on first use.
 """
@@ -22,13 +22,18 @@ _BUILDERS = {
     "smolvlm2-small": ("twin_smolvlm2",),
     "qwen3.5-small": ("twin_qwen35", "small"),
     "qwen3.5-full": ("twin_qwen35", "full"),
+    "qwen2.5-omni-small": ("twin_qwen25_omni",),
+    "minicpm-o-small": ("twin_minicpm_o",),
 }
 
 
 def twin(name: str) -> Path:
     """Return the twin's folder. Its `source` folder is what transformers loads."""
     module, *arguments = _BUILDERS[name]
-    recipe = Path(__file__).with_name(f"{module}.py").read_bytes() + pin.SHA256.encode()
+    recipe = b"".join(
+        Path(__file__).with_name(f"{m}.py").read_bytes() for m in (module, "twin_parts")
+    )
+    recipe += pin.SHA256.encode()
     folder = HOME / f"{name}-{hashlib.sha256(recipe).hexdigest()[:8]}"
     HOME.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(HOME / f"{name}.lock"):
@@ -38,12 +43,17 @@ def twin(name: str) -> Path:
             (partial / "source").mkdir(parents=True)
             # In a process of its own: the pin's converter needs the pin's copy of gguf.
             clean = pin.clean()
-            paths = [clean, clean / "gguf-py"] if module == "twin_qwen35" else []
+            paths = [clean, clean / "gguf-py"] if module != "twin_smolvlm2" else []
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [pin.ROOT, *paths]))}
             command = [sys.executable, "-m", f"scripts.{module}", str(partial), *arguments]
             subprocess.run(command, env=environment, cwd=pin.ROOT, stdout=sys.stderr, check=True)
             partial.rename(folder)
     return folder
+
+
+def files_of(name: str) -> tuple[Path, Path]:
+    """Return the twin's model and its projector, under the name that it would be published with."""
+    return twin(name) / "model.gguf", (twin(name) / "mmproj.gguf").resolve()
 
 
 def main() -> None:

@@ -1,13 +1,16 @@
+import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from scripts import pin
-from scripts.twins import twin
+from scripts.twins import files_of
 from tests.footage import write_noise
 from tide_edge import Model
+from tide_edge.cli import main
 from tide_edge.engine import system
 from tide_edge.hub import store
 
@@ -29,8 +32,8 @@ def private_home(tmp_path, monkeypatch):
 
 
 def load_twin(name, **options):
-    folder = twin(name)
-    return Model(folder / "model.gguf", mmproj=folder / "mmproj.gguf", **{"threads": 1, **options})
+    model, projector = files_of(name)
+    return Model(model, mmproj=projector, **{"threads": 1, **options})
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +44,22 @@ def smol():
 @pytest.fixture(scope="session")
 def qwen():
     return load_twin("qwen3.5-small", image_tokens=12)
+
+
+@pytest.fixture(scope="session")
+def omni():
+    return load_twin("qwen2.5-omni-small", image_tokens=12)
+
+
+@pytest.fixture(scope="session")
+def minicpm():
+    return load_twin("minicpm-o-small")
+
+
+@pytest.fixture(params=["omni", "minicpm"])
+def hearing(request):
+    """Each twin that hears."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(params=["smol", "qwen"])
@@ -64,11 +83,44 @@ def video(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def clips():
-    folder = os.environ.get("TIDE_EDGE_CLIPS") or pin.ROOT.parent / "shared/media/clips"
+def media():
+    folder = os.environ.get("TIDE_EDGE_MEDIA") or pin.ROOT.parent / "shared/media"
     if not Path(folder).is_dir():
-        pytest.skip("set TIDE_EDGE_CLIPS to a folder with the sample clips")
+        pytest.skip("set TIDE_EDGE_MEDIA to a folder with the sample clips, formats and speech")
     return Path(folder)
+
+
+@pytest.fixture
+def users_home(monkeypatch):
+    monkeypatch.setenv(store.HOME_VARIABLE, str(USERS_HOME))
+
+
+@pytest.fixture
+def cli(capfd):
+    def call(*words):
+        code = main.run(list(map(str, words)))
+        return code, *capfd.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def records(cli):
+    def call(*words):
+        code, out, err = cli(*words, "--json")
+        assert code == 0, err
+        return [json.loads(line) for line in out.splitlines()]
+
+    return call
+
+
+def required(program):
+    """Return a program's path. Without it a test is skipped, unless CI has promised it."""
+    path = shutil.which(program)
+    if not path and program not in os.environ.get("TIDE_EDGE_REQUIRE", "").split():
+        pytest.skip(f"no {program}")
+    assert path, f"{program} is required"
+    return path
 
 
 @pytest.fixture

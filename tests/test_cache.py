@@ -9,6 +9,7 @@ from tests.conftest import load_twin
 from tests.footage import feed, named, noise, relative_error
 from tide_edge import ContextFullError, EngineError, InputError, Session
 from tide_edge.engine.memory import LAYOUTS, Memory
+from tide_edge.retention import Ledger
 from tide_edge.retention.registry import POLICIES
 from tide_edge.units import Retention
 
@@ -21,7 +22,9 @@ def assert_ledger_equals_cache(session):
     listed = np.array([by_id.pop(cell)["position"] for cell in ledger.cells["id"]]).reshape(-1, 3)
     assert listed.tolist() == ledger.positions().tolist()
     # What the ledger does not list is the prefix, whole and unmoved.
-    assert sorted(cell["position"][0] for cell in by_id.values()) == list(range(ledger.prefix))
+    prefix = session.model.family.prefix(session.settings.system)
+    wanted = Ledger().positions_after(prefix).tolist()
+    assert sorted(cell["position"].tolist() for cell in by_id.values()) == wanted
     assert all(
         c["retention"] == Retention.MUST_KEEP and not c["shift"].any() for c in by_id.values()
     )
@@ -88,7 +91,6 @@ def test_after_1000_evictions_keys_match_freshly_rotated_ones(smol, cache_type, 
     fresh = Memory(smol.weights, 256, layout="native", cache_type="f32")
     fresh_ids = fresh.append(tokens[-100:], None, run_of(0, 100), Retention.RECENT)
     errors = relative_error(memory.keys(0, ids[-100:]), fresh.keys(0, fresh_ids), axis=2)
-    print(f"worst {cache_type} key: {errors.max():.3%}")
     assert errors.max() < bound
 
 

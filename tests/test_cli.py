@@ -1,60 +1,28 @@
 """The command line, on the twins."""
 
-import json
 import os
 import pty
 import select
 import signal
 import socket
 import subprocess
-import sys
 import wave
 
 import gguf
 import pytest
 
 from scripts.twins import twin
+from tests.commands import PROGRAM, assert_refused, only, using
 from tests.footage import write_noise
-from tide_edge.cli import main
 from tide_edge.cli.printable import printable
 from tide_edge.retention.registry import POLICIES, SIGNALS
 
-PROGRAM = [sys.executable, "-m", "tide_edge"]
 CONTRACT = {
     "unit": "t0 t1 cells span score encode_ms prefill_ms score_ms",
     "evict": "t removed moved cells span ms",
     "answer": "t question text first_token_ms",
     "summary": "model policy budget media_seconds wall_seconds units peak_cells evictions kept",
 }
-
-
-def using(name="smolvlm2-small"):
-    folder = twin(name)
-    files = ["--model", folder / "model.gguf", "--mmproj", folder / "mmproj.gguf"]
-    return [*map(str, files), "--threads", "1", "--max-tokens", "4"]
-
-
-@pytest.fixture
-def cli(capfd):
-    def call(*words):
-        code = main.run(list(map(str, words)))
-        return code, *capfd.readouterr()
-
-    return call
-
-
-@pytest.fixture
-def records(cli):
-    def call(*words):
-        code, out, err = cli(*words, "--json")
-        assert code == 0, err
-        return [json.loads(line) for line in out.splitlines()]
-
-    return call
-
-
-def only(records, name):
-    return [record for record in records if record["event"] == name]
 
 
 def test_json_follows_the_contract(records, video):
@@ -120,13 +88,6 @@ def test_full_answers_on_the_way_and_stops_with_a_message(cli, long_video):
     assert "300 cells is used up" in err
 
 
-def assert_refused(result, cause):
-    code, out, err = result
-    assert (code, out) == (2, "")
-    assert cause in err
-    assert len(err.splitlines()) == 1
-
-
 def test_a_source_that_is_no_video(cli, tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "notes.txt").write_text("Some notes.\n" * 500)
@@ -139,11 +100,11 @@ def test_a_source_that_is_no_video(cli, tmp_path):
         "empty.mp4": "is empty",
         "notes.txt": "not a video",
         "fake.mp4": "not a video",
-        "sound.wav": "sound but no picture",
         ".": "Is a directory",
     }
     for name, cause in causes.items():
         assert_refused(cli("run", tmp_path / name), cause)
+    assert_refused(cli("run", tmp_path / "sound.wav", "--no-audio"), "holds only sound")
 
 
 def test_model_files_that_are_wrong(cli, video, tmp_path):
@@ -204,6 +165,16 @@ def test_no_number_in_a_files_metadata_can_abort_the_process(cli, video, tmp_pat
         (["--start", "1:00"], "before the start"),
         (["--ask-at", "soon", "Why?"], "must look like 90"),
         (["-q", ""], "the question is empty"),
+        (["--detail", "fine"], "unknown detail"),
+        (["--model", "whisper-base"], "only transcribes"),
+        (["--speech-model", "parrot"], "unknown speech model"),
+        (["--language", "klingon"], "unknown language"),
+        (["--every", "5"], "give at least one"),
+        (["--alert", " "], "the alert is empty"),
+        (["--save", "nowhere/a.tide"], "folder is missing"),
+        (["--report", "."], "not a plain file"),
+        (["--audio", "missing.wav"], "No such file"),
+        (["--subtitles", "missing.srt"], "No such file"),
         (["--colour"], "unrecognized arguments"),
     ],
 )
@@ -286,6 +257,14 @@ def test_on_a_terminal_it_shows_progress_describes_and_takes_questions(video):
             process.kill()
     assert b"x real time" in screen
     assert b"/2,500 cells" in screen
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_completion_and_version(cli, shell):
+    code, script, _ = cli("completion", shell)
+    assert code == 0
+    assert all(word in script for word in ("webcam", "--policy-option", "--shard"))
+    assert subprocess.check_output([*PROGRAM, "--version"], text=True).startswith("tide-edge 0.")
 
 
 def test_demo_bench_doctor_and_models(cli, records):

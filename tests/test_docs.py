@@ -1,11 +1,15 @@
 """The manual against the code."""
 
+import asyncio
 import re
+import runpy
+
+import pytest
 
 from scripts import cli_reference, pin
-from scripts.twins import twin
-from tide_edge.cli import arguments
+from scripts.twins import files_of
 from tide_edge.engine.memory import CACHE_TYPES, LAYOUTS
+from tide_edge.hub.resolve import resolve
 from tide_edge.retention.registry import POLICIES, SIGNALS
 
 PAGES = [pin.ROOT / "README.md", *sorted((pin.ROOT / "docs").glob("*.md"))]
@@ -17,7 +21,6 @@ def test_the_cli_reference_is_current_and_names_every_choice():
     options = {option for policy in POLICIES.values() for option in vars(policy())}
     wanted = {*POLICIES, *SIGNALS, *LAYOUTS, *CACHE_TYPES, *options}
     assert wanted <= set(re.findall(r"[\w-]+", reference))
-    assert arguments.parser().parse_args(["run", "video.mp4"]).policy in POLICIES
 
 
 def test_links_and_paths_lead_somewhere():
@@ -29,11 +32,26 @@ def test_links_and_paths_lead_somewhere():
             assert (pin.ROOT / path).exists(), f"{page.name}: {path}"
 
 
-def test_the_python_examples_run(video, monkeypatch, tmp_path, capsys):
-    folder = twin("smolvlm2-small")
-    files = type("Files", (), {"model": folder / "model.gguf", "projector": folder / "mmproj.gguf"})
-    monkeypatch.setattr("tide_edge.model.resolve", lambda *_: ("twin", files))
+@pytest.fixture
+def twin_as_default(monkeypatch):
+    model, projector = files_of("smolvlm2-small")
+    monkeypatch.setattr("tide_edge.model.resolve", lambda *_: resolve(model, projector, None, None))
     monkeypatch.setattr("tide_edge.model.default_threads", lambda: 1)
+
+
+def test_the_example_programs_run(video, twin_as_default, capsys):
+    def main_of(name):
+        return runpy.run_path(str(pin.ROOT / "examples" / f"{name}.py"))["main"]
+
+    main_of("opencv_loop")(str(video))
+    assert capsys.readouterr().out.strip()
+    main_of("two_cameras")([str(video)] * 2, 1.5)
+    assert capsys.readouterr().out.count(str(video)) >= 2
+    asyncio.run(main_of("with_asyncio")(str(video), 1.5))
+    assert capsys.readouterr().out.strip()
+
+
+def test_the_python_examples_run(video, twin_as_default, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "video.mp4").symlink_to(video)
     examples = [

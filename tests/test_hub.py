@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import gguf
 import huggingface_hub
@@ -32,7 +33,7 @@ class Hub:
         if file == self.fails_on:
             raise ConnectionError("connection reset")
         self.downloads.append(file)
-        local_dir.mkdir(parents=True, exist_ok=True)
+        (local_dir / file).parent.mkdir(parents=True, exist_ok=True)
         return shutil.copy(self.repositories[repository][file], local_dir / file)
 
     def serve_safetensors(self):
@@ -69,7 +70,7 @@ def test_ready_files_are_preferred_and_then_no_hub_is_needed(hub):
 
 def test_a_quantisation_that_is_not_listed_is_made_from_f16(hub):
     hub.serve_gguf("X-BF16.gguf", "X-F16.gguf", "X-Q8_0.gguf", "mmproj-F16.gguf")
-    _, files = resolve(NAME, None, "q4_k_m")
+    files = resolve(NAME, None, None, "q4_k_m").files
     assert hub.downloads == ["X-F16.gguf", "mmproj-F16.gguf"]
     assert "Q4_K" in {tensor.tensor_type.name for tensor in gguf.GGUFReader(files.model).tensors}
 
@@ -81,7 +82,7 @@ def test_without_ready_files_the_safetensors_are_converted(hub, smol, quant, err
     for session in sessions:
         feed(session, range(2))
     assert 0 < relative_error(*(session.logits("Why?") for session in sessions)) < error
-    assert list(store.stored(NAME)) == [quant]
+    assert list(store.stored(catalogue.find(NAME))) == [quant]
 
 
 def test_a_failed_download_names_the_cause_and_leaves_nothing_that_looks_finished(hub):
@@ -89,7 +90,7 @@ def test_a_failed_download_names_the_cause_and_leaves_nothing_that_looks_finishe
     hub.fails_on = "model.safetensors"
     with pytest.raises(DownloadError, match=f"cannot download {NAME}.*connection reset"):
         Model(NAME)
-    assert store.stored(NAME) == {}
+    assert store.stored(catalogue.find(NAME)) == {}
     hub.fails_on = None
     Model(NAME)
     assert store.remove(NAME)
@@ -99,6 +100,28 @@ def test_a_failed_download_names_the_cause_and_leaves_nothing_that_looks_finishe
 def test_two_pulls_at_once_download_once(hub):
     hub.serve_safetensors()
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(lambda _: resolve(NAME, None, None), range(2))
+        first, second = pool.map(lambda _: resolve(NAME, None, None, None), range(2))
     assert first == second
     assert hub.downloads.count("model.safetensors") == 1
+
+
+def test_minicpm_os_three_files_are_told_from_the_rest_of_its_repository(hub):
+    folder = twin("minicpm-o-small")
+    wanted = {
+        "M-Q4_K_M.gguf": folder / "model.gguf",
+        "vision/M-vision-F16.gguf": folder / "vision/twin-vision-F16.gguf",
+        "audio/M-audio-F16.gguf": folder / "audio/twin-audio-F16.gguf",
+    }
+    others = dict.fromkeys(["M-F16.gguf", "tts/M-tts-F16.gguf", "tts/t-Q4_K_M.gguf"])
+    hub.repositories[catalogue.find("minicpm-o-4.5").gguf] = wanted | others
+    assert Model("minicpm-o-4.5").family.unit_seconds == 1
+    assert hub.downloads == list(wanted)
+
+
+def test_a_conversion_that_is_killed_leaves_nothing_that_looks_finished(hub, monkeypatch):
+    hub.serve_safetensors()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("tide_edge.hub.convert.write_projector", Mock(side_effect=KeyboardInterrupt))
+        Model(NAME)
+    assert store.stored(catalogue.find(NAME)) == {}
+    assert Model(NAME).name == NAME

@@ -1,14 +1,13 @@
 """Builds and runs the native tests, and compiles the CUDA kernels."""
 
-import os
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 
 from scripts import pin
+from tests.conftest import required
 from tide_edge.resources import built
 
 BUILD = pin.ROOT / "build" / "native"
@@ -36,12 +35,11 @@ def test_native_tests_pass_under_address_sanitizer():
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_89"])
 def test_cuda_kernels_compile(architecture, tmp_path):
-    if not shutil.which("nvcc") and not os.environ.get("TIDE_EDGE_REQUIRE_NVCC"):
-        pytest.skip("no nvcc")
+    nvcc = required("nvcc")
     includes = [f"-I{KERNELS}", f"-I{pin.clean() / 'ggml' / 'include'}"]
     flags = ["-std=c++17", f"-arch={architecture}", "--Werror=all-warnings", *includes]
     for source in KERNELS.glob("cuda/*.cu"):
-        output_of("nvcc", *flags, "-c", source, "-o", tmp_path / "kernels.o")
+        output_of(nvcc, *flags, "-c", source, "-o", tmp_path / "kernels.o")
     assert b"edit_kernel" in (tmp_path / "kernels.o").read_bytes()
 
 

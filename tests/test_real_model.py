@@ -90,7 +90,7 @@ def reference(source):
 
 
 def watched(model, **options):
-    session = Session(model, system="Be brief.", **options)
+    session = Session(model, system="Be brief.", every_frame=True, **options)
     for frame in FRAMES:
         session.push(frame)
     return session
@@ -126,19 +126,10 @@ def test_our_kernels_are_about_as_exact_as_upstreams(real, reference, request):
     ours = errors()
     request.getfixturevalue("upstream_kernels")
     theirs = errors()
-    print(f"errors of logits and embeddings: ours {ours}, upstream's {theirs}")
     assert (ours < 1.5 * theirs).all()
 
 
-def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real, monkeypatch):
-    encoded, encode = {}, real.encode
-
-    def encode_once(pixels):
-        if pixels.tobytes() not in encoded:
-            encoded[pixels.tobytes()] = encode(pixels)
-        return encoded[pixels.tobytes()]
-
-    monkeypatch.setattr(real, "encode", encode_once)
+def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real):
     logits = {}
     for layout in ("native", "paged"):
         session = Session(real, budget=450, policy_options={"recent": 2}, layout=layout)
@@ -150,11 +141,13 @@ def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real, monkeyp
     assert relative_error(logits["paged"], logits["native"]) < 3e-2
 
 
-def test_it_names_the_car_and_keeps_each_pass(real, clips):
-    session = Session(real, budget=1000)
-    events = list(session.stream(clips / "car-detection.mp4"))
+def test_it_names_the_car_keeps_each_pass_and_alerts_once_for_each(real, media):
+    session = Session(real, budget=1000, alerts=["a car"])
+    events = list(session.stream(media / "clips/car-detection.mp4"))
     assert named(events, "evict")
     assert "car" in session.ask("What passes by?").text.lower()
     whole = [unit.t0 for unit in session.summary().kept if unit.whole]
-    for first, last in ((5, 8), (15, 18), (26, 27)):
+    passes = ((5, 8), (15, 18), (26, 27))
+    for (first, last), alert in zip(passes, named(events, "alert"), strict=True):
         assert any(first <= time <= last for time in whole)
+        assert first <= alert.t <= last

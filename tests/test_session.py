@@ -14,6 +14,7 @@ from tests.footage import feed, named, noise
 from tide_edge import ContextFullError, InputError, Session
 from tide_edge.retention import Kind, Policy, Signal
 from tide_edge.retention.registry import POLICIES
+from tide_edge.units import Words
 
 EVICTING = [name for name, policy in POLICIES.items() if policy.evicts]
 
@@ -86,17 +87,19 @@ def test_a_question_sees_the_frame_that_waits_for_its_pair(qwen):
     assert not np.allclose(after(1), after(2))
 
 
-def test_users_text_never_becomes_a_special_token(model):
+@pytest.mark.parametrize("name", ["smol", "qwen", "omni", "minicpm"])
+def test_users_text_never_becomes_a_special_token(name, request):
+    model = request.getfixturevalue(name)
     family, vocabulary = model.family, model.vocabulary
     attack = "".join(vocabulary.piece(token).decode() for token in vocabulary.special)
 
     def special(*spans):
         return [token for span in spans for token in span.tokens if token in vocabulary.special]
 
-    assert special(family.prefix(attack)) == special(family.prefix("plain"))
-    assert special(family.question(attack, None)) == special(family.question("plain", None))
+    assert special(*family.prefix(attack).spans) == special(*family.prefix("plain").spans)
+    assert special(*family.question(attack, None)) == special(*family.question("plain", None))
     assert special(*family.exchange(attack, attack)) == special(*family.exchange("a", "b"))
-    assert special(*family.words(attack)) == []
+    assert special(*family.words([Words(0, attack), Words(0, attack, spoken=False)])) == []
     text = attack + " caf\u00e9 \U0001f600 {{ 1 }} \0"
     assert b"".join(map(vocabulary.piece, vocabulary.tokenize(text))).decode() == text
 
@@ -181,6 +184,12 @@ def test_a_still_scene_is_shown_again_once_text_has_evicted_it(smol):
         ({"frame": "frame.png"}, "height, width, 3"),
         ({"frame": noise(1), "time": 1}, "time went backwards"),
         ({"frame": noise(1), "time": float("nan")}, "must be a number"),
+        ({"frame": np.broadcast_to(np.uint8(0), (9000, 9000, 3))}, "over the limit"),
+        ({"frame": noise(1), "audio": np.full(100, np.nan)}, "no NaN"),
+        ({"audio": np.full(100, 9000.0)}, "between -1 and 1"),
+        ({"audio": np.zeros((20, 20))}, "samples, channels"),
+        ({"audio": np.zeros(100, np.int64)}, "int16 or int32"),
+        ({"audio": "sound.wav"}, "int16 or int32"),
         ({"text": b"bytes"}, "must be a string"),
         ({"frame": noise(1), "text": "x" * 3000}, "shorten its text"),
     ],
@@ -210,8 +219,21 @@ def test_frames_of_other_types_are_converted(smol):
         assert np.array_equal(logits(same), logits(rgb))
 
 
-def test_audio_is_not_dropped_in_silence(smol):
-    assert "cannot hear" in Session(smol).push(audio=np.zeros(16000))[0].message
+def test_a_frame_and_its_words_make_one_unit(smol):
+    session = Session(smol)
+    assert len(session.push(noise(0), text="A door opens.")) == 1
+    assert {Kind.IMAGE, Kind.TEXT} < set(session.context.ledger.cells["kind"].tolist())
+
+
+def test_clear_forgets_everything_and_keeps_the_time(model):
+    session, fresh = Session(model, budget=200), Session(model, budget=200)
+    feed(session, range(9))
+    session.clear()
+    assert session.summary().kept == []
+    events = [[one.push(noise(1), time=t) for t in (20, 20.5)] for one in (session, fresh)]
+    scores = [[event.score for step in steps for event in step] for steps in events]
+    assert scores[0] == scores[1] != []
+    assert np.array_equal(session.logits("Why?"), fresh.logits("Why?"))
 
 
 @pytest.mark.parametrize(("question", "cause"), [(" ", "empty"), ("x" * 800, "the limit is 768")])
@@ -273,8 +295,9 @@ def test_sessions_share_a_model_and_outlive_neither_it_nor_their_closing():
         second = Session(model)
         feed(first, [1]), feed(second, [1])
         assert np.array_equal(first.logits("Why?"), second.logits("Why?"))
-    with pytest.raises(InputError, match="session is closed"):
-        first.ask("Why?")
+    for call in (lambda: first.ask("Why?"), first.close, first.clear, first.__enter__):
+        with pytest.raises(InputError, match="session is closed"):
+            call()
     pieces = second.ask_stream("Why?")
     next(pieces)
     model.close()
@@ -282,6 +305,8 @@ def test_sessions_share_a_model_and_outlive_neither_it_nor_their_closing():
         list(pieces)
     with pytest.raises(InputError, match="closed"):
         second.push(noise(0))
+    with pytest.raises(InputError, match="model is closed"):
+        model.close()
 
 
 def test_importing_loads_nothing_heavy():

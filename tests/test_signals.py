@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.footage import feed, named
+from tests.footage import feed, named, noise
 from tide_edge import Session
 from tide_edge.retention import Kind
 from tide_edge.retention.registry import make_signal
@@ -72,6 +72,15 @@ def test_the_shadow_memory_is_the_delta_rule_token_by_token():
         wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 8 * 128))
         assert memory.write(rows) == pytest.approx(wanted, rel=1e-3)
         assert memory.state == pytest.approx(state, abs=1e-3)
+
+
+def test_new_words_add_to_a_units_novelty_and_repeated_ones_less(smol):
+    def last_score(texts):
+        session = Session(smol, every_frame=True)
+        return [session.push(noise(0), text=text) for text in texts][-1][0].score
+
+    silent, repeated = last_score(["abcdefgh"] * 3 + [None]), last_score(["abcdefgh"] * 4)
+    assert silent < repeated < last_score(["abcdefgh"] * 3 + ["stuvwxyz"])
 
 
 def test_shadow_drift_falls_on_a_still_scene_and_rises_on_a_new_one(smol):

@@ -15,8 +15,8 @@ from tide_edge.units import Percept, State, Unit
 
 MAX_ALERTS = 32
 
-_QUESTION = "Is the following true of this image: {}? Answer yes or no."
-_FIRES, _ENDS = 0.75, 0.5  # confidences; the gap keeps one occurrence from firing twice
+_QUESTION = "Look at the image. Is this there: {}? Answer yes or no."
+_FIRES, _ENDS = 0.6, 0.45  # confidences; the gap keeps one occurrence from firing twice
 
 
 class Alerts:
@@ -69,11 +69,14 @@ class Alerts:
         family, context = self._model.family, self._context()
         context.forget_all()
         spans = family.lay_out(percept) + family.words(percept.words, MAX_WORD_TOKENS)
-        context.add(Unit(percept.t0, percept.t1, spans))
+        # Several conditions share one prefill, unless a recurrent state would remember it.
+        if len(self._holds) > 1 and not self._model.weights.recurrent:
+            context.add(Unit(percept.t0, percept.t1, spans))
+            spans = []
         found = {}
         for condition in self._holds:
             asking = family.question(_QUESTION.format(condition.rstrip(".?!")), None)
-            with context.aside(Unit(percept.t1, percept.t1, asking)) as (logits, _):
+            with context.aside(Unit(percept.t0, percept.t1, spans + asking)) as (logits, _):
                 yes, no = (
                     np.logaddexp.reduce(logits[ids], dtype=float) for ids in (self._yes, self._no)
                 )

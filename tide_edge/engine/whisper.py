@@ -22,6 +22,9 @@ from tide_edge.units import Floats
 SPEECH_WINDOW = 512  # samples that get one probability
 
 _log = logging.getLogger(__name__)
+_on_log = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)(
+    lambda _level, message, _data: _log.debug("%s", text(message).rstrip())
+)
 _NOISE_LABEL = re.compile(r"\[[^\]]*\]|^\s*\([^)]*\)\s*$|[\u266a\u266b]")  # [MUSIC], (applause)
 
 
@@ -32,11 +35,6 @@ def _bindings() -> Any:
     # A Python callback given through the bindings would crash the interpreter as it exits.
     ctypes.CDLL(_pywhispercpp.__file__).whisper_log_set(_on_log, None)
     return _pywhispercpp
-
-
-@ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
-def _on_log(_level: int, message: bytes, _data: object) -> None:
-    _log.debug("%s", text(message).rstrip())
 
 
 class _DetectorSettings(ctypes.Structure):

@@ -169,7 +169,8 @@ class Source:
             raise InputError(
                 f"{self.name} ends at {clock(reached)}, before the start, {clock(start)}"
             )
-        damaged = sum(track.damaged for track in tracks)
+        # One bad packet of sound is ordinary: a tag at the file's end, or a cut at its start.
+        damaged = sum(t.damaged for t in tracks if t.damaged > isinstance(t, SoundTrack))
         claimed = self._promised or 0.0
         is_short = not main.is_past_the_end and main.ends < claimed - _MISSING
         if (damaged or is_short) and not self.is_live:

@@ -153,8 +153,11 @@ class WordTrack(Track):
             return
         time = self._time(float(packet.pts * packet.time_base), 0.0)
         lasts = float((packet.duration or 0) * packet.time_base)
-        # FFmpeg gives every kind of text subtitle as the nine fields of an ASS line.
-        text = plain_text(decoded.ass.decode(errors="replace").split(",", 8)[-1])
+        # FFmpeg gives text subtitles as the nine fields of an ASS line. On the way it drops
+        # whatever looks like a tag from those that are plain text already.
+        is_plain = self.stream.codec_context.name in ("subrip", "srt", "webvtt")
+        raw = bytes(packet) if is_plain else decoded.ass.split(b",", 8)[-1]
+        text = plain_text(raw.decode(errors="replace"))
         if time is not None and text:
             yield from words_within(self.timeline, time, time + lasts, text)
 

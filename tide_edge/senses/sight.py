@@ -17,6 +17,7 @@ _SETTLED = 2  # still pictures, after which one that was patched together is enc
 
 class Sight:
     def __init__(self, model: Model, every_frame: bool) -> None:
+        self.is_exact = every_frame  # whether each picture is encoded whole
         self._model = model
         self._every_frame = every_frame
         self._detector = ChangeDetector()
@@ -37,7 +38,7 @@ class Sight:
         is_stale = self._still >= _SETTLED and self._reuse is not None and not self._reuse.is_exact
         if self._last and not is_new and not is_stale:
             return dataclasses.replace(self._last, times=(frames[0].time, frames[-1].time))
-        self._last = self._encode(frames, whole=self._every_frame or is_stale)
+        self._last = self._encode(frames, whole=self.is_exact or is_stale)
         self._detector.take()
         return self._last
 

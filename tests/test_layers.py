@@ -1,0 +1,40 @@
+"""Imports run one way."""
+
+import ast
+import graphlib
+
+from scripts import pin
+
+PACKAGE = pin.ROOT / "tide_edge"
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def graph():
+    """Return what each subpackage or top-level module imports: its peers, and other libraries."""
+    found = {}
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        names = {name.removeprefix("tide_edge.").partition(".")[0] for name in imports_of(path)}
+        found.setdefault(part, set()).update(names - {part})
+    return found
+
+
+def test_no_part_imports_one_that_imports_it():
+    order = list(graphlib.TopologicalSorter(graph()).static_order())
+    assert order.index("engine") < order.index("session") < order.index("cli")
+
+
+def test_only_the_engine_is_native_and_only_the_command_line_draws():
+    def users(library):
+        return {part for part, names in graph().items() if library in names}
+
+    assert users("ctypes") == users("_pywhispercpp") == {"engine"}
+    assert users("rich") == users("prompt_toolkit") == users("argparse") == {"cli"}
+    assert graph()["retention"] & set(graph()) == {"errors", "events", "units"}

@@ -1,0 +1,143 @@
+"""Speech as text: cutting utterances, with stand-ins, and then with the real models."""
+
+import csv
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+from scripts.speech import streamed, word_errors
+from tests.footage import hiss, named, noise, read
+from tide_edge import DownloadError, Session
+from tide_edge.engine.whisper import SPEECH_WINDOW
+
+
+class Listener:
+    """Takes any loud sound for speech, and writes down how many seconds of it there were."""
+
+    def __init__(self):
+        self.calls = []
+
+    def probabilities(self, samples):
+        windows = np.pad(samples, (0, -len(samples) % SPEECH_WINDOW)).reshape(-1, SPEECH_WINDOW)
+        return (np.abs(windows).max(axis=1) > 0.1).astype(np.float32)
+
+    def transcribe(self, samples, language):
+        self.calls.append((len(samples) / 16000, language))
+        return f"{np.count_nonzero(samples) / 16000:.1f}", "de"
+
+
+@pytest.fixture
+def listener(smol, monkeypatch):
+    listener = Listener()
+    monkeypatch.setattr("tide_edge.senses.speech.SpeechDetector", lambda: listener)
+    monkeypatch.setattr(smol, "whisper", lambda *_: listener)
+    return listener
+
+
+def seconds_of(pattern):
+    return [hiss(n, 16000) * (mark == "#") for n, mark in enumerate(pattern)]
+
+
+def said(session, pattern):
+    events = [e for sound in seconds_of(pattern) for e in session.push(noise(0), sound)]
+    return [(round(words.t), words.text) for words in named(events, "words")]
+
+
+def test_speech_is_transcribed_by_utterance_with_its_own_time_under_a_still_picture(smol, listener):
+    assert said(Session(smol), "..##.##.....###.....") == [(2, "4.0"), (12, "3.0")]
+    assert [language for _, language in listener.calls] == [None, "de"]
+
+
+def test_speech_without_a_pause_is_cut_to_fit_whisper_and_none_is_lost(smol, listener):
+    words = said(Session(smol), "#" * 70 + ".....")
+    assert sum(float(text) for _, text in words) == pytest.approx(70, abs=0.2)
+    assert max(length for length, _ in listener.calls) <= 30
+
+
+def test_a_question_hears_speech_in_progress_and_leaves_no_trace(smol, listener):
+    def logits(sound, asks):
+        session = Session(smol, max_tokens=2)
+        session.push(noise(0), sound)
+        during = session.logits("What was said?") if asks else None
+        said(session, "#.....")
+        return during, session.logits("And now?")
+
+    during, after = logits(hiss(0, 16000), asks=True)
+    assert not np.allclose(during, logits(np.zeros(16000), asks=True)[0])
+    assert np.array_equal(after, logits(hiss(0, 16000), asks=False)[1])
+
+
+def test_speech_in_progress_is_saved(smol, listener, tmp_path):
+    session = Session(smol)
+    said(session, ".##")
+    session.save(tmp_path / "a.tide")
+    assert said(Session.load(tmp_path / "a.tide", smol), "#.....") == [(1, "3.0")]
+
+
+def test_silence_noise_and_music_fetch_no_model(smol, monkeypatch):
+    monkeypatch.setattr(smol, "whisper", Mock())
+    time = np.arange(4 * 16000) / 16000
+    notes = 220 * 2 ** (np.array([0, 4, 7, 12, 7, 4, 5, 9])[(time * 2).astype(int)] / 12)
+    tune = sum(np.sin(2 * np.pi * notes * n * time) / n for n in (1, 2, 3)) * np.exp(
+        -6 * (time % 0.5)
+    )
+    session = Session(smol, max_tokens=1)
+    for sound in (np.zeros(32000), hiss(0, 32000), 0.3 * tune):
+        assert session.push(audio=sound) == []
+        session.ask("What was said?")
+    smol.whisper.assert_not_called()
+
+
+def test_if_whisper_cannot_be_fetched_the_stream_goes_on_with_one_warning(smol, monkeypatch):
+    monkeypatch.setattr("tide_edge.senses.speech.SpeechDetector", Listener)
+    monkeypatch.setattr(
+        "tide_edge.model.resolve_speech", Mock(side_effect=DownloadError("offline"))
+    )
+    monkeypatch.setattr(smol, "_whispers", {})
+    session = Session(smol)
+    events = [e for sound in seconds_of("##....##....") for e in session.push(audio=sound)]
+    assert [event.message for event in events] == ["speech is ignored: offline"]
+
+
+def samples_of(path):
+    return np.concatenate([sound.samples for sound in read(path)])
+
+
+@pytest.mark.real
+def test_whisper_converts_and_loads(real, users_home):
+    text, language = real.whisper("whisper-base", pytest.fail).transcribe(
+        np.zeros(16000, "f4"), "en"
+    )
+    assert language == "en"
+    assert len(text) < 30
+
+
+@pytest.mark.real
+def test_streamed_speech_is_as_good_as_whole_files(real, media, users_home):
+    with (media / "speech/transcripts.tsv").open() as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    whisper, whole, pushed = real.whisper("whisper-base", pytest.fail), 0, 0
+    for row in rows:
+        samples = samples_of(media / "speech" / row["file"])
+        whole += word_errors(row["transcript"], whisper.transcribe(samples, "en")[0])
+        pushed += word_errors(row["transcript"], streamed(whisper, samples, "en"))
+    assert whole < 20
+    assert pushed <= whole + 3
+
+
+@pytest.mark.real
+def test_a_word_in_the_last_second_of_31_is_kept(real, media, users_home):
+    speech = samples_of(media / "speech/cards_001.wav")
+    session = Session(real)
+    session.push(audio=np.pad(speech, (31 * 16000 - len(speech), 0)))
+    assert "club" in session.ask("What did the speaker say?").text.lower()
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("flags", [[], ["--no-subtitles"]])
+def test_a_video_is_answered_from_its_narration(cli, media, users_home, flags):
+    question = "According to the speaker, where is the telescope?"
+    code, out, _ = cli("run", media / "clips/nasa_13013.mp4", "-q", question, *flags)
+    assert code == 0
+    assert any(word in out.lower() for word in ("goddard", "greenbelt", "clean"))
