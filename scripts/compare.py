@@ -1,10 +1,12 @@
-"""Times tide-edge and the unpatched pin on the start of one video, with the same model files.
+"""Times tide-edge, the unpatched pin and transformers on one video, in one run.
 
-Each is a whole process, from loading to the first token of an answer. The pin is built into
-build/baseline on first use, and reads video through the `ffmpeg` and `ffprobe` programs.
+tide-edge watches all of it. The others take the same time for any frame, so they are given only its
+start, where their caches are smallest. The pin is built into build/baseline on first use, and reads
+video through the `ffmpeg` and `ffprobe` programs.
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -21,7 +23,6 @@ from tide_edge.engine.system import default_threads
 from tide_edge.hub.resolve import resolve
 
 Command = list[str | Path]
-_QUESTION = "What happens?"
 
 
 def build_baseline(folder: Path) -> Path:
@@ -55,18 +56,49 @@ def one_tile_projector(projector: Path, target: Path) -> Path:
     return target
 
 
-def timed(command: Command) -> tuple[float, float]:
-    """Return a command's seconds and its peak memory in MiB."""
-    with tempfile.TemporaryFile() as log:
+def timed(command: Command) -> tuple[float, float, str]:
+    """Return a command's seconds, its peak memory in MiB and its output."""
+    with tempfile.TemporaryFile() as log, tempfile.TemporaryFile() as out:
         started = time.perf_counter()
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        log.seek(0)
+        out.seek(0)
         if status:
-            log.seek(0)
             sys.exit(f"{command[0]} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-    return time.perf_counter() - started, usage.ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+        memory = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return seconds, memory, out.read().decode(errors="replace")
+
+
+def ours(video: Path, *flags: str) -> tuple[float, float]:
+    """Return the seconds for a second of video, without loading, and the memory."""
+    _, memory, out = timed([sys.executable, "-m", "tide_edge", "run", video, "--json", *flags])
+    *_, answer, summary = map(json.loads, out.splitlines())
+    whole = [unit["t0"] for unit in summary["kept"] if unit["whole"]]
+    print(f"{answer['text']}\nKept whole: {whole}", file=sys.stderr)
+    return summary["wall_seconds"] / summary["media_seconds"], memory
+
+
+def pins(program: Path, video: Path, seconds: int, folder: Path) -> dict[str, tuple[float, float]]:
+    """Loading is taken out by the difference from a run on one frame at one tile."""
+    files = resolve(defaults.MODEL, None, None, None).files
+    one_tile = one_tile_projector(files.projector, folder / "mmproj.gguf")
+
+    def run(projector: Path, frames: int) -> tuple[float, float, str]:
+        clip = folder / f"{frames}.mp4"
+        cut: Command = ["-i", video, "-r", "1", "-frames:v", str(frames), "-an", "-q:v", "2", clip]
+        subprocess.run(["ffmpeg", "-v", "error", "-y", *cut], check=True)
+        asking = ["-t", str(default_threads()), "-p", "What happens?", "-n", "1", "--no-warmup"]
+        watching: Command = ["--mmproj", projector, "--video", clip, "--video-fps", "1"]
+        return timed([program, "-m", files.model, "-c", str(defaults.BUDGET), *asking, *watching])
+
+    tiled, short, long = run(files.projector, 1), run(one_tile, 1), run(one_tile, seconds + 1)
+    each = (long[0] - short[0]) / seconds
+    return {
+        "the pin, at one tile a frame": (each, long[1]),
+        "the pin, `llama-mtmd-cli --video --video-fps 1`": (tiled[0] - short[0] + each, tiled[1]),
+    }
 
 
 def main() -> None:
@@ -74,36 +106,29 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("video", type=Path)
-    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=8, help="of the start")
     parser.add_argument("--baseline", type=Path, default=pin.ROOT / "build" / "baseline")
     options = parser.parse_args()
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
         sys.exit("llama-mtmd-cli needs ffmpeg and ffprobe on the PATH")
-    program, threads = build_baseline(options.baseline), str(default_threads())
-    files = resolve(defaults.MODEL, None, None, None).files
+    program, video, start = build_baseline(options.baseline), options.video, str(options.seconds)
 
+    results = {
+        "`tide-edge run`": ours(video),
+        "`tide-edge run --every-frame`": ours(
+            video, "--every-frame", "--end", start, "--max-tokens", "1"
+        ),
+    }
     with tempfile.TemporaryDirectory() as folder:
-        clip = Path(folder, "clip.mp4")
-        cut: Command = ["-i", options.video, "-t", str(options.seconds), "-an", "-q:v", "2", clip]
-        subprocess.run(["ffmpeg", "-v", "error", *cut], check=True)
-        one_tile = one_tile_projector(files.projector, Path(folder, "mmproj.gguf"))
-        theirs: Command = [program, "-m", files.model, "-t", threads, "-p", _QUESTION, "-n", "1"]
-        theirs += ["--video", clip, "--video-fps", "1", "--mmproj"]
-        ours: Command = [sys.executable, "-m", "tide_edge", "run", clip, "--every-frame"]
-        ours += ["--threads", threads, "-q", _QUESTION, "--max-tokens", "1"]
-        results = {
-            "`tide-edge run --every-frame`": timed(ours),
-            "the pin, at one tile a frame": timed([*theirs, one_tile]),
-            "`llama-mtmd-cli --video --video-fps 1`": timed([*theirs, files.projector]),
-        }
+        results |= pins(program, video, options.seconds, Path(folder))
+    _, memory, out = timed([sys.executable, "-m", "scripts.reference", video, start])
+    results["transformers, F32, at one tile a frame"] = (float(out) / options.seconds, memory)
 
     base = next(iter(results.values()))[0]
     print("| Program | Seconds for a second of video | Against ours | Peak memory, MiB |")
     print("|---|---|---|---|")
     for name, (seconds, memory) in results.items():
-        print(
-            f"| {name} | {seconds / options.seconds:.2f} | {seconds / base:.1f}x | {memory:.0f} |"
-        )
+        print(f"| {name} | {seconds:.2f} | {seconds / base:.1f}x | {memory:.0f} |")
 
 
 if __name__ == "__main__":

@@ -56,11 +56,29 @@ def stages(model: Model) -> dict[str, Callable[[], float]]:
     }
 
 
+def against_pytorch(model: Model, repeats: int) -> None:
+    from scripts import reference  # PyTorch is slow to import
+
+    system.use_own_kernels(True)
+    theirs, frames = reference.load(), resize(drawing.field(1), 512, 512)[None]
+    laps, watch = [], Stopwatch()
+    for _ in range(repeats):
+        model.encode(frames)
+        ours_ms = watch.lap_ms()
+        reference.encode(theirs, frames)
+        laps.append((ours_ms, watch.lap_ms()))
+    fast, slow = np.median(laps, axis=0)
+    print(f"| encode, against PyTorch in F32 | {fast:.0f} | {slow:.0f} | {slow / fast:.2f}x |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=defaults.MODEL)
     parser.add_argument("--mmproj")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument(
+        "--torch", action="store_true", help="also time the default model's encoder"
+    )
     options = parser.parse_args()
     model = Model(options.model, mmproj=options.mmproj, device="none")
     print("| Stage | Ours, ms | Upstream's, ms | Ratio |\n|---|---|---|---|")
@@ -71,6 +89,8 @@ def main() -> None:
             times[ours].append(stage())
         fast, slow = statistics.median(times[True]), statistics.median(times[False])
         print(f"| {name} | {fast:.0f} | {slow:.0f} | {slow / fast:.2f}x |", flush=True)
+    if options.torch:
+        against_pytorch(model, options.repeats)
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ typedef struct {
 
 typedef struct {
     int32_t id, slot, retention, page_class, position[3];
-    int32_t shift[3];  // how far the key has been turned since it was written
+    int32_t shift[3];    // how far the key has been turned since it was written
     int32_t has_origin;  // whether it was ever turned, so that its first key is stored
 } tide_cell;
 

@@ -45,7 +45,8 @@ struct EarGraph {
     }
 
     ggml_tensor * by_head(ggml_tensor * x) const {
-        return ggml_permute(ctx, ggml_reshape_3d(ctx, x, x->ne[0] / weights.heads, weights.heads, x->ne[1]), 0, 2, 1, 3);
+        return ggml_permute(ctx, ggml_reshape_3d(ctx, x, x->ne[0] / weights.heads, weights.heads, x->ne[1]), 0, 2, 1,
+                            3);
     }
 
     ggml_tensor * attend(size_t il, ggml_tensor * x) const {
@@ -79,7 +80,8 @@ Ear::Ear(const EarWeights & weights, mtmd_backends & backends)
     : weights_(weights), backends_(backends), tensors_(2 * weights.layers.size() + 1) {
     if (!weights.streams) return;
     for (size_t i = 0; i < 2 * weights.layers.size(); ++i)
-        kept_.push_back(ggml_new_tensor_2d(tensors_.context(), GGML_TYPE_F16, weights.width(), weights.positions->ne[1]));
+        kept_.push_back(
+            ggml_new_tensor_2d(tensors_.context(), GGML_TYPE_F16, weights.width(), weights.positions->ne[1]));
     tensors_.allocate(ggml_backend_get_default_buffer_type(backends.backend));
     tensors_.zero();
 }

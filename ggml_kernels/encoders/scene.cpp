@@ -43,9 +43,9 @@ struct SceneGraph : mtmd_graph {
         for (int il = 0; il < n_layer; ++il) {
             const mtmd_layer & layer = model.layers[il];
             x = ggml_add(ctx0, attend(il, build_norm(x, layer.ln_1_w, layer.ln_1_b, NORM_TYPE_NORMAL, eps, il)), x);
-            ggml_tensor * fed = build_ffn(build_norm(x, layer.ln_2_w, layer.ln_2_b, NORM_TYPE_NORMAL, eps, il),
-                                          layer.ff_up_w, layer.ff_up_b, nullptr, nullptr, layer.ff_down_w,
-                                          layer.ff_down_b, hparams.ffn_op, il);
+            ggml_tensor * fed =
+                build_ffn(build_norm(x, layer.ln_2_w, layer.ln_2_b, NORM_TYPE_NORMAL, eps, il), layer.ff_up_w,
+                          layer.ff_up_b, nullptr, nullptr, layer.ff_down_w, layer.ff_down_b, hparams.ffn_op, il);
             x = ggml_add(ctx0, fed, x);
         }
         x = build_norm(x, model.post_ln_w, model.post_ln_b, NORM_TYPE_NORMAL, eps, -1);
@@ -97,8 +97,8 @@ Scene::Scene(mtmd_subcontext & vision, int height, int width)
     size_.set_size({width, height}, true, false);
     const int side = model.hparams.patch_size;
     for (size_t i = 0; i < 2 * model.layers.size(); ++i) {
-        kept_.push_back(
-            ggml_new_tensor_2d(tensors_.context(), GGML_TYPE_F16, model.hparams.n_embd, height / side * (width / side)));
+        kept_.push_back(ggml_new_tensor_2d(tensors_.context(), GGML_TYPE_F16, model.hparams.n_embd,
+                                           height / side * (width / side)));
     }
     tensors_.allocate(ggml_backend_get_default_buffer_type(vision.backends.backend));
     tensors_.zero();
