@@ -1,4 +1,4 @@
-"""Streams for hours of stream time, with questions, alerts and saves, and checks that nothing grows.
+"""Streams for hours of stream time, with questions, alerts and saves. Nothing may grow.
 
     python -m scripts.soak                    a day through the small Qwen3.5 twin
     python -m scripts.soak --hours 1 --loop VIDEO --early PHOTO --late PHOTO

@@ -13,16 +13,17 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.commands import PROGRAM, assert_refused, only, using
-from tests.footage import feed, hiss, named, noise, wait_until, write_media
+from tests.footage import feed, hiss, named, noise, read, wait_until, write_media
 from tests.test_cache import assert_ledger_equals_cache
 from tide_edge import Camera, Feed, InputError, Session
-from tide_edge.engine.interrupt import Interrupt, Interrupted
+from tide_edge.engine.interrupt import Interrupt, Interrupted, is_interrupted
 from tide_edge.live import camera
 from tide_edge.redaction import redacted
 
@@ -66,16 +67,16 @@ def watching(session, source, **options):
 
 def test_capture_never_waits_and_a_question_goes_first_and_sees_the_present(smol, monkeypatch):
     session, queue = Session(smol, max_tokens=2), Feed()
-    entered, asked = threading.Event(), threading.Event()
-    append, make_way = session.context.memory.append, session._streaming.make_way
+    entered, append = threading.Event(), session.context.memory.append
 
     def slow_append(*arguments):
-        entered.set()
-        assert asked.wait(60)
+        """The first prefill lasts until it is interrupted."""
+        if not entered.is_set():
+            entered.set()
+            wait_until(is_interrupted)
         return append(*arguments)
 
     monkeypatch.setattr(session.context.memory, "append", slow_append)
-    monkeypatch.setattr(session._streaming, "make_way", lambda: (make_way(), asked.set()))
     with watching(session, queue) as events:
         queue.put(noise(0), time=0)
         assert entered.wait(60)
@@ -91,11 +92,10 @@ def test_capture_never_waits_and_a_question_goes_first_and_sees_the_present(smol
 def test_an_interrupted_encode_or_prefill_changes_nothing(model, monkeypatch):
     session, unbroken, interrupt = Session(model), Session(model), Interrupt()
     feed(session, range(2)), feed(unbroken, range(4))
-    interrupt.set()
     for _ in range(model.family.frames_per_picture - 1):
         session.push(noise(2))
     for work in (lambda: session.push(noise(2)), lambda: session.logits("Why?")):
-        with pytest.raises(Interrupted), interrupt.heeded():
+        with pytest.raises(Interrupted), interrupt.raised(), interrupt.heeded():
             work()
         assert_ledger_equals_cache(session)
     session.push(noise(2)), feed(session, [3])
@@ -242,6 +242,28 @@ def test_http_gives_a_file_once_and_reopens_a_stream_with_no_password_shown(
     assert_refused(missing, "404")
     assert "s3cret" not in repr([live, once, missing, misplaced])
     assert b"s3cret" not in written + (tmp_path / "a.tide").read_bytes()
+
+
+def test_motion_jpeg_over_http_has_no_timestamps_so_it_takes_the_clocks(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    jpeg = cv2.imencode(".jpg", noise(0))[1].tobytes()
+    part = b"--x\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (
+        len(jpeg),
+        jpeg,
+    )
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=x")
+            self.end_headers()
+            with contextlib.suppress(OSError):
+                for _ in range(8):  # which at FFmpeg's guess of 25 a second would be 0.3 s
+                    self.wfile.write(part)
+                    time.sleep(0.2)
+
+    with serving(Handler) as site:
+        assert read(f"{site}/camera", fps=4)[-1].time >= 1
 
 
 @given(

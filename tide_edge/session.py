@@ -58,8 +58,17 @@ class Session(Closing):
         threads: int | None = None,
     ) -> None:
         self.policy, signal = make_policy(policy, policy_options), make_signal(signal)
-        choices = (budget, layout, cache_type, system, every_frame, max_tokens, speech_model)
-        settings = Settings(1.0 if fps is None else fps, *choices, language)
+        settings = Settings(
+            fps=1.0 if fps is None else fps,
+            budget=budget,
+            layout=layout,
+            cache_type=cache_type,
+            system=system,
+            every_frame=every_frame,
+            max_tokens=max_tokens,
+            speech_model=speech_model,
+            language=language,
+        )
         loading = {"mmproj": mmproj, "quant": quant, "detail": detail, "threads": threads}
         given: dict[str, Any] = {key: value for key, value in loading.items() if value is not None}
         self._owns_model = not isinstance(model, Model)
@@ -234,9 +243,7 @@ class Session(Closing):
     def paused(self) -> Iterator[None]:
         """Cut short any unit or answer that is under way, and hold other threads off."""
         self.cancel()
-        self._streaming.interrupt.set()
-        with self._turn(urgent=True):
-            self._streaming.interrupt.clear()
+        with self._cutting_in(interrupts=True):
             yield
 
     def save(self, path: PathLike) -> None:
@@ -257,8 +264,7 @@ class Session(Closing):
 
     def _release(self) -> None:
         self.cancel()
-        self._streaming.interrupt.set()
-        with self._turns.take(urgent=True):
+        with self._streaming.interrupt.raised(), self._turns.take(urgent=True):
             if self._writing:
                 self._writing.fail(InputError("the session is closed"))
             if feed := self.feed:
@@ -281,10 +287,16 @@ class Session(Closing):
     @contextlib.contextmanager
     def _asking(self, question: str, reply: str = "") -> Iterator[Unit]:
         """Go ahead of any backlog, take in the present, and give the prompt."""
-        self._streaming.make_way()
-        with self._turn(urgent=True):
+        with self._cutting_in(interrupts=self._streaming.is_stale):
             self._streaming.catch_up()
             yield self._watch.prompt(question, reply)
+
+    @contextlib.contextmanager
+    def _cutting_in(self, *, interrupts: bool) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            with self._streaming.interrupt.raised(interrupts):
+                stack.enter_context(self._turn(urgent=True))
+            yield
 
     @contextlib.contextmanager
     def _turn(self, *, urgent: bool = False) -> Iterator[None]:

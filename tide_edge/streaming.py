@@ -89,20 +89,20 @@ class Streaming:
             self._is_running = False
             source.close()
 
-    def make_way(self) -> None:
-        """Abandon the frame in hand, if a newer one waits. For a question, from any thread."""
-        if self.feed and self.feed.has_frame and not self._watch.model.family.unit_seconds:
-            self.interrupt.set()
+    @property
+    def is_stale(self) -> bool:
+        """Whether a question should abandon the frame in hand, as a newer one waits."""
+        feed = self.feed
+        return bool(feed and feed.has_frame and not self._watch.model.family.unit_seconds)
 
     def catch_up(self) -> None:
         """Take the newest frame, and the sound up to it. Precondition: the turn is held."""
-        self.interrupt.clear()
         if (feed := self.feed) is None or self._is_at_mark:
             return
         feed.drop_backlog()
         now = feed.reached
-        while (item := feed.peek()) and item.time <= now:
-            self._take(feed.pop() or item)
+        while (item := feed.peek()) and item.time <= now and self._take_next(feed):
+            pass
 
     def _begin(self, source: Source | Camera | Feed, start: float | None) -> float:
         """Settle how the source's times map to the session's, and return the time to read from."""
@@ -163,8 +163,7 @@ class Streaming:
                         break
                     yield from self._pass_marks(end_of(item))
                 with self._turn():
-                    if (item := feed.pop()) and not self._take(item):
-                        feed.put_back(item)
+                    self._take_next(feed)
                     self._count_drops(feed)
                     events = self._watch.drain()
                 yield from events
@@ -201,6 +200,13 @@ class Streaming:
         if place:
             place.last = order_of(item)
         return True
+
+    def _take_next(self, feed: Feed) -> bool:
+        item = feed.pop()
+        if item is None or self._take(item):
+            return True
+        feed.put_back(item)
+        return False
 
     def _count_drops(self, feed: Feed) -> None:
         if frames := feed.dropped - self._counted:

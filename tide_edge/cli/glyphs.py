@@ -13,6 +13,7 @@ Fragments = list[tuple[str, str]]  # styles and their text, as prompt_toolkit ta
 WHOLE, PART, GONE = "\u2588", "\u2592", "\u00b7"
 
 _SHADES = " .:-=+*#%@"
+_STEP = 255 / 9  # between two levels of a colour
 _UPPER_HALF = "\u2580"
 
 
@@ -26,7 +27,7 @@ def picture(pixels: Pixels, columns: int, rows: int, *, colour: bool) -> Fragmen
     step = max(1, int(0.25 / scale))
     small = resize(np.ascontiguousarray(pixels[::step, ::step]), 2 * height, width)
     # prompt_toolkit keeps every style that it has seen, so the colours must be few.
-    coarse = (np.rint(small / 17) * 17).astype(np.uint8)
+    coarse = (np.rint(small / _STEP) * _STEP).astype(np.uint8)
     fragments = []
     for upper, lower in zip(coarse[::2], coarse[1::2], strict=True):
         for top, bottom in zip(upper, lower, strict=True):

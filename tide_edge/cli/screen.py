@@ -30,7 +30,6 @@ from tide_edge.times import clock
 _PREVIEW = (32, 9)  # columns and rows
 _FIGURES = 5  # rows, when there is no room for the preview
 _ENTRIES = 500  # of the conversation that can be scrolled back to
-_FRESH_STYLES = 200  # redraws, after which prompt_toolkit's caches of styles are let go
 _STYLES = {
     "dim": "ansibrightblack",
     "question": "bold",
@@ -99,7 +98,6 @@ class Screen(View):
             color_depth=depth if self._colour else ColorDepth.DEPTH_1_BIT,
             refresh_interval=0.25,
             min_redraw_interval=0.05,
-            before_render=self._forget_styles,
         )
 
     def _keys(self) -> KeyBindings:
@@ -119,11 +117,6 @@ class Screen(View):
 
     def _scroll(self, lines: int) -> None:
         self._scrolled = max(0, self._scrolled + lines)
-
-    def _forget_styles(self, app: Application[None]) -> None:
-        """Each pair of colours in the preview is a style, and the renderer would keep them all."""
-        if app.render_counter % _FRESH_STYLES == _FRESH_STYLES - 1:
-            app.style = Style.from_dict(_STYLES)
 
     def _size(self) -> tuple[int, int]:
         size = self.app.output.get_size()

@@ -19,11 +19,14 @@ class Interrupt:
     def __init__(self) -> None:
         self._flag = ctypes.c_bool()
 
-    def set(self) -> None:
-        self._flag.value = True
-
-    def clear(self) -> None:
-        self._flag.value = False
+    @contextlib.contextmanager
+    def raised(self, wanted: bool = True) -> Iterator[None]:
+        """Set the flag for the length of the block."""
+        self._flag.value |= wanted
+        try:
+            yield
+        finally:
+            self._flag.value = False
 
     @contextlib.contextmanager
     def heeded(self) -> Iterator[None]:

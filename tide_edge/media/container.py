@@ -51,7 +51,14 @@ class Location:
             return hashlib.sha256(file.read(_FINGERPRINT_BYTES)).hexdigest()
 
     def open(self) -> InputContainer:
-        options = {"max_pixels": str(2 * MAX_PIXELS)}  # probing decodes a frame, with its padding
+        container = self._open({})
+        if self.is_url and container.format.name == "mpjpeg":  # a camera that sends no timestamps
+            container.close()
+            return self._open({"use_wallclock_as_timestamps": "1", "analyzeduration": "1"})
+        return container
+
+    def _open(self, options: dict[str, str]) -> InputContainer:
+        options["max_pixels"] = str(2 * MAX_PIXELS)  # probing decodes a frame, with its padding
         if self.is_url:
             address, options["rtsp_flags"] = self._text, "prefer_tcp"
         elif self.is_stdin:

@@ -105,10 +105,11 @@ class Source:
             if not tracks:
                 raise InputError(f"{self.name} no longer holds a picture")
 
+            item = None
             for item in self._merged(tracks, timeline):
                 if hears or not has_words or not isinstance(item, Sound):
                     yield item
-            yield from self._verdict(tracks, start)
+            yield from self._verdict(tracks, is_empty=item is None)
 
     def _inspect(self, container: InputContainer) -> None:
         picture, sound = picture_track(container, self.name), sound_track(container)
@@ -160,12 +161,12 @@ class Source:
         for track in tracks:
             yield from track.finish()
 
-    def _verdict(self, tracks: Sequence[Track], start: float) -> Iterator[WarningEvent]:
-        main = tracks[0]
+    def _verdict(self, tracks: Sequence[Track], *, is_empty: bool) -> Iterator[WarningEvent]:
+        main, start = tracks[0], tracks[0].timeline.start
         reached = max((track.latest for track in tracks if track.latest is not None), default=None)
         if main.latest is None or reached is None:
             raise InputError(f"nothing in {self.name} can be decoded")
-        if not any(track.yielded for track in tracks):
+        if is_empty:
             raise InputError(
                 f"{self.name} ends at {clock(reached)}, before the start, {clock(start)}"
             )

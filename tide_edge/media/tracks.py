@@ -42,7 +42,6 @@ class Track(ABC):
         self.timeline = timeline
         self.latest: float | None = None  # the time of the last thing decoded
         self.has_stamps = False
-        self.yielded = False
         self.damaged = 0  # packets
         self._leads = leads
         self._restarts = 0.0  # seconds added for them
@@ -64,9 +63,7 @@ class Track(ABC):
             decoded = None
         self.damaged += packet.is_corrupt or decoded is None
         for piece in decoded or ():
-            for item in self._convert(piece, packet):
-                self.yielded = True
-                yield item
+            yield from self._convert(piece, packet)
 
     def finish(self) -> Iterator[Item]:
         """Yield what is held back."""
@@ -129,9 +126,7 @@ class SoundTrack(Track):
         self._recutter = Recutter(timeline.start, timeline.end)
 
     def finish(self) -> Iterator[Item]:
-        for sound in self._recutter.finish():
-            self.yielded = True
-            yield sound
+        return self._recutter.finish()
 
     def _convert(self, decoded: av.AudioFrame, packet: "av.Packet[Any]") -> Iterator[Item]:
         stamp = None if decoded.pts is None else decoded.time
