@@ -40,7 +40,7 @@ endif()
 add_library(tide_api OBJECT
   api/ear.cpp api/encoder.cpp api/library.cpp api/memory.cpp api/model.cpp
   cache/attention_cache.cpp cache/recurrent_state.cpp
-  encoders/ear.cpp encoders/ear_weights.cpp encoders/scene.cpp)
+  encoders/ear.cpp encoders/ear_weights.cpp encoders/tile.cpp)
 target_include_directories(tide_api SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
 target_link_libraries(tide_api PUBLIC tide_core mtmd llama)
 

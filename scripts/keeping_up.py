@@ -1,6 +1,6 @@
 """A live source five times too fast for the model: lag, memory, and the wait for an answer.
 
-Frames come from VIDEO, and each is encoded whole. Times are also given in units' time.
+Frames come from VIDEO, and none is skipped. Times are also given in units' time.
 """
 
 import argparse

@@ -24,9 +24,8 @@ import psutil
 
 from scripts.twins import files_of
 from tide_edge import AlertEvent, Model, Session, Source, UnitEvent
-from tide_edge.engine.encoders import Scene
 from tide_edge.media.frames import Frame
-from tide_edge.units import Floats, Ints, Pixels
+from tide_edge.units import Floats, Pixels
 
 _PERIODS = 24  # the first is the warm-up, and the second the yardstick
 _MEMORY_GROWTH, _TIME_GROWTH = 0.02, 0.10
@@ -58,16 +57,17 @@ def looped(options: argparse.Namespace, count: int) -> Iterator[Pixels]:
         yield late if index >= count - 2 else early if index - count // 50 in (0, 1) else frame
 
 
-def encode_each_picture_once() -> None:
-    known: dict[int, Floats] = {}
-    encode = Scene.encode
+class Remembering(Model):
+    """Encodes each picture once."""
 
-    def remembering(scene: Scene, pixels: Pixels, tokens: Ints) -> Floats:
-        if (key := hash(pixels.tobytes())) not in known:
-            known[key] = encode(scene, pixels, tokens)
-        return known[key]
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads=threads)
+        self._known: dict[int, Floats] = {}
 
-    Scene.encode = remembering  # type: ignore[method-assign, assignment]
+    def encode(self, frames: Pixels) -> Floats:
+        if (key := hash(frames.tobytes())) not in self._known:
+            self._known[key] = super().encode(frames)
+        return self._known[key]
 
 
 def soak(session: Session, frames: Iterator[Pixels], count: int, folder: Path) -> list[Period]:
@@ -123,8 +123,7 @@ def main() -> None:
     options = parser.parse_args()
     count = round(options.hours * 3600 * options.fps)
     if options.loop:
-        encode_each_picture_once()
-        session = Session(fps=options.fps, every_frame=True, threads=options.threads)
+        session = Session(Remembering(options.threads), fps=options.fps)
         frames = looped(options, count)
     else:
         weights, projector = files_of("qwen3.5-small")

@@ -1,16 +1,15 @@
-"""Telling new frames from old, and encoding only what changed."""
+"""Telling new frames from old, and choosing their resolution."""
 
 import cv2
 import numpy as np
 import pytest
 
 from tests.conftest import load_twin
-from tests.footage import named, noise, relative_error
+from tests.footage import named, noise
 from tide_edge import Session
 from tide_edge.media import drawing
 from tide_edge.media.change import ChangeDetector
 from tide_edge.retention import Kind
-from tide_edge.senses.reuse import PatchReuse
 
 
 def scene():
@@ -71,35 +70,6 @@ def test_slow_change_adds_up_and_a_light_switch_counts():
     assert 2 <= len(taken(map(fading, range(60)))) <= 5
     assert len(taken(np.roll(scene(), shift, axis=1) for shift in range(20))) >= 3
     assert taken([scene(), scene(), 0.8 * scene()]) == [0, 2]
-
-
-def with_speck(pixels, side=4):
-    changed = pixels.copy()
-    changed[20 : 20 + side, 36 : 36 + side] ^= 128
-    return changed
-
-
-def test_a_scene_encoded_whole_is_the_plain_encoder(smol):
-    pixels = noise(0, 64, 64)
-    rows = PatchReuse(smol.weights, 64).encode(pixels, whole=False)
-    assert relative_error(rows, smol.encode(pixels[None])) < 2e-3
-
-
-def test_a_small_change_redoes_only_its_token_and_a_large_one_all(smol):
-    reuse, first = PatchReuse(smol.weights, 64), noise(0, 64, 64)
-    before, after = reuse.encode(first, whole=False), reuse.encode(with_speck(first), whole=False)
-    redone = np.flatnonzero((before != after).any(axis=1))
-    assert redone.tolist() == [0, 6]  # the stalest, and the speck's
-    # The twin has one layer, so what is redone attends to just what the plain encoder's would.
-    assert relative_error(after[redone], smol.encode(with_speck(first)[None])[redone]) < 2e-3
-    reuse.encode(with_speck(first, 16), whole=False)
-    assert reuse.is_exact
-
-
-def test_a_patched_picture_is_encoded_whole_once_the_scene_is_still(smol):
-    session, first = Session(smol), np.full((64, 64, 3), 90, np.uint8)
-    events = [e for frame in [first, *[with_speck(first)] * 5] for e in session.push(frame)]
-    assert [event.event for event in events] == ["unit", "unit", "skip", "unit", "skip", "skip"]
 
 
 @pytest.mark.parametrize("name", ["smolvlm2-small", "qwen3.5-small", "minicpm-o-small"])

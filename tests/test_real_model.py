@@ -90,7 +90,7 @@ def reference(source):
 
 
 def watched(model, **options):
-    session = Session(model, system="Be brief.", every_frame=True, **options)
+    session = Session(model, system="Be brief.", **options)
     for frame in FRAMES:
         session.push(frame)
     return session

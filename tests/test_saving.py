@@ -67,18 +67,6 @@ def test_also_straight_after_an_eviction_and_without_flash_attention(tmp_path):
         assert_goes_on_the_same(session, tmp_path / "a.tide", lambda one: feed(one, range(40, 55)))
 
 
-def test_also_with_reused_patches(smol, tmp_path):
-    def specks(session, places):
-        frames = [np.full((64, 64, 3), 90, np.uint8) for _ in places]
-        for frame, place in zip(frames, places, strict=True):
-            frame[8:12, 4 * place : 4 * place + 4] = 250
-        return [event for frame in frames for event in session.push(frame)]
-
-    session = Session(smol, budget=260)
-    specks(session, range(4))
-    assert_goes_on_the_same(session, tmp_path / "a.tide", lambda one: specks(one, range(4, 12)))
-
-
 def test_also_in_the_middle_of_a_unit_of_sound(hearing, tmp_path):
     session = Session(hearing, budget=260)
     feed_with_sound(session, range(9))

@@ -54,8 +54,6 @@ class Watch:
         return events
 
     def take(self, item: Item, ticks: Ticks) -> None:
-        # An alert can turn on a small thing, so it is never judged on reused patches.
-        self.senses.sight.is_exact = self.settings.every_frame or bool(self.alerts.conditions)
         with self.timed():
             self._absorb(self.senses.take(item))
         self.first_time = item.time if self.first_time is None else self.first_time

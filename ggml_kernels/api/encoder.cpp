@@ -4,16 +4,10 @@
 #include "api/guard.h"
 #include "api/model.h"
 #include "api/tide.h"
-#include "encoders/scene.h"
+#include "encoders/tile.h"
 #include "ggml-cpu.h"
-#include "ops/transfer.h"
 
 using namespace tide;
-
-struct tide_scene {
-    tide_model & model;
-    Scene scene;
-};
 
 namespace {
 
@@ -46,7 +40,7 @@ int32_t tide_model_load_projector(tide_model * model, const char * path) {
         ggml_backend_cpu_set_n_threads(model->backends->backend_cpu, model->threads);
         ggml_backend_cpu_set_abort_callback(model->backends->backend_cpu, is_interrupted, nullptr);
         const auto flash = model->flash_attention ? MTMD_FLASH_ATTN_TYPE_AUTO : MTMD_FLASH_ATTN_TYPE_DISABLED;
-        // A scene builds its own graph, so the warm-up must have settled on flash attention by then.
+        // SmolVLM2's tile builds its own graph, so the warm-up must have settled on flash attention by then.
         const bool warm_up = encoder->proj_type == PROJECTOR_TYPE_IDEFICS3;
         model->vision =
             std::make_unique<mtmd_subcontext>(*encoder, *model->backends, mtmd_subctx_params{flash, warm_up});
@@ -65,6 +59,12 @@ int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, 
         const mtmd_model & encoder = model->vision->model;
         require(frames >= 1 && frames <= encoder.n_temporal_merge(),
                 "the encoder does not take that many frames at once");
+        const std::lock_guard<std::mutex> lock(model->encoding);
+        if (encoder.proj_type == PROJECTOR_TYPE_IDEFICS3) {
+            const int count = height / token_side(encoder) * (width / token_side(encoder));
+            require(count <= capacity, "the picture makes more tokens than expected");
+            return encode_tile(*model->vision, pixels, height, width, embeddings), count;
+        }
 
         mtmd_image_f32_batch batch;
         batch.entries.resize(frames);
@@ -81,30 +81,8 @@ int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, 
         require(count <= capacity, "the picture makes more tokens than expected");
 
         std::vector<float> output(size_t(count) * encoder.n_mmproj_embd());
-        const std::lock_guard<std::mutex> lock(model->encoding);
         require(model->vision->encode_batch(model->threads, &batch, output), "the vision encoder failed");
         std::copy(output.begin(), output.end(), embeddings);
         return count;
     });
-}
-
-tide_scene * tide_scene_new(tide_model * model, int32_t height, int32_t width) {
-    return guard<tide_scene *>(nullptr, [&] {
-        check_picture(*model, height, width);
-        return new tide_scene{*model, Scene(*model->vision, height, width)};
-    });
-}
-
-void tide_scene_free(tide_scene * scene) { delete scene; }
-
-int32_t tide_scene_encode(tide_scene * scene, const uint8_t * pixels, int32_t count, const int32_t * tokens,
-                          float * embeddings) {
-    return guard(-1, [&] {
-        const std::lock_guard<std::mutex> lock(scene->model.encoding);
-        return scene->scene.encode(pixels, {tokens, tokens + std::max(count, 0)}, embeddings), 0;
-    });
-}
-
-int64_t tide_scene_transfer(tide_scene * scene, bool inward, void * bytes, int64_t size) {
-    return guard<int64_t>(-1, [&] { return Transfer{inward, bytes, size}.whole(scene->scene.kept()); });
 }

@@ -13,7 +13,6 @@ extern "C" {
 #endif
 
 typedef struct tide_model tide_model;
-typedef struct tide_scene tide_scene;
 typedef struct tide_ear tide_ear;
 typedef struct tide_memory tide_memory;
 
@@ -76,16 +75,6 @@ int32_t tide_token_flags(const tide_model * model, uint8_t * flags /* [vocabular
 // Encodes `frames` RGB pictures, already at their final size, as one image. Returns the token count.
 int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, int32_t height, int32_t width,
                     float * embeddings /* [capacity][model width] */, int32_t capacity);
-
-// Scenes: SmolVLM2's encoder with its work on the last picture kept, so that part can be redone.
-
-tide_scene * tide_scene_new(tide_model * model, int32_t height, int32_t width);
-void tide_scene_free(tide_scene * scene);
-// Encodes only `tokens`, which ascend. They must include any never encoded, or named in a failed call.
-int32_t tide_scene_encode(tide_scene * scene, const uint8_t * pixels, int32_t count, const int32_t * tokens,
-                          float * embeddings /* [count][model width] */);
-// Copies the kept work out to `bytes`, or in. Returns its size; with null `bytes`, only that.
-int64_t tide_scene_transfer(tide_scene * scene, bool inward, void * bytes, int64_t size);
 
 // Ears: the audio encoder, with what it keeps of earlier chunks.
 

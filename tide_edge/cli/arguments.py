@@ -105,7 +105,12 @@ def _stream(parser: argparse.ArgumentParser) -> None:
 
 def _senses(add: Add) -> None:
     add("--fps", type=float, metavar="N", help="frames a second (default: the model's own)")
-    add("--every-frame", action="store_const", const=True, help="encode every frame, and all of it")
+    add(
+        "--every-frame",
+        action="store_const",
+        const=True,
+        help="also take frames that show nothing new",
+    )
     add(
         "--speech-model",
         metavar="NAME",

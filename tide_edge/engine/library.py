@@ -9,9 +9,6 @@ from collections.abc import Callable, Iterator
 from ctypes import c_bool, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tide_edge.errors import EngineError, InputError, pick
 from tide_edge.resources import built
 
@@ -96,10 +93,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "token_bytes": (_INT, _HANDLE, _INT, c_char_p, _INT),
     "token_flags": (_INT, _HANDLE, _Data),
     "encode": (_INT, _HANDLE, _Data, _INT, _INT, _INT, _Data, _INT),
-    "scene_new": (_HANDLE, _HANDLE, _INT, _INT),
-    "scene_free": (None, _HANDLE),
-    "scene_encode": (_INT, _HANDLE, _Data, _INT, _Data, _Data),
-    "scene_transfer": (c_int64, _HANDLE, c_bool, _Data, c_int64),
     "ear_new": (_HANDLE, _HANDLE),
     "ear_free": (None, _HANDLE),
     "ear_encode": (_INT, _HANDLE, _Data, _INT, _INT, _Data, _INT),
@@ -175,17 +168,6 @@ def native() -> ctypes.CDLL:
 
 def text(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="replace")
-
-
-def read_stored(transfer: Callable[..., int], *what: object) -> NDArray[np.uint8]:
-    """Return the bytes that one of the library's `transfer` functions gives for `what`."""
-    stored = np.empty(transfer(*what, False, None, 0), np.uint8)
-    transfer(*what, False, stored, stored.nbytes)
-    return stored
-
-
-def write_stored(transfer: Callable[..., int], stored: NDArray[Any], *what: object) -> None:
-    transfer(*what, True, np.ascontiguousarray(stored), stored.nbytes)
 
 
 class Handle:

@@ -14,8 +14,6 @@ from tide_edge.engine.library import (
     MemoryInfo,
     MemoryOptions,
     native,
-    read_stored,
-    write_stored,
 )
 from tide_edge.engine.weights import Weights
 from tide_edge.errors import InputError, pick
@@ -131,9 +129,8 @@ class Memory:
 
     def stored(self) -> State:
         """Return every cell and its rows, byte for byte. Precondition: nothing is uncommitted."""
-        read = functools.partial(functools.partial, read_stored, native().tide_memory_transfer)
         return {"cells": self.cells().view(np.int32)} | {
-            name: [read(self.handle.pointer, part, layer) for layer in self._layers_of(name)]
+            name: [functools.partial(self._stored, part, layer) for layer in self._layers_of(name)]
             for part, name in enumerate(_PARTS)
         }
 
@@ -143,7 +140,18 @@ class Memory:
         library.tide_memory_set_cells(self.handle.pointer, len(cells), cells)
         for part, name in enumerate(_PARTS):
             for layer, rows in zip(self._layers_of(name), stored[name], strict=True):
-                write_stored(library.tide_memory_transfer, rows(), self.handle.pointer, part, layer)
+                raw = np.ascontiguousarray(rows())
+                library.tide_memory_transfer(
+                    self.handle.pointer, part, layer, True, raw, raw.nbytes
+                )
+
+    def _stored(self, part: int, layer: int) -> NDArray[np.uint8]:
+        transfer = functools.partial(
+            native().tide_memory_transfer, self.handle.pointer, part, layer
+        )
+        raw = np.empty(transfer(False, None, 0), np.uint8)
+        transfer(False, raw, raw.nbytes)
+        return raw
 
     def _layers_of(self, part: str) -> range:
         return range(self.state_layers if part == "states" else self.layers)

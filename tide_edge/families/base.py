@@ -23,7 +23,6 @@ class Family(ABC):
     projector: ClassVar[str]
     frames_per_picture: ClassVar[int] = 1
     fps: ClassVar[float] = 1.0
-    reuses_patches: ClassVar[bool] = False
     introduction: ClassVar[str] = ""  # opens the user's turn
     before_question: ClassVar[str] = ""
 

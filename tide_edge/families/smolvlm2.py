@@ -15,7 +15,6 @@ class SmolVLM2(Family):
     name = "SmolVLM2"
     architecture = "llama"
     projector = "idefics3"
-    reuses_patches = True
     # The model's own opening also gives the frame count and duration, which a stream lacks.
     introduction = "You are provided the following series of frames from a video.\n"
     before_question = "\n\n"

@@ -38,16 +38,16 @@ class ChangeDetector:
         self._taken, self._seen = (state[key] and state[key]() for key in ("taken", "seen"))
 
     def _is_new(self, pixels: Pixels) -> bool:
-        previous, self._seen = self._seen, thumbnail(pixels, _SIDE)
+        previous, self._seen = self._seen, _thumbnail(pixels)
         if self._taken is None or previous is None:
             return True
         is_switched = _light_between(previous, self._seen) > _LIGHT_JUMP
         return is_switched or _differ(self._taken, self._seen)
 
 
-def thumbnail(pixels: Pixels, side: int) -> Floats:
+def _thumbnail(pixels: Pixels) -> Floats:
     """Return planes of brightness and colour, the terms in which codecs make their errors."""
-    small = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(pixels, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     planes = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb).transpose(2, 0, 1)
     return np.ascontiguousarray(planes, np.float32)
 

@@ -25,7 +25,7 @@ class Senses(ABC):
     def __init__(self, model: Model, settings: Settings) -> None:
         self._family = model.family
         self._period = 1 / settings.fps
-        self.sight = Sight(model, settings.every_frame)
+        self._sight = Sight(model, settings.every_frame)
         self._frames: list[Frame] = []
         self._words: list[Words] = []
 
@@ -41,18 +41,18 @@ class Senses(ABC):
     def waiting(self, now: float) -> Percept:
         """Return what has arrived and is in no percept yet, for a question. Changes nothing."""
 
-    def close(self) -> None:
-        self.sight.close()
+    def close(self) -> None:  # noqa: B027
+        """Free any native memory."""
 
     def state(self) -> State:
         return {
-            "sight": self.sight.state(),
+            "sight": self._sight.state(),
             "frames": [{"time": frame.time, "pixels": frame.pixels} for frame in self._frames],
             "words": [vars(words) for words in self._words],
         }
 
     def restore(self, state: State) -> None:
-        self.sight.restore(state["sight"])
+        self._sight.restore(state["sight"])
         self._frames = [Frame(float(one["time"]), one["pixels"]()) for one in state["frames"]]
         self._words = [Words(**one) for one in state["words"]]
 
@@ -74,7 +74,7 @@ class DeafSenses(Senses):
     def take(self, item: Item) -> Iterator[Percept]:
         if isinstance(item, Frame):
             self._picture_due = item.time + self._period + _PATIENCE
-            frames = [*self._frames, self.sight.prepare(item)]
+            frames = [*self._frames, self._sight.prepare(item)]
             if len(frames) == self._family.frames_per_picture:
                 yield from self._give(frames)
             else:
@@ -91,7 +91,7 @@ class DeafSenses(Senses):
         yield from self._give(self._frames)
 
     def waiting(self, now: float) -> Percept:
-        pictures = self.sight.glance(self._frames) if self._frames else []
+        pictures = self._sight.glance(self._frames) if self._frames else []
         return Percept(now, now, tuple(pictures), words=(*self._words, *self._speech.pending()))
 
     def state(self) -> State:
@@ -107,7 +107,7 @@ class DeafSenses(Senses):
         words, watch = tuple(self._words), Stopwatch()
         if frames:
             t0, t1 = frames[0].time, round(frames[-1].time + self._period, 6)
-            yield Percept(t0, t1, (self.sight.see(frames),), words=words, encode_ms=watch.lap_ms())
+            yield Percept(t0, t1, (self._sight.see(frames),), words=words, encode_ms=watch.lap_ms())
         elif words:
             yield Percept(words[0].time, words[-1].time, words=words)
         self._frames, self._words = [], []
@@ -135,7 +135,7 @@ class OmniSenses(Senses):
             yield from self._close(not_past=item.time)
             awaits_sound = False
         if isinstance(item, Frame):
-            self._frames.append(self.sight.prepare(item))
+            self._frames.append(self._sight.prepare(item))
         elif isinstance(item, Sound):
             self._hearing.add(item)
         else:
@@ -152,13 +152,12 @@ class OmniSenses(Senses):
         if self._t0 is None:
             return Percept(now, now)
         groups = self._groups(self._frames[-self._most_frames :])
-        pictures = tuple(picture for group in groups for picture in self.sight.glance(group))
+        pictures = tuple(picture for group in groups for picture in self._sight.glance(group))
         sound = self._hearing.before(self._t0, self._t1)
         rows = self._hearing.encode(sound)
         return Percept(self._t0, self._t1, pictures, rows, sound.time, tuple(self._words))
 
     def close(self) -> None:
-        super().close()
         self._hearing.ear.handle.close()
 
     def state(self) -> State:
@@ -178,7 +177,7 @@ class OmniSenses(Senses):
         """End the unit, and begin the one that holds whatever comes next."""
         t0, t1, watch = self._t0 or 0.0, self._t1, Stopwatch()
         frames = [frame for frame in self._frames if frame.time < t1 - SLACK]
-        pictures = tuple(map(self.sight.see, self._groups(frames[-self._most_frames :])))
+        pictures = tuple(map(self._sight.see, self._groups(frames[-self._most_frames :])))
         sound = self._hearing.before(t0, t1)
         is_still = bool(pictures) and pictures[-1].serial == self._last_picture
         rows = None if is_still and is_silent(sound.samples) else self._hearing.encode(sound)

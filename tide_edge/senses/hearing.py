@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tide_edge.engine.encoders import Ear
+from tide_edge.engine.ear import Ear
 from tide_edge.media.mel import log_mel
 from tide_edge.media.sound import JITTER, RATE, Sound
 from tide_edge.model import Model

@@ -1,21 +1,17 @@
-#include "encoders/scene.h"
-
-#include <functional>
+#include "encoders/tile.h"
 
 #include "mtmd-graph.h"
+#include "ops/tensors.h"
 
 namespace tide {
 namespace {
 
 // Patches come token by token, so the pixel shuffle before the projector is only a reshape.
-struct SceneGraph : mtmd_graph {
-    const std::vector<ggml_tensor *> & kept;
+struct TileGraph : mtmd_graph {
     ggml_tensor *patches, *places, *output = nullptr;
 
-    SceneGraph(mtmd_subcontext & vision, const mtmd_image_f32 & size, const std::vector<ggml_tensor *> & kept,
-               int64_t count)
+    TileGraph(mtmd_subcontext & vision, const mtmd_image_f32 & size, int64_t count)
         : mtmd_graph(&vision, size),
-          kept(kept),
           patches(ggml_new_tensor_2d(ctx0, GGML_TYPE_F32, 3 * patch_size * patch_size, count)),
           places(ggml_new_tensor_1d(ctx0, GGML_TYPE_I32, count)) {
         ggml_set_input(patches);
@@ -30,10 +26,9 @@ struct SceneGraph : mtmd_graph {
 
     ggml_tensor * attend(int il, ggml_tensor * x) const {
         const mtmd_layer & layer = model.layers[il];
-        ggml_tensor * keys = ggml_set_rows(ctx0, kept[2 * il], linear(layer.k_w, layer.k_b, x), places);
-        ggml_tensor * values = ggml_set_rows(ctx0, kept[2 * il + 1], linear(layer.v_w, layer.v_b, x), places);
-        return build_attn(layer.o_w, layer.o_b, heads(linear(layer.q_w, layer.q_b, x)), heads(keys), heads(values),
-                          nullptr, kq_scale, il);
+        return build_attn(layer.o_w, layer.o_b, heads(linear(layer.q_w, layer.q_b, x)),
+                          heads(linear(layer.k_w, layer.k_b, x)), heads(linear(layer.v_w, layer.v_b, x)), nullptr,
+                          kq_scale, il);
     }
 
     ggml_cgraph * build() override {
@@ -57,10 +52,10 @@ struct SceneGraph : mtmd_graph {
     }
 };
 
-// Returns the index of each patch of `tokens` in the picture's grid of patches.
-std::vector<int32_t> places_of(const std::vector<int32_t> & tokens, int merge, int columns) {
+// Returns the index of each patch, token by token, in the picture's grid of patches.
+std::vector<int32_t> places_of(int merge, int rows, int columns) {
     std::vector<int32_t> places;
-    for (int32_t token : tokens) {
+    for (int token = 0; token < rows * columns / (merge * merge); ++token) {
         const int corner = token / (columns / merge) * merge * columns + token % (columns / merge) * merge;
         for (int i = 0; i < merge * merge; ++i) places.push_back(corner + i / merge * columns + i % merge);
     }
@@ -87,37 +82,23 @@ std::vector<float> cut_patches(const mtmd_hparams & hparams, const uint8_t * pix
 
 }  // namespace
 
-Scene::Scene(mtmd_subcontext & vision, int height, int width)
-    : vision_(vision), tensors_(2 * vision.model.layers.size()) {
+void encode_tile(mtmd_subcontext & vision, const uint8_t * pixels, int height, int width, float * embeddings) {
     const mtmd_model & model = vision.model;
+    const mtmd_hparams & hparams = model.hparams;
     const auto is_plain = [](const mtmd_layer & layer) { return layer.q_w && layer.k_w && layer.v_w; };
-    require(model.proj_type == PROJECTOR_TYPE_IDEFICS3 && !model.pre_ln_w && model.post_ln_w &&
-                std::all_of(model.layers.begin(), model.layers.end(), is_plain),
-            "this encoder cannot encode part of a picture");
-    size_.set_size({width, height}, true, false);
-    const int side = model.hparams.patch_size;
-    for (size_t i = 0; i < 2 * model.layers.size(); ++i) {
-        kept_.push_back(ggml_new_tensor_2d(tensors_.context(), GGML_TYPE_F16, model.hparams.n_embd,
-                                           height / side * (width / side)));
-    }
-    tensors_.allocate(ggml_backend_get_default_buffer_type(vision.backends.backend));
-    tensors_.zero();
-}
+    require(!model.pre_ln_w && model.post_ln_w && std::all_of(model.layers.begin(), model.layers.end(), is_plain),
+            "the vision encoder is not of SmolVLM2's kind");
+    mtmd_image_f32 size;
+    size.set_size({width, height}, true, false);
+    const std::vector<int32_t> places =
+        places_of(hparams.n_merge, height / hparams.patch_size, width / hparams.patch_size);
 
-void Scene::encode(const uint8_t * pixels, const std::vector<int32_t> & tokens, float * embeddings) {
-    const mtmd_hparams & hparams = vision_.model.hparams;
-    require(!tokens.empty() && tokens.front() >= 0 &&
-                tokens.back() < kept_.front()->ne[1] / (hparams.n_merge * hparams.n_merge) &&
-                std::adjacent_find(tokens.begin(), tokens.end(), std::greater_equal<>()) == tokens.end(),
-            "the tokens must be in the picture, in order");
-    const std::vector<int32_t> places = places_of(tokens, hparams.n_merge, size_.nx() / hparams.patch_size);
-
-    ggml_backend_sched_t scheduler = vision_.backends.sched.get();
+    ggml_backend_sched_t scheduler = vision.backends.sched.get();
     ggml_backend_sched_reset(scheduler);
-    SceneGraph graph(vision_, size_, kept_, int64_t(places.size()));
+    TileGraph graph(vision, size, int64_t(places.size()));
     require(ggml_backend_sched_alloc_graph(scheduler, graph.build()), "out of memory in the vision encoder");
     upload(graph.places, places);
-    upload(graph.patches, cut_patches(hparams, pixels, size_.nx(), places));
+    upload(graph.patches, cut_patches(hparams, pixels, width, places));
     require(ggml_backend_sched_graph_compute(scheduler, graph.gf) == GGML_STATUS_SUCCESS, "the vision encoder failed");
     ggml_backend_tensor_get(graph.output, embeddings, 0, ggml_nbytes(graph.output));
 }
