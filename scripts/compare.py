@@ -1,8 +1,9 @@
 """Times tide-edge, the unpatched pin and transformers on one video, in one run.
 
-tide-edge watches all of it. The others take the same time for any frame, so they are given only its
-start, where their caches are smallest. The pin is built into build/baseline on first use, and reads
-video through the `ffmpeg` and `ffprobe` programs.
+tide-edge watches all of it. The others take the same time for any frame, so they get only its start.
+The pin's program cannot make fewer than two tiles of a frame, so for one tile its kernels run under
+our loop, after a prompt that fills the cache. The pin is built into build/baseline on first use, and
+reads video through the `ffmpeg` and `ffprobe` programs.
 """
 
 import argparse
@@ -19,10 +20,12 @@ import gguf
 
 from scripts import pin
 from tide_edge import defaults
+from tide_edge.engine.library import KERNELS_VARIABLE
 from tide_edge.engine.system import default_threads
 from tide_edge.hub.resolve import resolve
 
 Command = list[str | Path]
+_CACHED = 2000  # cells; about the mean under the default budget, over two minutes
 
 
 def build_baseline(folder: Path) -> Path:
@@ -47,8 +50,8 @@ def build_baseline(folder: Path) -> Path:
     return program
 
 
-def one_tile_projector(projector: Path, target: Path) -> Path:
-    """Copy the projector, telling mtmd to shrink each frame to one tile and not cut it up."""
+def two_tile_projector(projector: Path, target: Path) -> Path:
+    """Copy the projector, telling mtmd to make only an overview and one slice of each frame."""
     shutil.copyfile(projector, target)
     fields = gguf.GGUFReader(target, "r+").fields
     longest_edge = fields["clip.vision.preproc_image_size"]
@@ -71,19 +74,20 @@ def timed(command: Command) -> tuple[float, float, str]:
         return seconds, memory, out.read().decode(errors="replace")
 
 
-def ours(video: Path, *flags: str) -> tuple[float, float]:
+def ours(video: Path, *flags: str, kernels: str = "tide") -> tuple[float, float]:
     """Return the seconds for a second of video, without loading, and the memory."""
-    _, memory, out = timed([sys.executable, "-m", "tide_edge", "run", video, "--json", *flags])
+    program = ["env", f"{KERNELS_VARIABLE}={kernels}", sys.executable, "-m", "tide_edge"]
+    _, memory, out = timed([*program, "run", video, "--json", *flags])
     *_, answer, summary = map(json.loads, out.splitlines())
     whole = [unit["t0"] for unit in summary["kept"] if unit["whole"]]
     print(f"{answer['text']}\nKept whole: {whole}", file=sys.stderr)
     return summary["wall_seconds"] / summary["media_seconds"], memory
 
 
-def pins(program: Path, video: Path, seconds: int, folder: Path) -> dict[str, tuple[float, float]]:
-    """Loading is taken out by the difference from a run on one frame at one tile."""
+def pins(program: Path, video: Path, folder: Path) -> dict[str, tuple[float, float]]:
+    """Loading is taken out by the difference from a run on one frame at two tiles."""
     files = resolve(defaults.MODEL, None, None, None).files
-    one_tile = one_tile_projector(files.projector, folder / "mmproj.gguf")
+    two_tiles = two_tile_projector(files.projector, folder / "mmproj.gguf")
 
     def run(projector: Path, frames: int) -> tuple[float, float, str]:
         clip = folder / f"{frames}.mp4"
@@ -93,10 +97,10 @@ def pins(program: Path, video: Path, seconds: int, folder: Path) -> dict[str, tu
         watching: Command = ["--mmproj", projector, "--video", clip, "--video-fps", "1"]
         return timed([program, "-m", files.model, "-c", str(defaults.BUDGET), *asking, *watching])
 
-    tiled, short, long = run(files.projector, 1), run(one_tile, 1), run(one_tile, seconds + 1)
-    each = (long[0] - short[0]) / seconds
+    tiled, short, long = run(files.projector, 1), run(two_tiles, 1), run(two_tiles, 3)
+    each = (long[0] - short[0]) / 2
     return {
-        "the pin, at one tile a frame": (each, long[1]),
+        "the pin, at two tiles a frame": (each, long[1]),
         "the pin, `llama-mtmd-cli --video --video-fps 1`": (tiled[0] - short[0] + each, tiled[1]),
     }
 
@@ -106,21 +110,21 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("video", type=Path)
-    parser.add_argument("--seconds", type=int, default=8, help="of the start")
+    parser.add_argument("--seconds", type=int, default=6, help="of the start")
     parser.add_argument("--baseline", type=Path, default=pin.ROOT / "build" / "baseline")
     options = parser.parse_args()
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
         sys.exit("llama-mtmd-cli needs ffmpeg and ffprobe on the PATH")
     program, video, start = build_baseline(options.baseline), options.video, str(options.seconds)
 
+    brief = ["--every-frame", "--end", start, "--max-tokens", "1", "--system", "so " * _CACHED]
     results = {
         "`tide-edge run`": ours(video),
-        "`tide-edge run --every-frame`": ours(
-            video, "--every-frame", "--end", start, "--max-tokens", "1"
-        ),
+        "`tide-edge run --every-frame`": ours(video, *brief),
+        "the pin's kernels, at one tile a frame": ours(video, *brief, kernels="upstream"),
     }
     with tempfile.TemporaryDirectory() as folder:
-        results |= pins(program, video, options.seconds, Path(folder))
+        results |= pins(program, video, Path(folder))
     _, memory, out = timed([sys.executable, "-m", "scripts.reference", video, start])
     results["transformers, F32, at one tile a frame"] = (float(out) / options.seconds, memory)
 

@@ -47,9 +47,10 @@ def main() -> None:
 
     threads = [threading.Thread(target=work, daemon=True) for work in (capture, ask)]
     threads[0].start()
-    lags, memory = [], []
+    lags, memory, costs = [], [], []
     for event in session.stream(feed):
         if isinstance(event, UnitEvent):
+            costs.append((event.encode_ms + event.prefill_ms + event.score_ms) / 1e3)
             lags.append(feed.now() - event.t0)
             memory.append(psutil.Process().memory_info().rss / 2**20)
             if len(lags) == options.units * 3 // 4:
@@ -58,6 +59,8 @@ def main() -> None:
                 break
     for thread in threads:
         thread.join()
+
+    unit = statistics.median(costs)  # the machine may have changed its speed since the trial
 
     def spread(values: list[float]) -> str:
         middle, most = statistics.median(values), max(values)

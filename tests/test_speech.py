@@ -106,7 +106,7 @@ def samples_of(path):
 
 @pytest.mark.real
 def test_whisper_converts_and_loads(real, users_home):
-    text, language = real.whisper("whisper-base", pytest.fail).transcribe(
+    text, language = real.whisper("whisper-tiny", pytest.fail).transcribe(
         np.zeros(16000, "f4"), "en"
     )
     assert language == "en"
@@ -117,7 +117,7 @@ def test_whisper_converts_and_loads(real, users_home):
 def test_streamed_speech_is_as_good_as_whole_files(real, media, users_home):
     with (media / "speech/transcripts.tsv").open() as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
-    whisper, whole, pushed = real.whisper("whisper-base", pytest.fail), 0, 0
+    whisper, whole, pushed = real.whisper("whisper-tiny", pytest.fail), 0, 0
     for row in rows:
         samples = samples_of(media / "speech" / row["file"])
         whole += word_errors(row["transcript"], whisper.transcribe(samples, "en")[0])

@@ -163,7 +163,8 @@ class Streaming:
                         break
                     yield from self._pass_marks(end_of(item))
                 with self._turn():
-                    self._take_next(feed)
+                    if not self._watch.events:  # what a question caught up on is told first
+                        self._take_next(feed)
                     self._count_drops(feed)
                     events = self._watch.drain()
                 yield from events

@@ -1,6 +1,5 @@
 """An omni model's audio encoder. It keeps its work between calls, so it belongs to one session."""
 
-
 import numpy as np
 
 from tide_edge.engine.library import Handle, native
