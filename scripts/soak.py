@@ -107,6 +107,7 @@ def judge(periods: list[Period], budget: int) -> bool:
     print(
         f"after the warm-up: memory {memory:+.1%} from {first:.0f} MiB, time a unit {slower:+.1%}"
     )
+    print("MiB in each period:", *(f"{period.memory_mib:.1f}" for period in periods))
     print(f"highest position {position}, with a budget of {budget}")
     return memory < _MEMORY_GROWTH and slower < _TIME_GROWTH and position < budget
 

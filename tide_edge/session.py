@@ -10,6 +10,7 @@ from tide_edge import archive, defaults, saving
 from tide_edge.answers import AnswerStream, Decoding, Pieces, Writing
 from tide_edge.closing import Closing
 from tide_edge.context import Context
+from tide_edge.engine.system import return_free_memory
 from tide_edge.errors import EngineError, InputError, whole_number
 from tide_edge.events import AnswerEvent, Event, SummaryEvent
 from tide_edge.hub.resolve import PathLike
@@ -256,6 +257,7 @@ class Session(Closing):
                 "watch": self._watch.state(),
             }
             archive.write(Path(path), state)
+        return_free_memory()
 
     def clear(self) -> None:
         """Forget all that was seen, heard and said. The stream and its alerts go on."""

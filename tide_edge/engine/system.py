@@ -1,5 +1,6 @@
 """The native library as a whole: its build, devices and switches."""
 
+import ctypes
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,12 @@ def show_native_log(shown: bool) -> None:
 
 def quantize(source: Path, target: Path, quant: str) -> None:
     native().tide_quantize(os.fsencode(source), os.fsencode(target), FILE_TYPES[quant])
+
+
+def return_free_memory() -> None:
+    """Hand the heap's holes back to the system. glibc keeps them, so large copies ratchet it up."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def default_threads() -> int:
