@@ -1,4 +1,4 @@
-"""Hits and false alarms of alerts, on the sample clips in FOLDER. Occurrences are model-labelled."""
+"""Alerts' hits and false alarms on the sample clips in FOLDER. Occurrences are model-labelled."""
 
 import argparse
 from pathlib import Path

@@ -1,9 +1,9 @@
 """Times tide-edge, the unpatched pin and transformers on one video, in one run.
 
-tide-edge watches all of it. The others take the same time for any frame, so they get only its start.
-The pin's program cannot make fewer than two tiles of a frame, so for one tile its kernels run under
-our loop, after a prompt that fills the cache. The pin is built into build/baseline on first use, and
-reads video through the `ffmpeg` and `ffprobe` programs.
+tide-edge watches all of it. The others take the same time for any frame, so they get only its
+start. The pin's program cannot make fewer than two tiles of a frame, so for one tile its kernels
+run under our loop, after a prompt that fills the cache. The pin is built into build/baseline on
+first use, and reads video through the `ffmpeg` and `ffprobe` programs.
 """
 
 import argparse
