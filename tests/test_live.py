@@ -26,6 +26,7 @@ from tide_edge import Camera, Feed, InputError, Session
 from tide_edge.engine.interrupt import Interrupt, Interrupted, is_interrupted
 from tide_edge.live import camera
 from tide_edge.redaction import redacted
+from tide_edge.turns import Turns
 
 
 def drained(queue):
@@ -109,6 +110,20 @@ def test_realtime_keeps_the_clock_and_the_timestamps(smol, video):
     times = [unit.t0 for unit in named(events, "unit")]
     assert set(times) <= {3 + n / 4 for n in range(6)}
     assert (times[-1], len(times) + session.summary().dropped) == (4.25, 6)
+
+
+def test_urgent_turns_go_first_but_cannot_starve_the_others():
+    turns, order = Turns(), []
+
+    def take(urgent):
+        with turns.take(urgent=urgent):
+            order.append(urgent)
+
+    with ThreadPoolExecutor(9) as pool, turns.take():
+        for urgent in [False] + [True] * 8:
+            pool.submit(take, urgent)
+        wait_until(lambda: turns._urgent + turns._patient == 9)
+    assert order.index(False) == 4
 
 
 def test_pushing_and_asking_from_two_threads_equals_one_thread(model):

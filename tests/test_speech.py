@@ -8,8 +8,9 @@ import pytest
 
 from scripts.speech import streamed, word_errors
 from tests.footage import hiss, named, noise, read
-from tide_edge import DownloadError, Session
+from tide_edge import DownloadError, MarkEvent, Session, Source
 from tide_edge.engine.whisper import SPEECH_WINDOW
+from tide_edge.media.drawing import write_video
 
 
 class Listener:
@@ -98,6 +99,43 @@ def test_if_whisper_cannot_be_fetched_the_stream_goes_on_with_one_warning(smol, 
     session = Session(smol)
     events = [e for sound in seconds_of("##....##....") for e in session.push(audio=sound)]
     assert [event.message for event in events] == ["speech is ignored: offline"]
+
+
+def subtitled(tmp_path, cues):
+    """A minute of still picture, with a cue at each of the given seconds."""
+    blocks = (f"1\n00:00:{at:02},000 --> 00:00:{at:02},900\n{text}\n" for at, text in cues.items())
+    (tmp_path / "a.srt").write_text("\n".join(blocks))
+    if not (video := tmp_path / "a.mp4").exists():
+        write_video(video, [noise(0)] * 59, 1)
+    return Source(video, subtitles=tmp_path / "a.srt")
+
+
+def test_subtitles_are_joined_into_sentences_that_do_not_wait_for_ever(smol, tmp_path):
+    cues = {1: "It is", 3: 'in "Ohio."', 5: "Oh", 14: "Why?"} | dict.fromkeys(
+        range(20, 59, 6), "la"
+    )
+    words = named(Session(smol).stream(subtitled(tmp_path, cues)), "words")
+    assert [(said.t, said.text) for said in words] == [
+        (1, 'It is in "Ohio."'),
+        (5, "Oh"),
+        (14, "Why?"),
+        (20, "la la la la la"),
+        (50, "la la"),
+    ]
+
+
+def test_half_a_subtitled_sentence_is_seen_by_a_question_and_saved(smol, tmp_path):
+    def at_the_mark(first):
+        session = Session(smol)
+        events = session.stream(subtitled(tmp_path, {1: first, 4: "in Ohio."}), marks=[2])
+        next(event for event in events if isinstance(event, MarkEvent))
+        session.save(tmp_path / "a.tide")
+        return session.logits("Where?")
+
+    assert not np.allclose(at_the_mark("He was"), at_the_mark("It is"))
+    resumed = Session.load(tmp_path / "a.tide", smol)
+    events = resumed.stream(subtitled(tmp_path, {1: "It is", 4: "in Ohio."}))
+    assert [said.text for said in named(events, "words")] == ["It is in Ohio."]
 
 
 def samples_of(path):

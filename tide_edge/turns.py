@@ -1,15 +1,18 @@
-"""A lock that can be taken again by its holder, and that lets questions go first."""
+"""A lock that can be taken again by its holder, and that lets questions go first, within reason."""
 
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
+
+_PATIENCE = 4  # turns that may go ahead of a thread, so that questions cannot starve the stream
 
 
 class Turns:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._holder: int | None = None
-        self._urgent = 0  # threads that wait to go first
+        self._urgent = self._patient = 0  # threads that wait
+        self._passed = 0  # turns that went ahead of the patient ones
 
     @contextlib.contextmanager
     def take(self, *, urgent: bool = False, unless: Callable[[], object] = bool) -> Iterator[bool]:
@@ -20,17 +23,22 @@ class Turns:
             return
 
         def is_free() -> bool:
-            return self._holder is None and (urgent or not self._urgent)
+            is_owed = self._patient > 0 and self._passed >= _PATIENCE
+            is_next = not is_owed if urgent else is_owed or not self._urgent
+            return self._holder is None and is_next
 
         try:
             with self._changed:
                 self._urgent += urgent
+                self._patient += not urgent
                 try:
                     self._changed.wait_for(lambda: unless() or is_free())
+                    if is_free():
+                        self._holder = me
+                        self._passed = self._passed + 1 if urgent and self._patient else 0
                 finally:
                     self._urgent -= urgent
-                if is_free():
-                    self._holder = me
+                    self._patient -= not urgent
             yield self._holder == me
         finally:
             with self._changed:

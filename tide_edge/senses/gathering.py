@@ -10,6 +10,7 @@ from tide_edge.media.sound import Sound, is_silent
 from tide_edge.media.tracks import Item
 from tide_edge.model import Model
 from tide_edge.senses.hearing import Hearing
+from tide_edge.senses.sentences import Sentences
 from tide_edge.senses.sight import Sight
 from tide_edge.senses.speech import Speech
 from tide_edge.settings import Settings
@@ -69,9 +70,11 @@ class DeafSenses(Senses):
     ) -> None:
         super().__init__(model, settings)
         self._speech = Speech(whisper, settings.language)
+        self._sentences = Sentences()
         self._picture_due = -math.inf  # by when the next frame should have come
 
     def take(self, item: Item) -> Iterator[Percept]:
+        self._words += self._sentences.expire(item.time)
         if isinstance(item, Frame):
             self._picture_due = item.time + self._period + _PATIENCE
             frames = [*self._frames, self._sight.prepare(item)]
@@ -81,26 +84,31 @@ class DeafSenses(Senses):
                 self._frames = frames
         elif isinstance(item, Sound):
             self._words += self._speech.add(item)
+        elif item.spoken:
+            self._words += self._sentences.add(item)
         elif item not in self._words:  # as on a second try
             self._words.append(item)
         if self._words and item.time > max(self._picture_due, self._words[0].time):
             yield from self.flush()
 
     def flush(self, *, ending: bool = False) -> Iterator[Percept]:
-        self._words += self._speech.finish() if ending else []
+        self._words += self._speech.finish() + self._sentences.finish() if ending else []
         yield from self._give(self._frames)
 
     def waiting(self, now: float) -> Percept:
         pictures = self._sight.glance(self._frames) if self._frames else []
-        return Percept(now, now, tuple(pictures), words=(*self._words, *self._speech.pending()))
+        words = (*self._words, *self._speech.pending(), *self._sentences.pending())
+        return Percept(now, now, tuple(pictures), words=words)
 
     def state(self) -> State:
         due = self._picture_due if math.isfinite(self._picture_due) else None
-        return {**super().state(), "speech": self._speech.state(), "picture_due": due}
+        own = {"speech": self._speech.state(), "sentences": self._sentences.state()}
+        return {**super().state(), **own, "picture_due": due}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._speech.restore(state["speech"])
+        self._sentences.restore(state["sentences"])
         self._picture_due = -math.inf if state["picture_due"] is None else state["picture_due"]
 
     def _give(self, frames: list[Frame]) -> Iterator[Percept]:
