@@ -175,7 +175,7 @@ def test_a_word_in_the_last_second_of_31_is_kept(real, media, users_home):
 @pytest.mark.real
 @pytest.mark.parametrize("flags", [[], ["--no-subtitles"]])
 def test_a_video_is_answered_from_its_narration(cli, media, users_home, flags):
-    question = "According to the speaker, where is the telescope?"
+    question = "Where is the telescope?"
     code, out, _ = cli("run", media / "clips/nasa_13013.mp4", "-q", question, *flags)
     assert code == 0
     assert any(word in out.lower() for word in ("goddard", "greenbelt", "clean"))
