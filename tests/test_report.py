@@ -88,3 +88,15 @@ def test_thinning_keeps_the_order_and_the_peak(values):
     assert min(len(values), 5) <= len(thinned.items) <= 8
     assert thinned.items == sorted(thinned.items)
     assert max(value for _, value in thinned.items) == max(values)
+
+
+def test_a_picture_that_is_gone_is_not_hidden_by_text_of_the_same_time(smol, tmp_path):
+    session = Session(smol, budget=200, policy="fifo", max_tokens=2)
+    report = RunReport(session, "")
+    for event in session.push(noise(0)):
+        report.add(event)
+    session.ask("Why? " * 10, remember=True)
+    session.push(noise(1))
+    assert [unit.t1 for unit in session.summary().kept] == [0, 2]
+    report.write(tmp_path / "a.html")
+    assert "00:00 gone" in (tmp_path / "a.html").read_text()

@@ -10,14 +10,16 @@ import signal
 import struct
 import subprocess
 import termios
+from unittest.mock import Mock
 
 import pyte
 import pytest
 
 from tests.commands import PROGRAM, using
-from tests.footage import wait_until, write_noise
-from tide_edge import Kept, Session
+from tests.footage import named, wait_until, write_noise
+from tide_edge import EvictEvent, Kept, Session, Source
 from tide_edge.cli import glyphs
+from tide_edge.cli.watching import Plan, Watcher
 from tide_edge.retention import Kind
 
 
@@ -121,3 +123,12 @@ def test_the_timeline_shows_the_most_that_is_remembered():
     kept = [Kept(0, 1, 9, True), Kept(1, 6, 2, False), Kept(9.9, 10, 9, True)]
     marks = [glyphs.WHOLE, glyphs.PART, glyphs.PART, glyphs.GONE, glyphs.WHOLE]
     assert glyphs.timeline(kept, 0, 10, 5) == "".join(marks)
+
+
+def test_the_unit_in_hand_at_a_quit_is_still_shown(smol, video):
+    session, view = Session(smol, budget=200), Mock()
+    watcher = Watcher(session, Plan(), view, "")
+    view.show.side_effect = lambda event: isinstance(event, EvictEvent) and watcher.quit()
+    watcher.watch(Source(video))
+    shown = [call.args[0] for call in view.show.call_args_list]
+    assert len(named(shown, "unit")) == session.summary().units < 12

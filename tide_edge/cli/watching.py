@@ -13,7 +13,7 @@ from tide_edge import archive
 from tide_edge.cli import stopping
 from tide_edge.cli.view import View
 from tide_edge.errors import InputError, StorageError, real_number
-from tide_edge.events import Event, MarkEvent, SkipEvent, UnitEvent, WarningEvent
+from tide_edge.events import Event, EvictEvent, MarkEvent, SkipEvent, UnitEvent, WarningEvent
 from tide_edge.live.camera import Camera
 from tide_edge.media.source import Source
 from tide_edge.report.page import check_page
@@ -120,13 +120,13 @@ class Watcher:
         try:
             for event in events:
                 self.has_begun.set()
-                if self.is_quit:
+                if not isinstance(event, MarkEvent):
+                    self.show(event)
+                if self.is_quit and not isinstance(event, EvictEvent):  # whose unit comes next
                     break
                 if isinstance(event, MarkEvent):
                     self._answer_at(event.t, next(timed)[1])
-                    continue
-                self.show(event)
-                if isinstance(event, UnitEvent | SkipEvent):
+                elif isinstance(event, UnitEvent | SkipEvent):
                     comment_at = self._comment(comment_at or event.t0 + plan.every)
                     self._between_units()
         finally:

@@ -112,7 +112,7 @@ class RunReport:
 
     def _filmstrip(self, kept: list[Kept]) -> list[_Tile]:
         """Return a sample of the stream, and the units that are remembered; of many, a sample."""
-        times = {unit.t0 for unit in kept}
+        times = {unit.t0 for unit in kept if unit.t1 > unit.t0}  # the others hold only text
         tiles = [tile for tile in self._tiles.items if tile.time not in times]
         for unit in kept[:: max(1, -(-len(kept) // _KEPT_TILES))]:
             picture = self._pictures.get(unit.t0, "") if unit.t1 > unit.t0 else ""
