@@ -8,6 +8,7 @@ import pytest
 
 from scripts import pin
 from tests.conftest import required
+from tide_edge.engine.library import native
 from tide_edge.resources import built
 
 BUILD = pin.ROOT / "build" / "native"
@@ -20,17 +21,25 @@ def output_of(*command):
     return done.stdout
 
 
-def test_native_tests_pass_under_address_sanitizer():
+def check_passes(target, sources):
     cmake = re.search("CMAKE_COMMAND:INTERNAL=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
+    output_of(cmake, "--build", BUILD, "--target", target)
+    report = output_of(BUILD / "ggml_kernels" / "tests" / target)
+    declared = sum(path.read_text().count("\nTEST(") for path in KERNELS.glob(f"tests/{sources}"))
+    assert len(re.findall("^ok ", report, re.MULTILINE)) == declared > 0
+
+
+def test_native_tests_pass_under_address_sanitizer():
     # The sanitized program has no fused GPU kernels, so a GPU build runs the plain one.
     has_gpu = re.search(
         "TIDE_(CUDA|METAL):BOOL=(ON|1|TRUE)", (BUILD / "CMakeCache.txt").read_text()
     )
-    target = "tide_tests" if has_gpu else "tide_tests_sanitized"
-    output_of(cmake, "--build", BUILD, "--target", target)
-    report = output_of(BUILD / "ggml_kernels" / "tests" / target)
-    declared = sum(path.read_text().count("\nTEST(") for path in KERNELS.glob("tests/*.cpp"))
-    assert len(re.findall("^ok ", report, re.MULTILINE)) == declared > 0
+    check_passes("tide_tests" if has_gpu else "tide_tests_sanitized", "*.cpp")
+
+
+@pytest.mark.skipif(native().tide_best_variant() != b"avx512", reason="the test above runs them")
+def test_the_avx2_kernels_pass_on_a_machine_with_avx512():
+    check_passes("tide_tests_avx2", "cpu_kernels.cpp")
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_89"])

@@ -12,14 +12,15 @@
 #include <cstring>
 
 #include "avx2.h"
+#include "vectors.h"
 
 namespace tide::cpu {
 namespace {
 
-constexpr int TILE = 2 * LANES;  // queries in a register tile
-constexpr int BLOCK = 8;         // tiles that share one pass over the keys, at most
-constexpr int KEYS = 48;         // keys widened at a time
-constexpr int MIN_SLICE = 256;   // keys are split among threads in runs of at least this many
+constexpr int TILE = 2 * Wide::LANES;  // queries in a register tile
+constexpr int BLOCK = 128 / TILE;      // tiles that share one pass over the keys, at most
+constexpr int KEYS = 48;               // keys widened at a time
+constexpr int MIN_SLICE = 256;         // keys are split among threads in runs of at least this many
 constexpr float LOG2_E = 1.44269504f;
 constexpr float NO_SCORE = -1e30f;
 constexpr uint16_t F16_MINUS_INFINITY = 0xFC00;
@@ -61,7 +62,12 @@ struct Work {
 
     // Lanes past the last query repeat it.
     int64_t query(int64_t tile, int lane) const { return std::min(tile * TILE + lane, queries - 1); }
-    int vectors(int64_t tile) const { return queries - tile * TILE > LANES ? 2 : 1; }
+
+    // One token's queries fit in a narrow vector, which some processors run faster.
+    int lanes(int64_t tile) const {
+        const int64_t left = queries - tile * TILE;
+        return left <= Narrow::LANES ? Narrow::LANES : left <= Wide::LANES ? Wide::LANES : TILE;
+    }
 
     const uint16_t * mask_row(int64_t token) const {
         return reinterpret_cast<const uint16_t *>(static_cast<const char *>(mask->data) + token * mask->nb[1]);
@@ -78,40 +84,27 @@ struct Partial {
           out(mass + TILE) {}
 };
 
-// 2^x for x <= 0, to 3e-6; exactly 0 for a masked score.
-TIDE_INLINE __m256 exp2_negative(__m256 x) {
-    const __m256 whole = _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    const __m256 part = _mm256_sub_ps(x, whole);
-    __m256 power = _mm256_set1_ps(1.3333558e-3f);
-    for (float term : {9.6181291e-3f, 5.5504109e-2f, 2.4022651e-1f, 6.9314718e-1f, 1.0f}) {
-        power = _mm256_fmadd_ps(power, part, _mm256_set1_ps(term));
-    }
-    const __m256i scaled =
-        _mm256_add_epi32(_mm256_castps_si256(power), _mm256_slli_epi32(_mm256_cvtps_epi32(whole), 23));
-    return _mm256_and_ps(_mm256_castsi256_ps(scaled), _mm256_cmp_ps(x, _mm256_set1_ps(-80.0f), _CMP_GT_OQ));
-}
-
 // c[r][lane] = c[r][lane] * keep[lane] + sum over i of a[r * row_step + i * step] * b[i][lane].
 // With no `keep`, c is overwritten.
-template <int ROWS, int VECTORS>
+template <typename V, int ROWS, int VECTORS>
 TIDE_INLINE void product(const float * a, int64_t row_step, int64_t step, const float * b, int64_t count,
                          const float * keep, float * c) {
-    __m256 sum[ROWS][VECTORS];
+    typename V::Floats sum[ROWS][VECTORS];
     TIDE_UNROLL for (int r = 0; r < ROWS; ++r) {
         TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) {
-            sum[r][v] = keep ? _mm256_mul_ps(_mm256_load_ps(c + r * TILE + v * LANES), _mm256_load_ps(keep + v * LANES))
-                             : _mm256_setzero_ps();
+            const int lane = v * V::LANES;
+            sum[r][v] = keep ? V::load(c + r * TILE + lane) * V::load(keep + lane) : V::all(0.0f);
         }
     }
     _Pragma("GCC unroll 2") for (int64_t i = 0; i < count; ++i, a += step, b += TILE) {
         TIDE_UNROLL for (int r = 0; r < ROWS; ++r) {
-            const __m256 factor = _mm256_set1_ps(a[r * row_step]);
+            const auto factor = V::all(a[r * row_step]);
             TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) sum[r][v] =
-                _mm256_fmadd_ps(factor, _mm256_load_ps(b + v * LANES), sum[r][v]);
+                V::fma(factor, V::load(b + v * V::LANES), sum[r][v]);
         }
     }
     TIDE_UNROLL for (int r = 0; r < ROWS; ++r) {
-        TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) _mm256_store_ps(c + r * TILE + v * LANES, sum[r][v]);
+        TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) V::store(c + r * TILE + v * V::LANES, sum[r][v]);
     }
 }
 
@@ -166,7 +159,7 @@ int64_t find_visible(const Work & work, int64_t first_token, int64_t last_token,
 }
 
 void load_queries(const Work & work, int64_t head, int64_t tile, float scale, float * out) {
-    for (int first = 0; first < work.vectors(tile) * LANES; first += LANES) {
+    for (int first = 0; first < work.lanes(tile); first += LANES) {
         const float * rows[LANES];
         for (int lane = 0; lane < LANES; ++lane) {
             const int64_t query = work.query(tile, first + lane);
@@ -194,7 +187,7 @@ void add_mask(const Work & work, int64_t tile, int n_lanes, const int32_t * colu
 }
 
 // Folds the widened keys and values into one tile's running softmax.
-template <int VECTORS>
+template <typename V, int VECTORS>
 void attend(const Work & work, int64_t tile, const float * queries, const int32_t * columns, int count,
             const Partial & partial) {
     constexpr int ROWS = VECTORS == 2 ? 6 : 8;
@@ -203,32 +196,32 @@ void attend(const Work & work, int64_t tile, const float * queries, const int32_
     alignas(CACHE_LINE) float scores[KEYS * TILE], keep[TILE];
 
     for (int key = 0; key < count; key += ROWS) {
-        product<ROWS, VECTORS>(work.keys + key * depth, depth, 1, queries, depth, nullptr, scores + key * TILE);
+        product<V, ROWS, VECTORS>(work.keys + key * depth, depth, 1, queries, depth, nullptr, scores + key * TILE);
     }
-    add_mask(work, tile, VECTORS * LANES, columns, count, scores);
+    add_mask(work, tile, VECTORS * V::LANES, columns, count, scores);
 
-    TIDE_UNROLL for (int lane = 0; lane < VECTORS * LANES; lane += LANES) {
-        const __m256 before = _mm256_load_ps(partial.peak + lane);
-        __m256 peak = before, mass = _mm256_setzero_ps();
-        for (int key = 0; key < count; ++key) peak = _mm256_max_ps(peak, _mm256_load_ps(scores + key * TILE + lane));
+    TIDE_UNROLL for (int lane = 0; lane < VECTORS * V::LANES; lane += V::LANES) {
+        const auto before = V::load(partial.peak + lane);
+        auto peak = before, mass = V::all(0.0f);
+        for (int key = 0; key < count; ++key) peak = V::max(peak, V::load(scores + key * TILE + lane));
         for (int key = 0; key < count; ++key) {
             float * score = scores + key * TILE + lane;
-            const __m256 weight = exp2_negative(_mm256_sub_ps(_mm256_load_ps(score), peak));
-            _mm256_store_ps(score, weight);
-            mass = _mm256_add_ps(mass, weight);
+            const auto weight = exp2_negative<V>(V::load(score) - peak);
+            V::store(score, weight);
+            mass += weight;
         }
-        const __m256 fade = exp2_negative(_mm256_sub_ps(before, peak));
-        _mm256_store_ps(keep + lane, fade);
-        _mm256_store_ps(partial.peak + lane, peak);
-        _mm256_store_ps(partial.mass + lane, _mm256_fmadd_ps(_mm256_load_ps(partial.mass + lane), fade, mass));
+        const auto fade = exp2_negative<V>(before - peak);
+        V::store(keep + lane, fade);
+        V::store(partial.peak + lane, peak);
+        V::store(partial.mass + lane, V::fma(V::load(partial.mass + lane), fade, mass));
     }
 
     // The depth is a multiple of 8, so what tiles of 6 leave is finished by tiles of 4.
-    const int64_t wide = VECTORS == 2 ? (depth - depth % 3 * 4) : depth;
-    for (int64_t d = 0; d < wide; d += ROWS)
-        product<ROWS, VECTORS>(work.values + d, 1, depth, scores, count, keep, partial.out + d * TILE);
-    for (int64_t d = wide; d < depth; d += 4)
-        product<4, VECTORS>(work.values + d, 1, depth, scores, count, keep, partial.out + d * TILE);
+    const int64_t bulk = VECTORS == 2 ? (depth - depth % 3 * 4) : depth;
+    for (int64_t d = 0; d < bulk; d += ROWS)
+        product<V, ROWS, VECTORS>(work.values + d, 1, depth, scores, count, keep, partial.out + d * TILE);
+    for (int64_t d = bulk; d < depth; d += 4)
+        product<V, 4, VECTORS>(work.values + d, 1, depth, scores, count, keep, partial.out + d * TILE);
 }
 
 void run_job(const Work & work, int64_t job, float scale) {
@@ -253,26 +246,32 @@ void run_job(const Work & work, int64_t job, float scale) {
         widen_rows(work.v, head, work.visible + first, count, ahead, work.values);
         std::fill(work.keys + count * work.depth, work.keys + KEYS * work.depth, 0.0f);
         for (int64_t tile = begin; tile < end; ++tile) {
-            (work.vectors(tile) == 2 ? attend<2> : attend<1>)(work, tile, queries(tile), work.visible + first, count,
-                                                              Partial(work, head, tile, slice));
+            const int lanes = work.lanes(tile);
+            const auto kernel = lanes == TILE          ? attend<Wide, 2>
+                                : lanes == Wide::LANES ? attend<Wide, 1>
+                                                       : attend<Narrow, 1>;
+            kernel(work, tile, queries(tile), work.visible + first, count, Partial(work, head, tile, slice));
         }
     }
 }
 
-// Joins the slices of eight lanes of a tile, and writes their outputs.
-void finish(const Work & work, int64_t head, int64_t tile, int first, ggml_tensor * op) {
-    __m256 peak = _mm256_set1_ps(NO_SCORE), mass = _mm256_setzero_ps();
-    for (int64_t slice = 0; slice < work.slices; ++slice)
-        peak = _mm256_max_ps(peak, _mm256_load_ps(Partial(work, head, tile, slice).peak + first));
+// Replaces each slice's peak, in eight lanes of a tile, with the factor of its part in the output.
+void weigh_slices(const Work & work, int64_t head, int64_t tile, int first) {
+    using V = Narrow;
+    const auto peak_of = [&](int64_t slice) { return Partial(work, head, tile, slice).peak + first; };
+    auto peak = V::all(NO_SCORE), mass = V::all(0.0f);
+    for (int64_t slice = 0; slice < work.slices; ++slice) peak = V::max(peak, V::load(peak_of(slice)));
     for (int64_t slice = 0; slice < work.slices; ++slice) {
-        const Partial partial(work, head, tile, slice);
-        const __m256 share = exp2_negative(_mm256_sub_ps(_mm256_load_ps(partial.peak + first), peak));
-        _mm256_store_ps(partial.peak + first, share);
-        mass = _mm256_fmadd_ps(_mm256_load_ps(partial.mass + first), share, mass);
+        const auto share = exp2_negative<V>(V::load(peak_of(slice)) - peak);
+        V::store(peak_of(slice), share);
+        mass = V::fma(V::load(Partial(work, head, tile, slice).mass + first), share, mass);
     }
-    const __m256 inverse =
-        _mm256_and_ps(_mm256_div_ps(_mm256_set1_ps(1.0f), mass), _mm256_cmp_ps(mass, _mm256_setzero_ps(), _CMP_NEQ_UQ));
+    const auto inverse = mass != 0.0f ? 1.0f / mass : V::all(0.0f);
+    for (int64_t slice = 0; slice < work.slices; ++slice) V::store(peak_of(slice), V::load(peak_of(slice)) * inverse);
+}
 
+// Sums the weighed slices of eight lanes of a tile into their outputs.
+void write_outputs(const Work & work, int64_t head, int64_t tile, int first, ggml_tensor * op) {
     float * rows[LANES];
     for (int lane = 0; lane < LANES; ++lane) {
         const int64_t query = work.query(tile, first + lane);
@@ -283,7 +282,7 @@ void finish(const Work & work, int64_t head, int64_t tile, int first, ggml_tenso
         __m256 block[LANES] = {};
         for (int64_t slice = 0; slice < work.slices; ++slice) {
             const Partial partial(work, head, tile, slice);
-            const __m256 share = _mm256_mul_ps(_mm256_load_ps(partial.peak + first), inverse);
+            const __m256 share = _mm256_load_ps(partial.peak + first);
             TIDE_UNROLL for (int i = 0; i < LANES; ++i) block[i] =
                 _mm256_fmadd_ps(_mm256_load_ps(partial.out + (d + i) * TILE + first), share, block[i]);
         }
@@ -311,13 +310,9 @@ size_t attention_work_size(const ggml_tensor * op, int n_threads) {
     const bool plain =
         params.max_bias == 0.0f && params.logit_softcap == 0.0f &&
         std::none_of(op->src + 4, op->src + GGML_MAX_SRC, [](const ggml_tensor * extra) { return extra; });
-    bool ours = plain && q->type == GGML_TYPE_F32 && q->nb[0] == sizeof(float) && q->ne[0] % LANES == 0 &&
-                q->ne[3] == 1 && is_cache(k, q) && is_cache(v, q) && k->ne[2] == v->ne[2] && k->ne[1] > 0 &&
-                ggml_is_contiguous(op) && (!mask || (mask->type == GGML_TYPE_F16 && ggml_is_matrix(mask)));
-#ifdef __AVX512F__
-    // Upstream's tiled kernel takes these, with vectors twice as wide as ours.
-    ours = ours && !(q->ne[1] >= 64 && k->type == GGML_TYPE_F16 && v->type == GGML_TYPE_F16);
-#endif
+    const bool ours = plain && q->type == GGML_TYPE_F32 && q->nb[0] == sizeof(float) && q->ne[0] % LANES == 0 &&
+                      q->ne[3] == 1 && is_cache(k, q) && is_cache(v, q) && k->ne[2] == v->ne[2] && k->ne[1] > 0 &&
+                      ggml_is_contiguous(op) && (!mask || (mask->type == GGML_TYPE_F16 && ggml_is_matrix(mask)));
     return ours ? Work(op, nullptr, 0, n_threads).bytes : 0;
 }
 
@@ -335,7 +330,11 @@ void attention(const ggml_compute_params & params, ggml_tensor * op) {
 
     const int64_t tiles = heads * work.tiles;
     for (int64_t i = tiles * params.ith / params.nth; i < tiles * (params.ith + 1) / params.nth; ++i) {
-        for (int v = 0; v < work.vectors(i / heads); ++v) finish(work, i % heads, i / heads, v * LANES, op);
+        const int64_t head = i % heads, tile = i / heads;
+        for (int first = 0; first < work.lanes(tile); first += LANES) {
+            weigh_slices(work, head, tile, first);
+            write_outputs(work, head, tile, first, op);
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 // Q8_0 weights times F32 activations, for eight or more tokens.
 //
 // Upstream multiplies 32 bytes at a time and then stops to apply a block's scale. Here both sides
-// are widened to 16 bits with one scale for 256 values, so the inner loop is only vpmaddwd and
-// vpaddd. The extra bits more than pay for the wider scale: activations keep 12, against 8.
+// are widened to 16 bits with one scale for 256 values, so the inner loop only multiplies and
+// adds. The extra bits more than pay for the wider scale: activations keep 12, against 8.
 #include "kernels.h"
 
 #ifdef TIDE_CPU_KERNELS
@@ -12,14 +12,11 @@
 #include <cstring>
 
 #include "avx2.h"
+#include "matmul_tile.h"
 
 namespace tide::cpu {
 namespace {
 
-constexpr int CHUNK = 256;       // values that share a scale
-constexpr int TILE = 2 * LANES;  // tokens in a register tile
-constexpr int ROWS = 6;          // weight rows in a register tile
-constexpr int PANEL = 24;        // weight rows widened at a time; they stay in L2
 constexpr int WEIGHT_GAIN = 32;  // the largest block of a chunk is widened to quant * this
 constexpr int TOKEN_MAX = 2047;
 static_assert(int64_t{CHUNK} * 128 * WEIGHT_GAIN * TOKEN_MAX <= INT32_MAX, "a chunk's sum must fit");
@@ -117,57 +114,6 @@ void widen_panel(const ggml_tensor * weights, int64_t first, const Work & work) 
                     out[2 * b + half] = _mm256_mulhrs_epi16(_mm256_slli_epi16(_mm256_cvtepi8_epi16(quants), 6), factor);
                 }
             }
-        }
-    }
-}
-
-// clang-format off
-#define TIDE_ROW(r, low, high)                              \
-    "vpbroadcastd " #r " * %c[row](%[weights]), %%ymm14\n"  \
-    "vpmaddwd %%ymm14, %%ymm12, %%ymm15\n"                  \
-    "vpaddd %%ymm15, %%ymm" #low ", %%ymm" #low "\n"        \
-    ".if %c[vectors] == 2\n"                                \
-    "vpmaddwd %%ymm14, %%ymm13, %%ymm14\n"                  \
-    "vpaddd %%ymm14, %%ymm" #high ", %%ymm" #high "\n"      \
-    ".endif\n"
-// clang-format on
-
-// sums[ROWS][TILE] += one chunk of ROWS weight rows times VECTORS * 8 tokens.
-//
-// The loop is in assembly because it needs all 16 registers, and from intrinsics GCC spills the
-// sums. Row r adds into ymm(2r) and ymm(2r + 1); ymm12 and ymm13 hold a pair of values of each token.
-template <int VECTORS>
-void accumulate(const int16_t * weights, const float * weight_scales, const int16_t * tokens,
-                const float * token_scales, int length, float * sums) {
-    __m256i totals[2 * ROWS];
-    const int16_t * const end = weights + length;
-    asm(R"(
-        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
-            vpxor %%xmm\n, %%xmm\n, %%xmm\n
-        .endr
-        .p2align 5
-    1:  vmovdqa (%[tokens]), %%ymm12
-        vmovdqa 32(%[tokens]), %%ymm13
-    )" TIDE_ROW(0, 0, 1) TIDE_ROW(1, 2, 3) TIDE_ROW(2, 4, 5) TIDE_ROW(3, 6, 7) TIDE_ROW(4, 8, 9) TIDE_ROW(5, 10, 11) R"(
-        add $4, %[weights]
-        add $64, %[tokens]
-        cmp %[end], %[weights]
-        jne 1b
-        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
-            vmovdqa %%ymm\n, \n * 32(%[totals])
-        .endr
-    )"
-        : [weights] "+&r"(weights), [tokens] "+&r"(tokens), "=m"(totals)
-        : [end] "r"(end), [totals] "r"(totals), [vectors] "i"(VECTORS), [row] "i"(CHUNK * sizeof(int16_t))
-        : "memory", "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",
-          "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
-
-    TIDE_UNROLL for (int r = 0; r < ROWS; ++r) {
-        TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) {
-            const __m256 scale =
-                _mm256_mul_ps(_mm256_load_ps(token_scales + v * LANES), _mm256_set1_ps(weight_scales[r]));
-            float * sum = sums + r * TILE + v * LANES;
-            _mm256_store_ps(sum, _mm256_fmadd_ps(_mm256_cvtepi32_ps(totals[2 * r + v]), scale, _mm256_load_ps(sum)));
         }
     }
 }

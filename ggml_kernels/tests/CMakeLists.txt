@@ -10,10 +10,16 @@ target_link_libraries(tide_tests PRIVATE tide_core)
 # copies inside ggml-cpu.
 list(TRANSFORM core_sources PREPEND ../)
 list(TRANSFORM cpu_sources PREPEND ../)
-add_executable(tide_tests_sanitized ${test_sources} ${core_sources} ${cpu_sources})
-target_include_directories(tide_tests_sanitized PRIVATE .. ../cpu ${PIN}/ggml/src ${PIN}/ggml/src/ggml-cpu)
-target_link_libraries(tide_tests_sanitized PRIVATE ggml)
-set(sanitizers -fsanitize=address -fno-omit-frame-pointer)
-target_compile_options(tide_tests_sanitized PRIVATE
-  $<TARGET_PROPERTY:ggml-cpu,COMPILE_OPTIONS> ${sanitizers} -O1 -w)
-target_link_options(tide_tests_sanitized PRIVATE ${sanitizers})
+function(tide_add_sanitized name)
+  add_executable(${name} ${ARGN} ${cpu_sources})
+  target_include_directories(${name} PRIVATE .. ../cpu ${PIN}/ggml/src ${PIN}/ggml/src/ggml-cpu)
+  target_link_libraries(${name} PRIVATE ggml)
+  set(sanitizers -fsanitize=address -fno-omit-frame-pointer)
+  target_compile_options(${name} PRIVATE $<TARGET_PROPERTY:ggml-cpu,COMPILE_OPTIONS> ${sanitizers} -O1 -w)
+  target_link_options(${name} PRIVATE ${sanitizers})
+endfunction()
+tide_add_sanitized(tide_tests_sanitized ${test_sources} ${core_sources})
+
+# The kernels' AVX2 forms, for a machine whose own build takes the AVX-512 ones.
+tide_add_sanitized(tide_tests_avx2 main.cpp cpu_kernels.cpp ${core_sources})
+target_compile_options(tide_tests_avx2 PRIVATE -mno-avx512f)

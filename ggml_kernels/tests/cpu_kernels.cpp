@@ -100,7 +100,7 @@ void check_attention(const Shape & s, ggml_type type, bool masked, int threads) 
     ggml_tensor * op =
         ggml_flash_attn_ext(scene.context(), by_head(q), by_head(k), by_head(v), masked ? mask : nullptr, scale, 0, 0);
     const bool ours = tide_cpu_work_size(op, threads) > 0;
-    EXPECT(ours == tide_cpu_enabled() || s.tokens >= 64);
+    EXPECT(ours == tide_cpu_enabled());
 
     const std::vector<float> queries = Scene::floats(q), keys = Scene::floats(k), values = Scene::floats(v),
                              bias = Scene::floats(mask);
@@ -126,7 +126,7 @@ void check_attention(const Shape & s, ggml_type type, bool masked, int threads) 
 TEST(matmul_matches_the_reference_on_ragged_shapes) {
     const auto with_outliers = [](Scene & scene, int64_t i) { return scene.normal() * (i % 97 ? 1 : 12); };
     int threads = 0;
-    for (int rows : {8, 24, 80}) {
+    for (int rows : {8, 24, 48, 104}) {
         for (int depth : {32, 256, 608}) {
             for (int tokens : {8, 9, 16, 23, 77}) check_matmul(rows, depth, tokens, 1 + threads++ % 3, with_outliers);
         }

@@ -1,0 +1,51 @@
+// Vectors of floats, for code that is written once for AVX2's width and AVX-512's.
+#pragma once
+
+#include <initializer_list>
+
+#include "avx2.h"
+
+namespace tide::cpu {
+
+struct Narrow {
+    static constexpr int LANES = 8;
+    using Floats = __m256;
+    using Bits = uint32_t __attribute__((vector_size(32)));
+
+    static TIDE_INLINE Floats all(float value) { return _mm256_set1_ps(value); }
+    static TIDE_INLINE Floats load(const float * aligned) { return _mm256_load_ps(aligned); }
+    static TIDE_INLINE void store(float * aligned, Floats values) { _mm256_store_ps(aligned, values); }
+    static TIDE_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+    static TIDE_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+};
+
+#ifdef __AVX512F__
+struct Wide {
+    static constexpr int LANES = 16;
+    using Floats = __m512;
+    using Bits = uint32_t __attribute__((vector_size(64)));
+
+    static TIDE_INLINE Floats all(float value) { return _mm512_set1_ps(value); }
+    static TIDE_INLINE Floats load(const float * aligned) { return _mm512_load_ps(aligned); }
+    static TIDE_INLINE void store(float * aligned, Floats values) { _mm512_store_ps(aligned, values); }
+    static TIDE_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+    static TIDE_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+};
+#else
+using Wide = Narrow;
+#endif
+
+// 2^x for x <= 0, to 3e-6; exactly 0 below -80.
+template <typename V> TIDE_INLINE typename V::Floats exp2_negative(typename V::Floats x) {
+    using Floats = typename V::Floats;
+    using Bits = typename V::Bits;
+    constexpr float ROUNDER = 0x1.8p23f;  // adding it leaves the nearest whole number in the low bits
+    const Floats rounded = x + ROUNDER, part = x - (rounded - ROUNDER);
+    Floats power = V::all(1.3333558e-3f);
+    for (float term : {9.6181291e-3f, 5.5504109e-2f, 2.4022651e-1f, 6.9314718e-1f, 1.0f}) {
+        power = V::fma(power, part, V::all(term));
+    }
+    return Floats((Bits(power) + (Bits(rounded) << 23)) & Bits(x > V::all(-80.0f)));
+}
+
+}  // namespace tide::cpu
