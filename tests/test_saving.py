@@ -59,6 +59,12 @@ def test_save_load_and_continue_equals_an_unbroken_run(model, tmp_path, options,
     assert_goes_on_the_same(session, tmp_path / "a.tide", lambda one: feed(one, range(40, 60)))
 
 
+def test_also_during_a_still_scene(model, tmp_path):
+    session = Session(model, budget=260)
+    feed(session, [1, 0, 0, 0])
+    assert_goes_on_the_same(session, tmp_path / "a.tide", lambda one: feed(one, range(20)))
+
+
 def test_also_straight_after_an_eviction_and_without_flash_attention(tmp_path):
     for name in ("smolvlm2-small", "qwen3.5-small"):
         session = Session(load_twin(name, flash_attention=False), budget=360, policy="omnipick")

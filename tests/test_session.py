@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import load_twin
-from tests.footage import feed, named, noise
+from tests.footage import feed, named, noise, relative_error
 from tide_edge import ContextFullError, InputError, Session
 from tide_edge.retention import Kind, Policy, Signal
 from tide_edge.retention.registry import POLICIES
@@ -166,6 +166,25 @@ def test_still_frames_lengthen_the_last_unit_and_the_question_is_told_the_time(m
     assert [(unit.t0, unit.t1) for unit in session.summary().kept] == [(0, 3)]
     assert not np.allclose(session.logits("When?"), at_first)
     assert len(named(feed(Session(model, every_frame=True), [0, 0, 0]), "unit")) == 3
+
+
+def test_a_question_about_a_still_scene_sees_it_at_the_present_time(smol):
+    skipping, every = Session(smol), Session(smol, every_frame=True)
+    feed(skipping, [1, 0, 0, 0])
+    feed(every, [1, 0])
+    every.push(noise(0), time=3)
+    assert relative_error(skipping.logits("Now?"), every.logits("Now?")) < 5e-3
+    for session in (skipping, every):  # the frames stop, so the last is not of the present
+        session.push(text="Hello.", time=9)
+    assert skipping.summary().units == every.summary().units - 1
+    assert "The time is now 00:09" in prompt_text(skipping)
+    feed(skipping, [2])
+    assert "Frame from" not in prompt_text(skipping)
+
+
+def prompt_text(session):
+    tokens = session._watch.prompt("Now?").tokens()
+    return b"".join(session.model.vocabulary.piece(int(t)) for t in tokens if t >= 0).decode()
 
 
 def test_a_still_scene_is_shown_again_once_text_has_evicted_it(smol):

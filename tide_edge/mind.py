@@ -26,11 +26,14 @@ class Mind:
         self._picture = -1  # the serial number of the last picture taken in
         self._picture_unit = -1  # and of its unit
         self._shown_time: float | None = None
+        self._still: Picture | None = None  # that picture at its latest, if it has come again
 
     def absorb(self, percept: Percept) -> Iterator[Event]:
         """Add a percept, less any picture that the memory has already."""
         family, ledger = self._model.family, self.context.ledger
         fresh = dataclasses.replace(percept, pictures=self._unseen(percept.pictures))
+        if family.repeats_still and percept.pictures and not fresh.pictures:
+            self._still = percept.pictures[-1]
         media = family.lay_out(fresh)
         words = [token for span in family.words(percept.words) for token in span.tokens]
         if not media and not words:
@@ -50,7 +53,7 @@ class Mind:
             if fresh.pictures:
                 ledger.set_end(self._picture_unit, percept.t0)
                 self._picture, self._picture_unit = fresh.pictures[-1].serial, ledger.arrived - 1
-                self._shown_time = percept.t1 - self._period
+                self._shown_time, self._still = percept.t1 - self._period, None
             elif percept.pictures:
                 ledger.set_end(self._picture_unit, percept.t1)
             yield event
@@ -69,8 +72,11 @@ class Mind:
         """Return the cells that ask a question, after what is still `waiting` for its unit."""
         family = self._model.family
         question = check_question(self._model, question, check_text("the reply", reply))
-        spans = family.lay_out(waiting) + family.words(waiting.words, MAX_WORD_TOKENS)
         shown = now if waiting.pictures else self._shown_time
+        if self._still and not waiting.pictures:
+            waiting = dataclasses.replace(waiting, pictures=(self._still,))
+            shown = self._still.times[-1]
+        spans = family.lay_out(waiting) + family.words(waiting.words, MAX_WORD_TOKENS)
         present = now if shown is not None and now >= shown + self._period - 1e-6 else None
         return Unit(now, now, [*spans, *family.question(question, present, reply)])
 
@@ -88,12 +94,14 @@ class Mind:
             "picture": self._picture,
             "picture_unit": self._picture_unit,
             "shown_time": self._shown_time,
+            "still": self._still and self._still.state(),
         }
 
     def restore(self, state: State) -> None:
         self.context.restore(state["context"])
         self._picture, self._picture_unit = int(state["picture"]), int(state["picture_unit"])
         self._shown_time = state["shown_time"]
+        self._still = Picture.restored(state["still"]) if state["still"] else None
 
     def _unseen(self, pictures: Sequence[Picture]) -> tuple[Picture, ...]:
         last = self._picture if self.context.ledger.is_whole(self._picture_unit) else -1

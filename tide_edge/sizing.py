@@ -32,8 +32,7 @@ def settle_budget(model: Model, settings: Settings, policy: Policy, prefix: int)
 def open_memory(model: Model, settings: Settings, budget: int) -> Memory:
     """Make a cache for the budget, with room beyond it for a question and what waits for a unit."""
     family = model.family
-    may_wait = family.frames_per_picture > 1 or family.unit_seconds
-    waiting = MAX_WORD_TOKENS + (family.largest_unit(settings.fps) if may_wait else 0)
+    waiting = MAX_WORD_TOKENS + family.largest_unit(settings.fps)
     asking = family.question_framing() + MAX_QUESTION_TOKENS + settings.max_tokens
     return Memory(
         model.weights,

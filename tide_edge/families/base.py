@@ -25,6 +25,7 @@ class Family(ABC):
     fps: ClassVar[float] = 1.0
     introduction: ClassVar[str] = ""  # opens the user's turn
     before_question: ClassVar[str] = ""
+    repeats_still: ClassVar[bool] = False  # whether a question opens with a picture that has lasted
 
     # Of a model that hears.
     unit_seconds: float | None = None

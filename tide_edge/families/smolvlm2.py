@@ -18,6 +18,7 @@ class SmolVLM2(Family):
     # The model's own opening also gives the frame count and duration, which a stream lacks.
     introduction = "You are provided the following series of frames from a video.\n"
     before_question = "\n\n"
+    repeats_still = True  # told only the time, it mistakes earlier frames for the present
 
     def picture_size(self, height: int, width: int) -> tuple[int, int]:
         side = math.isqrt(self.image_tokens) * self._weights.token_side
