@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #define TIDE_INLINE inline __attribute__((always_inline))
-#define TIDE_UNROLL _Pragma("GCC unroll 24")
+#define TIDE_UNROLL _Pragma("GCC unroll 16")
 
 namespace tide::cpu {
 

@@ -55,7 +55,7 @@ float max_magnitude(const float * values, int count) {
     return _mm_cvtss_f32(_mm_max_ss(half, _mm_movehdup_ps(half)));
 }
 
-// Quantises the eight tokens from `first` into their half of a tile. The last token is repeated
+// Quantises the eight tokens from `first` into their lanes of a tile. The last token is repeated
 // to fill the lanes past the end.
 void pack_tokens(const ggml_tensor * input, int64_t first, const Work & work) {
     const float * rows[LANES];
@@ -157,7 +157,7 @@ class Prefetcher {
 
 void multiply_tile(ggml_tensor * op, const Work & work, int64_t first_row, int64_t tile, Prefetcher & prefetcher) {
     const int n_tokens = int(std::min<int64_t>(TILE, ggml_nrows(op) - tile * TILE));
-    const auto kernel = n_tokens > LANES ? accumulate<2> : accumulate<1>;
+    const auto kernel = n_tokens > TILE / 2 ? accumulate<2> : accumulate<1>;
     alignas(CACHE_LINE) float sums[PANEL * TILE] = {};
     for (int64_t chunk = 0; chunk < work.chunks; ++chunk) {
         const int16_t * tokens = work.tokens + (tile * work.depth + chunk * CHUNK) * TILE;
@@ -187,7 +187,7 @@ void matmul(const ggml_compute_params & params, ggml_tensor * op) {
     const ggml_tensor *weights = op->src[0], *input = op->src[1];
     const Work work(op, params.wdata, params.ith, params.nth);
 
-    const int64_t groups = ceil_div(ggml_nrows(input), LANES);
+    const int64_t groups = ceil_div(ggml_nrows(input), TILE / 2) * (TILE / 2 / LANES);
     for (int64_t group = groups * params.ith / params.nth; group < groups * (params.ith + 1) / params.nth; ++group) {
         pack_tokens(input, group * LANES, work);
     }

@@ -1,49 +1,55 @@
 // The inner loop of the Q8_0 product, and the shapes that suit it, for AVX-512 VNNI or else AVX2.
 //
 // `accumulate<VECTORS>` adds to sums[ROWS][TILE] one chunk of ROWS weight rows times the first
-// VECTORS * 8 tokens of a tile. The two forms give the same bits.
+// VECTORS halves of a tile of tokens. The two forms give the same bits.
 #pragma once
+
+#include <cstring>
 
 #include "avx2.h"
 
 namespace tide::cpu {
 
-constexpr int CHUNK = 256;       // values that share a scale
-constexpr int TILE = 2 * LANES;  // tokens in a register tile
+constexpr int CHUNK = 256;  // values that share a scale
 
 #ifdef __AVX512VNNI__
 
-constexpr int ROWS = 24;   // weight rows in a register tile
+constexpr int TILE = 32;   // tokens in a register tile: two vectors
+constexpr int ROWS = 12;   // weight rows in a register tile
 constexpr int PANEL = 48;  // weight rows widened at a time; they stay in L2
 
-// One register holds a whole tile, so lanes that were never packed are summed too, with a scale of 0.
 template <int VECTORS>
 void accumulate(const int16_t * weights, const float * weight_scales, const int16_t * tokens,
                 const float * token_scales, int length, float * sums) {
-    using Pair = int16_t[2];
-    constexpr __mmask16 packed = (1 << VECTORS * LANES) - 1;
-    __m512i totals[ROWS] = {};
+    __m512i totals[ROWS][VECTORS] = {};
     for (const int16_t * const end = weights + length; weights < end; weights += 2, tokens += 2 * TILE) {
-        const __m512i pairs = _mm512_load_si512(tokens);
-        _mm_prefetch(tokens + CHUNK * TILE / 4, _MM_HINT_T0);
-        // From the intrinsic, GCC copies each sum before it adds to it.
+        __m512i pairs[VECTORS];
+        TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) {
+            pairs[v] = _mm512_load_si512(tokens + v * TILE);
+            _mm_prefetch(tokens + v * TILE + 32 * TILE, _MM_HINT_T0);
+        }
         TIDE_UNROLL for (int r = 0; r < ROWS; ++r) {
-            asm("vpdpwssd %2%{1to16%}, %1, %0"
-                : "+v"(totals[r])
-                : "v"(pairs), "m"(*reinterpret_cast<const Pair *>(weights + r * CHUNK)));
+            int32_t pair;
+            std::memcpy(&pair, weights + r * CHUNK, sizeof pair);
+            const __m512i factor = _mm512_set1_epi32(pair);
+            // From the intrinsic, GCC copies each sum before it adds to it.
+            TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) {
+                asm("vpdpwssd %2, %1, %0" : "+v"(totals[r][v]) : "v"(pairs[v]), "v"(factor));
+            }
         }
     }
-    const __m512 scales = _mm512_maskz_load_ps(packed, token_scales);
     TIDE_UNROLL for (int r = 0; r < ROWS; ++r) {
-        float * sum = sums + r * TILE;
-        _mm512_store_ps(sum,
-                        _mm512_fmadd_ps(_mm512_cvtepi32_ps(totals[r]), scales * weight_scales[r], _mm512_load_ps(sum)));
+        TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) {
+            const __m512 scale = _mm512_load_ps(token_scales + v * TILE / 2) * weight_scales[r];
+            float * sum = sums + r * TILE + v * TILE / 2;
+            _mm512_store_ps(sum, _mm512_fmadd_ps(_mm512_cvtepi32_ps(totals[r][v]), scale, _mm512_load_ps(sum)));
+        }
     }
 }
 
 #else
 
-constexpr int ROWS = 6, PANEL = 24;
+constexpr int TILE = 16, ROWS = 6, PANEL = 24;
 
 // clang-format off
 #define TIDE_ROW(r, low, high)                              \
