@@ -64,6 +64,14 @@ def test_the_page_of_an_evaluation(browse, records, folder, tmp_path):  # noqa: 
     assert page.locator("svg").first.locator("circle").count() == 4
 
 
+def test_twelve_rows_each_have_a_look_of_their_own(browse, records, folder, tmp_path):  # noqa: F811
+    sweep = ("--policy", "tide,deltas", "--signal", "drift,uniform,keydiff,key-norm,value-norm,tar")
+    records(*command(folder, *sweep, "--budget", 300, "--report", tmp_path / "a.html"))
+    marks = browse(tmp_path / "a.html").locator("svg").first.locator("circle")
+    looks = marks.evaluate_all("all => all.map(getComputedStyle).map(s => s.fill + s.stroke)")
+    assert len(set(looks)) == 12
+
+
 def test_a_pages_size_is_bounded(smol, tmp_path, monkeypatch):
     monkeypatch.setattr("tide_edge.report.run._POINTS", 32)
     session, sizes = Session(smol, budget=200), []
