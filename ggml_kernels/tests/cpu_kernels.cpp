@@ -128,7 +128,8 @@ TEST(matmul_matches_the_reference_on_ragged_shapes) {
     int threads = 0;
     for (int rows : {8, 24, 48, 104}) {
         for (int depth : {32, 256, 608}) {
-            for (int tokens : {8, 9, 16, 23, 33, 77}) check_matmul(rows, depth, tokens, 1 + threads++ % 3, with_outliers);
+            for (int tokens : {8, 9, 16, 23, 33, 77})
+                check_matmul(rows, depth, tokens, 1 + threads++ % 3, with_outliers);
         }
     }
 }
