@@ -2,7 +2,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
 # These are compiled inside ggml's CPU back end, so that they get its instruction set.
-set(cpu_sources cpu/attention.cpp cpu/cells.cpp cpu/hook.cpp cpu/matmul.cpp)
+set(cpu_sources cpu/attention.cpp cpu/cells.cpp cpu/failure.cpp cpu/hook.cpp cpu/matmul.cpp)
 target_sources(ggml-cpu PRIVATE ${cpu_sources})
 set_property(SOURCE ${cpu_sources} TARGET_DIRECTORY ggml-cpu
   APPEND PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR})
@@ -38,10 +38,11 @@ if(TIDE_METAL)
   target_link_libraries(tide_core PUBLIC "-framework Foundation" "-framework Metal")
 endif()
 
-add_library(tide_api OBJECT
-  api/ear.cpp api/encoder.cpp api/library.cpp api/memory.cpp api/model.cpp api/speech.cpp
+set(api_sources
+  api/audio.cpp api/cache.cpp api/library.cpp api/model.cpp api/speech.cpp api/vision.cpp
   cache/attention_cache.cpp cache/recurrent_state.cpp
-  encoders/ear.cpp encoders/ear_weights.cpp encoders/tile.cpp)
+  encoders/audio.cpp encoders/audio_weights.cpp encoders/tile.cpp)
+add_library(tide_api OBJECT ${api_sources})
 target_include_directories(tide_api SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
 target_link_libraries(tide_api PUBLIC tide_core mtmd llama whisper)
 

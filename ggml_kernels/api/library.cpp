@@ -29,8 +29,8 @@ void on_log(ggml_log_level level, const char * text, void *) {
     if (level == GGML_LOG_LEVEL_ERROR && t_logged.empty()) t_logged = text;
 }
 
-// A failed GGML_ASSERT calls this and would abort if it returned. Files with odd metadata trip
-// those while a graph is built, on the calling thread, from where the exception reaches `guard`.
+// A failed GGML_ASSERT calls this and would abort if it returned. While a graph is built, the exception
+// reaches `guard`. While one is computed, it reaches tide_cpu_guard.
 void on_abort(const char * message) { throw std::runtime_error(message); }
 
 }  // namespace

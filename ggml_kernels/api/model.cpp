@@ -68,7 +68,7 @@ int32_t tide_model_describe(const tide_model * model, tide_model_info * info) {
                  encoder.hparams.image_size,
                  token_side(encoder),
                  encoder.proj_type == PROJECTOR_TYPE_MINICPMV ? encoder.hparams.minicpmv_query_num : 0,
-                 model->ear ? model->ear->bands() : 0,
+                 model->audio ? model->audio->bands() : 0,
                  llama_model_is_hybrid(text),
                  !model->gpus.empty(),
                  model->architecture.c_str(),

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "encoders/ear_weights.h"
+#include "encoders/audio_weights.h"
 #include "llama-cpp.h"
 #include "mtmd-subcontext.h"
 #include "require.h"
@@ -22,8 +22,10 @@ struct tide_model {
     mtmd_models projector;
     std::unique_ptr<mtmd_backends> backends;
     std::unique_ptr<mtmd_subcontext> vision;
-    std::unique_ptr<tide::EarWeights> ear;
-    std::mutex encoding;
+    std::unique_ptr<tide::AudioWeights> audio;
+
+    // The encoders and every KV cache compute on one thread pool, that of `backends`, under this lock.
+    std::mutex computing;
 };
 
 namespace tide {

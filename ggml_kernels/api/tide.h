@@ -1,7 +1,13 @@
 // The C interface of libtide_edge; tide_edge/engine/library.py mirrors it.
 //
-// No call throws or aborts. A call that fails returns null or a negative number, and
-// tide_last_error() then gives the cause. A model may be shared among threads; a memory may not.
+// No call throws. A call that fails returns null or a negative number, and tide_last_error() then
+// gives the cause. That includes a failed assertion in llama.cpp or ggml, on the calling thread or,
+// within the limit that cpu/failure.cpp states, on one of the CPU back end's worker threads. What can
+// still end the process is a fault in memory, a bad pointer or size from the caller, and an assertion
+// on a thread that a GPU back end started.
+//
+// A model may be shared among threads, and runs one computation at a time. A KV cache or an audio
+// encoder may not be shared, and must be freed before its model.
 //
 // What is still open when the process exits is freed then. A forked child may use the library, unless
 // there is a GPU; api/lifetime.h has the details.
@@ -16,8 +22,8 @@ extern "C" {
 #endif
 
 typedef struct tide_model tide_model;
-typedef struct tide_ear tide_ear;
-typedef struct tide_memory tide_memory;
+typedef struct tide_audio tide_audio;
+typedef struct tide_cache tide_cache;
 typedef struct tide_detector tide_detector;
 typedef struct tide_whisper tide_whisper;
 
@@ -68,7 +74,7 @@ typedef struct {
 tide_model * tide_model_load(const char * path, const tide_model_options * options);
 int32_t tide_model_load_projector(tide_model * model, const char * path);
 // For an audio encoder that has a file of its own. Precondition: the projector is loaded.
-int32_t tide_model_load_ear(tide_model * model, const char * path);
+int32_t tide_model_load_audio(tide_model * model, const char * path);
 void tide_model_free(tide_model * model);
 int32_t tide_model_describe(const tide_model * model, tide_model_info * info);
 // Never yields a control token. Returns the count; `capacity` of size + 1 always suffices.
@@ -81,14 +87,14 @@ int32_t tide_token_flags(const tide_model * model, uint8_t * flags /* [vocabular
 int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, int32_t height, int32_t width,
                     float * embeddings /* [capacity][model width] */, int32_t capacity);
 
-// Ears: the audio encoder, with what it keeps of earlier chunks.
+// The audio encoder, with what it keeps of earlier chunks.
 
-tide_ear * tide_ear_new(tide_model * model);
-void tide_ear_free(tide_ear * ear);
+tide_audio * tide_audio_new(tide_model * model);
+void tide_audio_free(tide_audio * audio);
 // Encodes a chunk that follows the first `past` positions (of two frames) of earlier calls; only
 // MiniCPM-o takes more than 0. Returns the token count.
-int32_t tide_ear_encode(tide_ear * ear, const float * mel /* [bands][frames] */, int32_t frames, int32_t past,
-                        float * embeddings /* [capacity][model width] */, int32_t capacity);
+int32_t tide_audio_encode(tide_audio * audio, const float * mel /* [bands][frames] */, int32_t frames, int32_t past,
+                          float * embeddings /* [capacity][model width] */, int32_t capacity);
 
 // Speech as text, by whisper.cpp on the CPU. Sound is mono, at 16 kHz. Threads may share either model.
 
@@ -110,7 +116,7 @@ void tide_whisper_free(tide_whisper * whisper);
 int32_t tide_transcribe(tide_whisper * whisper, const float * samples, int32_t count, const char * language,
                         tide_transcript * transcript);
 
-// Memories: a KV cache, with a recurrent state on hybrid models.
+// KV caches, with a recurrent state on hybrid models.
 //
 // A cell is named by an id that lasts from its append to its removal, wherever it is moved.
 // Positions are (t, y, x) triples; without M-RoPE the three are equal.
@@ -121,55 +127,54 @@ typedef struct {
     int32_t cache_type;  // a ggml_type: F32, F16 or Q8_0
     bool gather_rows;    // upstream's kv_rows
     bool time_attention;
-} tide_memory_options;
+} tide_cache_options;
 
 typedef struct {
     int32_t cells, span, pages, subblocks;
     int32_t layers, heads, head_size;  // of the attention cache
     int32_t state_layers, state_size;  // of the recurrent state
     double attention_ms;               // in total, if timed
-} tide_memory_info;
+} tide_cache_info;
 
 typedef struct {
     int32_t id, slot, retention, page_class, position[3];
-    int32_t shift[3];    // how far the key has been turned since it was written
-    int32_t has_origin;  // whether it was ever turned, so that its first key is stored
+    int32_t shift[3];    // how far the key has been re-rotated since it was written
+    int32_t has_origin;  // whether it was ever re-rotated, so that its first key is stored
 } tide_cell;
 
-int64_t tide_memory_bytes(const tide_model * model, const tide_memory_options * options);
-tide_memory * tide_memory_new(tide_model * model, const tide_memory_options * options);
-void tide_memory_free(tide_memory * memory);
-int32_t tide_memory_describe(const tide_memory * memory, tide_memory_info * info);
+int64_t tide_cache_bytes(const tide_model * model, const tide_cache_options * options);
+tide_cache * tide_cache_new(tide_model * model, const tide_cache_options * options);
+void tide_cache_free(tide_cache * cache);
+int32_t tide_cache_describe(const tide_cache * cache, tide_cache_info * info);
 // Lists the live cells by slot. Positions come from llama.cpp's own table. Returns the count.
-int32_t tide_memory_cells(const tide_memory * memory, tide_cell * cells, int32_t capacity);
+int32_t tide_cache_cells(const tide_cache * cache, tide_cell * cells, int32_t capacity);
 
 // Runs the model over `count` new cells. A token of -1 takes the next row of `embeddings`.
 // `logits`, if not null, gets the last cell's. On failure, all since the last commit is rolled back.
-int32_t tide_memory_append(tide_memory * memory, int32_t count, const int32_t * tokens, const float * embeddings,
-                           const int32_t * positions, int32_t retention, int32_t * ids, float * logits);
+int32_t tide_cache_append(tide_cache * cache, int32_t count, const int32_t * tokens, const float * embeddings,
+                          const int32_t * positions, int32_t retention, int32_t * ids, float * logits);
 // Makes the appended cells permanent. `drift` gets the mean relative change of the recurrent state.
-int32_t tide_memory_commit(tide_memory * memory, double * drift);
+int32_t tide_cache_commit(tide_cache * cache, double * drift);
 // Removes the cells appended since the last commit, and puts the recurrent state back.
-int32_t tide_memory_rollback(tide_memory * memory);
+int32_t tide_cache_rollback(tide_cache * cache);
 // Removes all cells but `ids`, gives those new positions and classes, and packs them as the
 // layout wants. Returns the number moved. Bad arguments change nothing.
-int32_t tide_memory_keep(tide_memory * memory, int32_t count, const int32_t * ids, const int32_t * positions,
-                         const int32_t * retention);
+int32_t tide_cache_keep(tide_cache * cache, int32_t count, const int32_t * ids, const int32_t * positions,
+                        const int32_t * retention);
 
 // Rows of one attention layer as the model made them: [count][heads][head_size].
-int32_t tide_memory_read(tide_memory * memory, int32_t layer, bool values, int32_t count, const int32_t * ids,
-                         float * rows);
-int32_t tide_memory_read_state(const tide_memory * memory, int32_t layer, float * state /* [state_size] */);
+int32_t tide_cache_read(tide_cache * cache, int32_t layer, bool values, int32_t count, const int32_t * ids,
+                        float * rows);
+int32_t tide_cache_read_state(const tide_cache * cache, int32_t layer, float * state /* [state_size] */);
 
 // Saving and restoring. To restore, set the cells and then transfer every part inward.
 
-// Replaces all cells with a list from tide_memory_cells. Bad arguments change nothing.
-int32_t tide_memory_set_cells(tide_memory * memory, int32_t count, const tide_cell * cells);
+// Replaces all cells with a list from tide_cache_cells. Bad arguments change nothing.
+int32_t tide_cache_set_cells(tide_cache * cache, int32_t count, const tide_cell * cells);
 // The first three are stored rows of an attention layer, by slot; origins only of cells that have one.
 enum { TIDE_PART_KEYS, TIDE_PART_VALUES, TIDE_PART_ORIGINS, TIDE_PART_STATE };
 // Copies a layer's part out to `bytes`, or in. Returns its size; with null `bytes`, only that.
-int64_t tide_memory_transfer(tide_memory * memory, int32_t part, int32_t layer, bool inward, void * bytes,
-                             int64_t size);
+int64_t tide_cache_transfer(tide_cache * cache, int32_t part, int32_t layer, bool inward, void * bytes, int64_t size);
 
 #ifdef __cplusplus
 }

@@ -57,7 +57,7 @@ void unrotate(const ggml_tensor * matrix, float * values, size_t count) {
 AttentionCache::AttentionCache(const llama_context & context, llama_kv_cache & cache, Layout layout, Devices & devices)
     : kv_{cache}, geometry_(geometry_of(context, kv_)), table_(int(cache.get_size()), layout), devices_(devices) {
     for (const auto & layer : kv_.layers()) {
-        origins_.push_back(devices.twin_of(layer.k, cache.get_size()));
+        origins_.push_back(devices.zeros_like(layer.k, cache.get_size()));
         devices.holding(layer.k).cache.push_back({layer.k, layer.v, origins_.back(), layer.k_rot});
     }
 }

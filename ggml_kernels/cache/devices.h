@@ -29,8 +29,8 @@ class Devices {
     }
 
     // A zeroed tensor like `tensor`, on the same device, that lives as long as this object.
-    ggml_tensor * twin_of(const ggml_tensor * tensor, int64_t rows) {
-        Tensors & owner = twins_.emplace_back(1);
+    ggml_tensor * zeros_like(const ggml_tensor * tensor, int64_t rows) {
+        Tensors & owner = owned_.emplace_back(1);
         ggml_tensor * twin = ggml_new_tensor_2d(owner.context(), tensor->type, tensor->ne[0], rows);
         owner.allocate(ggml_backend_buffer_get_type(tensor->buffer));
         owner.zero();
@@ -54,7 +54,7 @@ class Devices {
     int threads_;
     bool fused_;
     std::map<ggml_backend_dev_t, Share> shares_;
-    std::vector<Tensors> twins_;
+    std::vector<Tensors> owned_;
 };
 
 }  // namespace tide

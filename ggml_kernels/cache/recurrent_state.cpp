@@ -13,8 +13,8 @@ RecurrentState::RecurrentState(llama_memory_recurrent & memory, Devices & device
         if (!state) continue;
         require(state->type == GGML_TYPE_F32 && ggml_nrows(state) == 1,
                 "this model's recurrent state is not supported");
-        states_.push_back({state, devices.twin_of(state, 1)});
-        convolutions_.push_back({convolution, devices.twin_of(convolution, 1)});
+        states_.push_back({state, devices.zeros_like(state, 1)});
+        convolutions_.push_back({convolution, devices.zeros_like(convolution, 1)});
         devices.holding(state).state.push_back(states_.back());
     }
     require(!states_.empty(), "the hybrid model has no recurrent layer");

@@ -53,11 +53,11 @@ std::vector<CellEdit> Table::keep(const std::vector<Survivor> & survivors) {
     std::vector<CellEdit> edits;
     for (const Survivor & survivor : survivors) {
         const Cell & old = cells_[survivor.id];
-        const bool turns = survivor.position != old.position;
+        const bool rotates = survivor.position != old.position;
         const Cell & cell =
-            cells[survivor.id] = {destination[old.slot], survivor.position, old.written_at, old.has_origin || turns};
-        if (turns || cell.slot != old.slot) {
-            edits.push_back({old.slot, cell.slot, survivor.id, turns, turns && !old.has_origin, cell.shift()});
+            cells[survivor.id] = {destination[old.slot], survivor.position, old.written_at, old.has_origin || rotates};
+        if (rotates || cell.slot != old.slot) {
+            edits.push_back({old.slot, cell.slot, survivor.id, rotates, rotates && !old.has_origin, cell.shift()});
         }
     }
     std::sort(edits.begin(), edits.end(), [](const CellEdit & a, const CellEdit & b) { return a.from < b.from; });

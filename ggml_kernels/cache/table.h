@@ -1,4 +1,4 @@
-// Which cell lies in which slot, and how far its key has been turned. No tensor is touched here.
+// Which cell lies in which slot, and how far its key has been rotated. No tensor is touched here.
 #pragma once
 
 #include <vector>

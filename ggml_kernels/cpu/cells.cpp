@@ -55,16 +55,16 @@ void hadamard(std::vector<float> & values, int size) {
     }
 }
 
-void turn_head(float * __restrict key, const float * __restrict turns, int pairs, bool split_pairs) {
-    const auto turn = [&](int pair, float & a, float & b) {
-        const float cosine = turns[2 * pair], sine = turns[2 * pair + 1], old = a;
+void rotate_head(float * __restrict key, const float * __restrict rotations, int pairs, bool split_pairs) {
+    const auto rotate = [&](int pair, float & a, float & b) {
+        const float cosine = rotations[2 * pair], sine = rotations[2 * pair + 1], old = a;
         a = old * cosine - b * sine;
         b = old * sine + b * cosine;
     };
     if (split_pairs) {
-        for (int pair = 0; pair < pairs; ++pair) turn(pair, key[pair], key[pair + pairs]);
+        for (int pair = 0; pair < pairs; ++pair) rotate(pair, key[pair], key[pair + pairs]);
     } else {
-        for (int pair = 0; pair < pairs; ++pair) turn(pair, key[2 * pair], key[2 * pair + 1]);
+        for (int pair = 0; pair < pairs; ++pair) rotate(pair, key[2 * pair], key[2 * pair + 1]);
     }
 }
 
@@ -99,7 +99,7 @@ void edit_keys(const Geometry & geometry, const CacheLayer & layer, const Progra
     const Sources sources(program, row(layer.k, 0), bytes);
     std::vector<float> key(layer.k->ne[0]);
     for (const TideStep & step : program.steps) {
-        if (step.turn < 0) {
+        if (step.rotation < 0) {
             std::memcpy(row(layer.k, step.to), sources.of(step), bytes);
             continue;
         }
@@ -112,8 +112,8 @@ void edit_keys(const Geometry & geometry, const CacheLayer & layer, const Progra
         }
         if (layer.hadamard) hadamard(key, int(layer.hadamard->ne[0]));
         for (int head = 0; head < geometry.heads; ++head) {
-            turn_head(&key[head * geometry.head_size], &program.turns[size_t(step.turn) * geometry.rotary],
-                      geometry.rotary / 2, geometry.rope_mode != GGML_ROPE_TYPE_NORMAL);
+            rotate_head(&key[head * geometry.head_size], &program.rotations[size_t(step.rotation) * geometry.rotary],
+                        geometry.rotary / 2, geometry.rope_mode != GGML_ROPE_TYPE_NORMAL);
         }
         if (layer.hadamard) hadamard(key, int(layer.hadamard->ne[0]));
         ggml_get_type_traits_cpu(type)->from_float(key.data(), row(layer.k, step.to), key.size());

@@ -1,4 +1,4 @@
-// The two calls that the patched ggml CPU back end makes, and the switch behind them.
+// The calls that the patched ggml CPU back end makes, and the switch behind them.
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +18,10 @@ size_t tide_cpu_work_size(const struct ggml_tensor * op, int n_threads);
 
 // Called by every thread of the graph. Returns false, on all of them, to leave `op` to upstream.
 bool tide_cpu_compute(const struct ggml_compute_params * params, struct ggml_tensor * op);
+
+// Called by every thread of the graph. Returns `compute(params, node)`, or -1 if an assertion failed in it.
+int tide_cpu_guard(int (*compute)(struct ggml_compute_params *, int), struct ggml_compute_params * params,
+                   const struct ggml_tensor * op, int node);
 
 // Whether this build has kernels for its CPU and they are switched on.
 bool tide_cpu_enabled(void);

@@ -15,9 +15,9 @@ namespace {
 
 constexpr int BLOCK_THREADS = 64;
 
-__global__ void edit_kernel(TideEditArgs args, const TideStep * steps, const float * turns, TideWords k, TideWords v,
-                            TideWords origins, TideWords staging) {
-    tide_edit_body(args, blockIdx.x * blockDim.x + threadIdx.x, steps, turns, k, v, origins, staging);
+__global__ void edit_kernel(TideEditArgs args, const TideStep * steps, const float * rotations, TideWords k,
+                            TideWords v, TideWords origins, TideWords staging) {
+    tide_edit_body(args, blockIdx.x * blockDim.x + threadIdx.x, steps, rotations, k, v, origins, staging);
 }
 
 __global__ void drift_kernel(int count, const float * now, float * before, float * sums) {

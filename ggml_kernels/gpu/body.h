@@ -68,7 +68,7 @@ TIDE_FUNCTION TideWords tide_value_word(TideEditArgs args, TideWords v, int slot
 
 // Thread `index` does one head of one step.
 TIDE_FUNCTION void tide_edit_body(TideEditArgs args, int index, TIDE_DEVICE const TideStep * steps,
-                                  TIDE_DEVICE const float * turns, TideWords k, TideWords v, TideWords origins,
+                                  TIDE_DEVICE const float * rotations, TideWords k, TideWords v, TideWords origins,
                                   TideWords staging) {
     if (index >= args.steps * args.heads) return;
     const TideStep step = steps[index / args.heads];
@@ -90,7 +90,7 @@ TIDE_FUNCTION void tide_edit_body(TideEditArgs args, int index, TIDE_DEVICE cons
     }
     if (is_staged) source = staged;
     TideWords target = k + (size_t(step.to) * args.heads + head) * key_words;
-    if (step.turn < 0) {
+    if (step.rotation < 0) {
         tide_copy(target, source, key_words);
         return;
     }
@@ -102,8 +102,8 @@ TIDE_FUNCTION void tide_edit_body(TideEditArgs args, int index, TIDE_DEVICE cons
     tide_hadamard(key, args.head_size, args.hadamard);
     for (int pair = 0; pair < args.rotary / 2; ++pair) {
         const int i = args.split_pairs ? pair : 2 * pair, j = args.split_pairs ? pair + args.rotary / 2 : i + 1;
-        const float cosine = turns[step.turn * args.rotary + 2 * pair],
-                    sine = turns[step.turn * args.rotary + 2 * pair + 1];
+        const float cosine = rotations[step.rotation * args.rotary + 2 * pair],
+                    sine = rotations[step.rotation * args.rotary + 2 * pair + 1];
         const float a = key[i], b = key[j];
         key[i] = a * cosine - b * sine;
         key[j] = a * sine + b * cosine;

@@ -41,15 +41,15 @@ class GpuOps : public Ops {
             return ggml_new_tensor_1d(tables.context(), GGML_TYPE_I8, std::max<size_t>(size, 4));
         };
         ggml_tensor * steps = bytes(program.steps.size() * sizeof(TideStep));
-        ggml_tensor * turns = bytes(program.turns.size() * sizeof(float));
+        ggml_tensor * rotations = bytes(program.rotations.size() * sizeof(float));
         ggml_tensor * staging = bytes(size_t(program.staged) * args.heads * (args.key_bytes + args.value_bytes));
         tables.allocate(buffer_type_);
         upload(steps, program.steps);
-        upload(turns, program.turns);
+        upload(rotations, program.rotations);
 
         for (const CacheLayer & layer : layers) {
             for (args.staging = program.staged > 0; args.staging >= 0; --args.staging) {
-                launcher_->edit(args, {steps, turns, layer.k, layer.v, layer.origin, staging});
+                launcher_->edit(args, {steps, rotations, layer.k, layer.v, layer.origin, staging});
             }
         }
         launcher_->wait();

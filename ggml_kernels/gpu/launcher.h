@@ -14,7 +14,7 @@ class Launcher {
   public:
     virtual ~Launcher() = default;
 
-    // steps, turns, k, v, origins, staging
+    // steps, rotations, k, v, origins, staging
     virtual void edit(const TideEditArgs & args, const std::array<ggml_tensor *, 6> & buffers) = 0;
     // now, before, sums
     virtual void drift(int count, const std::array<ggml_tensor *, 3> & buffers) = 0;

@@ -5,7 +5,7 @@
 struct TideStep {
     int from, to;      // slots
     int origin;        // row of the origin keys
-    int turn;          // row of the table of cosines and sines; -1 copies the key as it is
+    int rotation;      // row of the table of cosines and sines; -1 copies the key as it is
     int saves_origin;  // the source key is first stored as the origin
     int stage;         // row of the staging buffer that stands in for `from`, or -1
 };

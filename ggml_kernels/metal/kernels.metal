@@ -10,13 +10,13 @@ using namespace metal;
 
 kernel void tide_edit(constant TideEditArgs & args [[buffer(0)]],
                       device const TideStep * steps [[buffer(1)]],
-                      device const float * turns [[buffer(2)]],
+                      device const float * rotations [[buffer(2)]],
                       device unsigned short * k [[buffer(3)]],
                       device unsigned short * v [[buffer(4)]],
                       device unsigned short * origins [[buffer(5)]],
                       device unsigned short * staging [[buffer(6)]],
                       uint index [[thread_position_in_grid]]) {
-    tide_edit_body(args, int(index), steps, turns, k, v, origins, staging);
+    tide_edit_body(args, int(index), steps, rotations, k, v, origins, staging);
 }
 
 kernel void tide_drift(constant int & count [[buffer(0)]],

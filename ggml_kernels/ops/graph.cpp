@@ -10,16 +10,16 @@ constexpr size_t MAX_NODES = 48;
 // The edits as lists of indices, one set for each kind of work.
 struct Indices {
     std::vector<int32_t> save_from, save_origin;
-    std::vector<int32_t> copy_from, copy_to;  // keys that move without turning
-    std::vector<int32_t> turn_origin, turn_to, shifts;
+    std::vector<int32_t> copy_from, copy_to;  // keys that move without rotating
+    std::vector<int32_t> rotate_origin, rotate_to, shifts;
     std::vector<int32_t> value_from, value_to;
 
     Indices(const Geometry & geometry, const std::vector<CellEdit> & edits, int32_t slots) {
         const int32_t rows_per_value = geometry.values_transposed ? geometry.heads * geometry.head_size : 1;
         for (const CellEdit & edit : edits) {
             if (edit.saves_origin) save_from.push_back(edit.from), save_origin.push_back(edit.origin);
-            if (edit.turns) turn_origin.push_back(edit.origin), turn_to.push_back(edit.to);
-            if (!edit.turns) copy_from.push_back(edit.from), copy_to.push_back(edit.to);
+            if (edit.rotates) rotate_origin.push_back(edit.origin), rotate_to.push_back(edit.to);
+            if (!edit.rotates) copy_from.push_back(edit.from), copy_to.push_back(edit.to);
             for (int32_t row = 0; edit.from != edit.to && row < rows_per_value; ++row) {
                 value_from.push_back(row * slots + edit.from), value_to.push_back(row * slots + edit.to);
             }
@@ -27,7 +27,7 @@ struct Indices {
         const int axes = geometry.rope_mode & GGML_ROPE_TYPE_MROPE ? GGML_MROPE_SECTIONS : 1;
         for (int axis = 0; axis < axes; ++axis) {
             for (const CellEdit & edit : edits) {
-                if (edit.turns) shifts.push_back(axis < 3 ? edit.shift[axis] : 0);
+                if (edit.rotates) shifts.push_back(axis < 3 ? edit.shift[axis] : 0);
             }
         }
     }
@@ -85,7 +85,7 @@ ggml_tensor * hadamard(ggml_context * ctx, ggml_tensor * matrix, ggml_tensor * r
     return ggml_reshape(ctx, product, rows);
 }
 
-ggml_tensor * turn(ggml_context * ctx, Geometry geometry, ggml_tensor * rows, ggml_tensor * shifts) {
+ggml_tensor * rotate(ggml_context * ctx, Geometry geometry, ggml_tensor * rows, ggml_tensor * shifts) {
     ggml_tensor * heads = ggml_reshape_3d(ctx, rows, geometry.head_size, geometry.heads, rows->ne[1]);
     heads =
         geometry.rope_mode & GGML_ROPE_TYPE_MROPE
@@ -114,11 +114,11 @@ class GraphOps : public Ops {
             graph.copy_rows(values, at.value_from, values, at.value_to);
             graph.copy_rows(layer.k, at.save_from, layer.origin, at.save_origin);
             graph.copy_rows(layer.k, at.copy_from, layer.k, at.copy_to);
-            if (!at.turn_to.empty()) {
+            if (!at.rotate_to.empty()) {
                 ggml_tensor * keys =
-                    hadamard(ctx, layer.hadamard, ggml_get_rows(ctx, layer.origin, graph.input(at.turn_origin)));
-                keys = hadamard(ctx, layer.hadamard, turn(ctx, geometry, keys, graph.input(at.shifts)));
-                graph.add(ggml_set_rows(ctx, layer.k, keys, graph.input(at.turn_to)));
+                    hadamard(ctx, layer.hadamard, ggml_get_rows(ctx, layer.origin, graph.input(at.rotate_origin)));
+                keys = hadamard(ctx, layer.hadamard, rotate(ctx, geometry, keys, graph.input(at.shifts)));
+                graph.add(ggml_set_rows(ctx, layer.k, keys, graph.input(at.rotate_to)));
             }
             graph.run(backend_, allocator_.get());
         }

@@ -17,7 +17,7 @@ using Position = std::array<int32_t, 3>;  // t, y, x
 // What all the attention layers of a model have in common.
 struct Geometry {
     int heads, head_size;
-    int rotary;     // leading values of a head that RoPE turns
+    int rotary;     // leading values of a head that RoPE rotates
     int rope_mode;  // a GGML_ROPE_TYPE_*
     std::array<int, 4> sections;
     float freq_base, freq_scale;
@@ -26,7 +26,7 @@ struct Geometry {
 
 struct CacheLayer {
     ggml_tensor *k, *v;
-    // By cell id, each key as it was before its first turn. Every turn starts from here, so a key
+    // By cell id, each key as it was before its first re-rotation. Each one starts from here, so a key
     // is rounded twice however often it is re-indexed.
     ggml_tensor * origin;
     ggml_tensor * hadamard;  // the matrix that stored keys were multiplied by, or null
@@ -36,7 +36,7 @@ struct CacheLayer {
 struct CellEdit {
     int32_t from, to;
     int32_t origin;     // its row in CacheLayer::origin
-    bool turns;         // its key becomes the origin turned by `shift`
+    bool rotates;       // its key becomes the origin rotated by `shift`
     bool saves_origin;  // the origin is not stored yet: it is the key in `from`
     Position shift;
 };

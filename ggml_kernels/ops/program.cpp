@@ -7,7 +7,7 @@
 namespace tide {
 namespace {
 
-// Which of t, y and x turns a pair of values; 3 is M-RoPE's spare axis, which stays at zero.
+// Which of t, y and x rotates a pair of values; 3 is M-RoPE's spare axis, which stays at zero.
 int axis_of(const Geometry & geometry, int pair) {
     if (!(geometry.rope_mode & GGML_ROPE_TYPE_MROPE)) return 0;
     const auto & sections = geometry.sections;
@@ -37,7 +37,7 @@ Program::Program(const Geometry & geometry, const std::vector<CellEdit> & edits,
         for (int pair = 0; is_new && pair < geometry.rotary / 2; ++pair) {
             const int axis = axis_of(geometry, pair);
             const double angle = axis < 3 ? shift[axis] * frequencies[pair] : 0.0;
-            turns.insert(turns.end(), {float(std::cos(angle)), float(std::sin(angle))});
+            rotations.insert(rotations.end(), {float(std::cos(angle)), float(std::sin(angle))});
         }
         return entry->second;
     };
@@ -45,7 +45,7 @@ Program::Program(const Geometry & geometry, const std::vector<CellEdit> & edits,
     for (const CellEdit & edit : edits) {
         const int32_t stage = overwritten[edit.from] ? staged++ : -1;
         steps.push_back(
-            {edit.from, edit.to, edit.origin, edit.turns ? row_for(edit.shift) : -1, edit.saves_origin, stage});
+            {edit.from, edit.to, edit.origin, edit.rotates ? row_for(edit.shift) : -1, edit.saves_origin, stage});
         overwritten[edit.to] = true;
     }
 }

@@ -53,9 +53,9 @@ std::vector<CellEdit> Sample::edits(unsigned seed) {
     std::vector<CellEdit> edits;
     const auto shift = [&] { return -int32_t(random() % 300); };
     for (int32_t from = 0; from < SLOTS; ++from) {
-        const bool turns = random() % 3, evicted = random() % 5 == 0;
-        if (evicted || (!turns && from == to[from])) continue;
-        edits.push_back({from, to[from], origin[from], turns, turns && random() % 2, {shift(), shift(), shift()}});
+        const bool rotates = random() % 3, evicted = random() % 5 == 0;
+        if (evicted || (!rotates && from == to[from])) continue;
+        edits.push_back({from, to[from], origin[from], rotates, rotates && random() % 2, {shift(), shift(), shift()}});
     }
     return edits;
 }

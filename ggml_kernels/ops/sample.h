@@ -15,7 +15,7 @@ class Sample {
 
     Sample(ggml_backend_t backend, const Geometry & geometry, ggml_type type, unsigned seed);
 
-    // Moves that overlap and form cycles, turns on each axis, and both together.
+    // Moves that overlap and form cycles, rotations on each axis, and both together.
     static std::vector<CellEdit> edits(unsigned seed);
 
     CacheLayer cache;

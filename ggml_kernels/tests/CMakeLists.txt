@@ -1,4 +1,4 @@
-set(test_sources main.cpp cpu_kernels.cpp lifetime.cpp metal_on_cpu.cpp ops.cpp pages.cpp)
+set(test_sources main.cpp cpu_kernels.cpp failure.cpp lifetime.cpp metal_on_cpu.cpp ops.cpp pages.cpp)
 set_source_files_properties(metal_on_cpu.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/metal_shim COMPILE_OPTIONS -Wno-attributes)
 
@@ -16,16 +16,26 @@ endforeach()
 # copies inside ggml-cpu.
 list(TRANSFORM core_sources PREPEND ../)
 list(TRANSFORM cpu_sources PREPEND ../)
-function(tide_add_sanitized name)
-  add_executable(${name} ${ARGN} ${cpu_sources})
+list(TRANSFORM api_sources PREPEND ../)
+function(tide_sanitize name)
+  target_sources(${name} PRIVATE ${core_sources} ${cpu_sources})
   target_include_directories(${name} PRIVATE .. ../cpu ${PIN}/ggml/src ${PIN}/ggml/src/ggml-cpu)
   target_link_libraries(${name} PRIVATE ggml)
   set(sanitizers -fsanitize=address -fno-omit-frame-pointer)
   target_compile_options(${name} PRIVATE $<TARGET_PROPERTY:ggml-cpu,COMPILE_OPTIONS> ${sanitizers} -O1 -w)
   target_link_options(${name} PRIVATE ${sanitizers})
 endfunction()
-tide_add_sanitized(tide_tests_sanitized ${test_sources} ${core_sources})
+add_executable(tide_tests_sanitized ${test_sources})
+tide_sanitize(tide_tests_sanitized)
+
+# The whole library in the same way, for the Python tests to load: they supply most of its pointers.
+add_library(tide_edge_sanitized SHARED ${api_sources})
+tide_sanitize(tide_edge_sanitized)
+target_include_directories(tide_edge_sanitized SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
+target_compile_definitions(tide_edge_sanitized PRIVATE $<TARGET_PROPERTY:tide_core,COMPILE_DEFINITIONS>)
+target_link_libraries(tide_edge_sanitized PRIVATE mtmd llama whisper)
 
 # The kernels' AVX2 forms, for a machine whose own build takes the AVX-512 ones.
-tide_add_sanitized(tide_tests_avx2 main.cpp cpu_kernels.cpp ${core_sources})
+add_executable(tide_tests_avx2 main.cpp cpu_kernels.cpp)
+tide_sanitize(tide_tests_avx2)
 target_compile_options(tide_tests_avx2 PRIVATE -mno-avx512f)

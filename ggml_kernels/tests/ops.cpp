@@ -34,7 +34,7 @@ std::vector<int> axes(const Geometry & geometry) {
     return axis;
 }
 
-void turn_head(const Geometry & geometry, const Position & shift, bool rotated, const float * from, float * to) {
+void rotate_head(const Geometry & geometry, const Position & shift, bool rotated, const float * from, float * to) {
     std::vector<double> head(from, from + geometry.head_size);
     if (rotated) head = hadamard(head);
     const std::vector<int> axis = axes(geometry);
@@ -43,8 +43,8 @@ void turn_head(const Geometry & geometry, const Position & shift, bool rotated, 
         double &a = head[neighbours ? 2 * pair : pair], &b = head[neighbours ? 2 * pair + 1 : pair + pairs];
         const double angle =
             shift[axis[pair]] * geometry.freq_scale / std::pow(geometry.freq_base, double(pair) / pairs);
-        const std::complex<double> turned = std::complex<double>(a, b) * std::polar(1.0, angle);
-        a = turned.real(), b = turned.imag();
+        const std::complex<double> rotated = std::complex<double>(a, b) * std::polar(1.0, angle);
+        a = rotated.real(), b = rotated.imag();
     }
     if (rotated) head = hadamard(head);
     std::copy(head.begin(), head.end(), to);
@@ -61,16 +61,17 @@ void check_edit(ggml_backend_t backend, Ops & ops, const Geometry & geometry, gg
         return geometry.values_transposed ? i * Sample::SLOTS + slot : slot * width + i;
     };
 
-    std::vector<bool> turned(Sample::SLOTS);
+    std::vector<bool> rotated(Sample::SLOTS);
     for (const CellEdit & edit : edits) {
-        turned[edit.to] = edit.turns;
+        rotated[edit.to] = edit.rotates;
         for (int i = 0; i < width; ++i) {
             v[value_at(edit.to, i)] = old_v[value_at(edit.from, i)];
             k[edit.to * width + i] = old_k[edit.from * width + i];
             if (edit.saves_origin) origin[edit.origin * width + i] = old_k[edit.from * width + i];
         }
-        for (int i = 0; edit.turns && i < width; i += geometry.head_size) {
-            turn_head(geometry, edit.shift, layer.hadamard, &origin[edit.origin * width + i], &k[edit.to * width + i]);
+        for (int i = 0; edit.rotates && i < width; i += geometry.head_size) {
+            rotate_head(geometry, edit.shift, layer.hadamard, &origin[edit.origin * width + i],
+                        &k[edit.to * width + i]);
         }
     }
     ops.edit(geometry, {layer}, edits);
@@ -80,7 +81,7 @@ void check_edit(ggml_backend_t backend, Ops & ops, const Geometry & geometry, gg
     EXPECT(read_floats(layer.origin) == origin);
     EXPECT(worst_row_error(got, k, width) < (type == GGML_TYPE_F32 ? 1e-4 : type == GGML_TYPE_F16 ? 4e-4 : 8e-3));
     for (int slot = 0; slot < Sample::SLOTS; ++slot) {
-        EXPECT(turned[slot] || std::equal(&got[slot * width], &got[slot * width] + width, &k[slot * width]));
+        EXPECT(rotated[slot] || std::equal(&got[slot * width], &got[slot * width] + width, &k[slot * width]));
     }
 }
 

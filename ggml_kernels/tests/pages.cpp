@@ -133,6 +133,7 @@ TEST(every_layout_keeps_each_cells_bytes_position_shift_and_class) {
 
 TEST(a_paged_plan_leaves_no_hole_keeps_classes_together_and_always_pays) {
     std::mt19937 random(0);
+    int worst = 0, total = 0;
     for (int round = 0; round < 500; ++round) {
         Slots slots;
         for (int page = 0; page < SLOTS / PAGE; ++page) {
@@ -152,8 +153,13 @@ TEST(a_paged_plan_leaves_no_hole_keeps_classes_together_and_always_pays) {
             const auto count = [&](Retention retention) { return std::count(page, page + PAGE, retention); };
             strangers += PAGE - count(HOLE) - std::max({count(KEEP), count(OLD), count(NEW)});
         }
-        EXPECT(strangers < 2 * PAGE);
+        worst = std::max(worst, strangers);
+        total += strangers;
     }
+    // Pages cannot be pure and leave no hole. The last pass mixes classes, to fill the holes that
+    // whole pages could not: under a page for each class. These rounds give 96 at worst and 36 on
+    // average, and packing with no regard for class gives 242 and 113.
+    EXPECT(worst <= 3 * PAGE / 2 && total < 500 * 5 * PAGE / 8);
 }
 
 TEST(a_rejected_plan_copies_nothing) {

@@ -1,4 +1,4 @@
-#include "encoders/ear.h"
+#include "encoders/audio.h"
 
 #include <cmath>
 
@@ -9,9 +9,9 @@ constexpr float EPSILON = 1e-5f;
 constexpr size_t NODES_PER_LAYER = 64;
 
 // Between layers, tensors are [width, positions].
-struct EarGraph {
+struct AudioGraph {
     ggml_context * ctx;
-    const EarWeights & weights;
+    const AudioWeights & weights;
     const std::vector<ggml_tensor *> & kept;
     ggml_tensor * places;  // of the chunk's positions
     int past;
@@ -50,7 +50,7 @@ struct EarGraph {
     }
 
     ggml_tensor * attend(size_t il, ggml_tensor * x) const {
-        const EarWeights::Layer & layer = weights.layers[il];
+        const AudioWeights::Layer & layer = weights.layers[il];
         ggml_tensor * queries = by_head(linear(layer.query, x));
         ggml_tensor * keys = by_head(with_past(2 * il, linear(layer.key, x)));
         ggml_tensor * values = by_head(with_past(2 * il + 1, linear(layer.value, x)));
@@ -64,7 +64,7 @@ struct EarGraph {
         ggml_tensor * x = transposed(convolve(weights.conv2, convolve(weights.conv1, mel, 1), 2));
         x = ggml_add(ctx, x, ggml_get_rows(ctx, weights.positions, places));
         for (size_t il = 0; il < weights.layers.size(); ++il) {
-            const EarWeights::Layer & layer = weights.layers[il];
+            const AudioWeights::Layer & layer = weights.layers[il];
             x = ggml_add(ctx, x, attend(il, norm(layer.attention_norm, x)));
             x = ggml_add(ctx, x, linear(layer.down, ggml_gelu_erf(ctx, linear(layer.up, norm(layer.mlp_norm, x)))));
         }
@@ -76,7 +76,7 @@ struct EarGraph {
 
 }  // namespace
 
-Ear::Ear(const EarWeights & weights, mtmd_backends & backends)
+AudioEncoder::AudioEncoder(const AudioWeights & weights, mtmd_backends & backends)
     : weights_(weights), backends_(backends), tensors_(2 * weights.layers.size() + 1) {
     if (!weights.streams) return;
     for (size_t i = 0; i < 2 * weights.layers.size(); ++i)
@@ -86,7 +86,7 @@ Ear::Ear(const EarWeights & weights, mtmd_backends & backends)
     tensors_.zero();
 }
 
-void Ear::encode(const float * mel, int frames, int past, float * embeddings) {
+void AudioEncoder::encode(const float * mel, int frames, int past, float * embeddings) {
     const int count = (frames + 1) / 2;
     require(frames > 0 && past >= 0 && past <= weights_.positions->ne[1] - count && (weights_.streams || past == 0),
             "the sound does not fit the audio encoder's window");
@@ -99,7 +99,7 @@ void Ear::encode(const float * mel, int frames, int past, float * embeddings) {
     ggml_tensor * places = ggml_new_tensor_1d(context.get(), GGML_TYPE_I32, count);
     ggml_set_input(input);
     ggml_set_input(places);
-    ggml_tensor * output = EarGraph{context.get(), weights_, kept_, places, past}.build(input);
+    ggml_tensor * output = AudioGraph{context.get(), weights_, kept_, places, past}.build(input);
     ggml_set_output(output);
     ggml_cgraph * graph = ggml_new_graph_custom(context.get(), nodes, false);
     ggml_build_forward_expand(graph, output);

@@ -1,4 +1,4 @@
-// A llama.cpp context whose appends are transactions.
+// A KV cache: a llama.cpp context whose appends are transactions.
 #include <algorithm>
 #include <chrono>
 #include <optional>
@@ -9,7 +9,6 @@
 #include "api/tide.h"
 #include "cache/attention_cache.h"
 #include "cache/recurrent_state.h"
-#include "ggml-cpu.h"
 #include "llama-context.h"
 #include "llama-memory-hybrid.h"
 #include "llama-model.h"
@@ -37,7 +36,7 @@ struct AttentionClock {
     }
 };
 
-void check(const tide_model & model, const tide_memory_options & options) {
+void check(const tide_model & model, const tide_cache_options & options) {
     const auto type = ggml_type(options.cache_type);
     require(options.capacity > 0 && options.capacity <= MAX_CAPACITY, "the number of cells is out of range");
     require(options.layout >= int(Layout::native) && options.layout <= int(Layout::eager), "no such layout");
@@ -46,7 +45,7 @@ void check(const tide_model & model, const tide_memory_options & options) {
             "this model's heads do not fit that cache type");
 }
 
-llama_context_ptr open_context(const tide_model & model, const tide_memory_options & options, AttentionClock & clock) {
+llama_context_ptr open_context(const tide_model & model, const tide_cache_options & options, AttentionClock & clock) {
     check(model, options);
     llama_context_params params = llama_context_default_params();
     params.n_ctx = options.capacity;
@@ -77,13 +76,7 @@ llama_kv_cache & kv_cache_of(const llama_context & context) {
     return *cache;
 }
 
-ggml_threadpool_t new_threadpool(int threads) {
-    ggml_threadpool_params params = ggml_threadpool_params_default(threads);
-    params.poll = 0;  // the encoder's threads need the cores between our graphs
-    return ggml_threadpool_new(&params);
-}
-
-// While it lives, RoPE turns the next batch to `positions`, whatever the batch says.
+// While it lives, RoPE rotates the next batch to `positions`, whatever the batch says.
 struct RopePositions {
     RopePositions(const int32_t * positions, int count) {
         llama_rope_positions.assign(GGML_MROPE_SECTIONS * count, 0);
@@ -98,34 +91,35 @@ Position position_at(const int32_t * positions, int index) {
 
 }  // namespace
 
-struct tide_memory {
+struct tide_cache {
+    tide_model & model;
     AttentionClock clock;
-    std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool_t)> threadpool;
     llama_context_ptr context;
     std::unique_ptr<llama_batch_ext, void (*)(llama_batch_ext *)> batch;
     Devices devices;
-    AttentionCache cache;
+    AttentionCache attention;
     std::optional<RecurrentState> state;
     std::vector<int32_t> uncommitted;
 
-    tide_memory(const tide_model & model, const tide_memory_options & options)
-        : threadpool(new_threadpool(model.threads), ggml_threadpool_free),
+    tide_cache(tide_model & model, const tide_cache_options & options)
+        : model(model),
           context(open_context(model, options, clock)),
           batch(llama_batch_ext_init(context.get()), llama_batch_ext_free),
           devices(model.threads, own_kernels()),
-          cache(*context, kv_cache_of(*context), Layout(options.layout), devices) {
-        llama_attach_threadpool(context.get(), threadpool.get(), nullptr);
+          attention(*context, kv_cache_of(*context), Layout(options.layout), devices) {
+        require(model.backends != nullptr, "the model has no projector");
+        llama_attach_threadpool(context.get(), model.backends->threadpool.get(), nullptr);
         if (llama_memory_hybrid * hybrid = hybrid_of(*context)) state.emplace(*hybrid->get_mem_recr(), devices);
     }
 
     void forward(int count, const int32_t * tokens, const float * embeddings, const int32_t * positions,
                  float * logits) {
-        const llama_model * model = llama_get_model(context.get());
-        const size_t width = llama_model_n_embd_inp(model);
+        const llama_model * text = model.text.get();
+        const size_t width = llama_model_n_embd_inp(text);
         // Qwen2.5-Omni's sound steps back to the time of the frames before it. llama.cpp masks by
         // position, so it is told the order of arrival, and only RoPE is told the positions.
-        const bool by_arrival = !state && llama_model_rope_type(model) == LLAMA_ROPE_TYPE_MROPE;
-        const int32_t first = cache.last_position() + 1;
+        const bool by_arrival = !state && llama_model_rope_type(text) == LLAMA_ROPE_TYPE_MROPE;
+        const int32_t first = attention.last_position() + 1;
         for (int i = 0; i < count; ++i) {
             if (i % BATCH == 0) llama_batch_ext_clear(batch.get());
             require(tokens[i] != -1 || embeddings, "an embedding is missing");
@@ -140,33 +134,33 @@ struct tide_memory {
             const bool is_last = i == count - 1;
             if (is_last && logits) llama_batch_ext_set_output_logits(batch.get(), index, true);
             if (is_last || index == BATCH - 1) {
-                std::optional<RopePositions> turned;
-                if (by_arrival) turned.emplace(positions + 3 * (i - index), index + 1);
+                std::optional<RopePositions> rope;
+                if (by_arrival) rope.emplace(positions + 3 * (i - index), index + 1);
                 require(llama_process(context.get(), LLAMA_PROCESS_TYPE_DECODE, batch.get()) == 0,
                         "the forward pass failed");
             }
         }
         llama_synchronize(context.get());
-        if (by_arrival) cache.tell_llama();
+        if (by_arrival) attention.tell_llama();
         if (logits)
-            std::copy_n(llama_get_logits_ith(context.get(), -1), llama_vocab_n_tokens(llama_model_get_vocab(model)),
+            std::copy_n(llama_get_logits_ith(context.get(), -1), llama_vocab_n_tokens(llama_model_get_vocab(text)),
                         logits);
     }
 
     void rollback() {
         if (uncommitted.empty()) return;
         llama_synchronize(context.get());
-        cache.remove(std::exchange(uncommitted, {}));
+        attention.remove(std::exchange(uncommitted, {}));
         if (state) state->restore();
         follow_last_cell();
     }
 
     void follow_last_cell() {
-        if (state) state->set_position(cache.last_position());
+        if (state) state->set_position(attention.last_position());
     }
 };
 
-int64_t tide_memory_bytes(const tide_model * model, const tide_memory_options * options) {
+int64_t tide_cache_bytes(const tide_model * model, const tide_cache_options * options) {
     return guard<int64_t>(-1, [&] {
         check(*model, *options);
         const llama_hparams & hparams = model->text->hparams;
@@ -181,38 +175,38 @@ int64_t tide_memory_bytes(const tide_model * model, const tide_memory_options * 
     });
 }
 
-tide_memory * tide_memory_new(tide_model * model, const tide_memory_options * options) {
-    return guard<tide_memory *>(nullptr, [&] { return adopt(std::make_unique<tide_memory>(*model, *options)); });
+tide_cache * tide_cache_new(tide_model * model, const tide_cache_options * options) {
+    return guard<tide_cache *>(nullptr, [&] { return adopt(std::make_unique<tide_cache>(*model, *options)); });
 }
 
-void tide_memory_free(tide_memory * memory) { dispose(memory); }
+void tide_cache_free(tide_cache * cache) { dispose(cache); }
 
-int32_t tide_memory_describe(const tide_memory * memory, tide_memory_info * info) {
+int32_t tide_cache_describe(const tide_cache * cache, tide_cache_info * info) {
     return guard(-1, [&] {
-        const Footprint used = footprint(memory->cache.table().slots());
-        const auto & state = memory->state;
-        *info = {memory->cache.cells_in_llama(),
+        const Footprint used = footprint(cache->attention.table().slots());
+        const auto & state = cache->state;
+        *info = {cache->attention.cells_in_llama(),
                  used.span,
                  used.pages,
                  used.subblocks,
-                 memory->cache.layers(),
-                 memory->cache.geometry().heads,
-                 memory->cache.geometry().head_size,
+                 cache->attention.layers(),
+                 cache->attention.geometry().heads,
+                 cache->attention.geometry().head_size,
                  state ? state->layers() : 0,
                  state ? state->size() : 0,
-                 memory->clock.total.count()};
+                 cache->clock.total.count()};
         return 0;
     });
 }
 
-int32_t tide_memory_cells(const tide_memory * memory, tide_cell * cells, int32_t capacity) {
+int32_t tide_cache_cells(const tide_cache * cache, tide_cell * cells, int32_t capacity) {
     return guard(-1, [&] {
-        const Table & table = memory->cache.table();
+        const Table & table = cache->attention.table();
         const std::vector<int32_t> ids = table.live_ids();
         require(int64_t(ids.size()) <= capacity, "there are more cells than room for them");
         for (int32_t id : ids) {
             const Cell & cell = table.at(id);
-            const Position at = memory->cache.position_of(id), by = cell.shift();
+            const Position at = cache->attention.position_of(id), by = cell.shift();
             *cells++ = {id,
                         cell.slot,
                         int32_t(table.slots()[cell.slot]),
@@ -225,65 +219,66 @@ int32_t tide_memory_cells(const tide_memory * memory, tide_cell * cells, int32_t
     });
 }
 
-int32_t tide_memory_append(tide_memory * memory, int32_t count, const int32_t * tokens, const float * embeddings,
-                           const int32_t * positions, int32_t retention, int32_t * ids, float * logits) {
+int32_t tide_cache_append(tide_cache * cache, int32_t count, const int32_t * tokens, const float * embeddings,
+                          const int32_t * positions, int32_t retention, int32_t * ids, float * logits) {
     return guard(-1, [&] {
         try {
             require(count > 0, "there is nothing to append");
-            check_workers(memory, llama_n_threads(memory->context.get()));
+            check_workers(&cache->model, cache->model.threads);
+            const std::lock_guard<std::mutex> lock(cache->model.computing);
             std::vector<Position> places;
             for (int i = 0; i < count; ++i) places.push_back(position_at(positions, i));
-            for (int32_t id : memory->cache.reserve(places, Retention(retention)))
-                memory->uncommitted.push_back(*ids++ = id);
-            memory->forward(count, tokens, embeddings, positions, logits);
+            for (int32_t id : cache->attention.reserve(places, Retention(retention)))
+                cache->uncommitted.push_back(*ids++ = id);
+            cache->forward(count, tokens, embeddings, positions, logits);
         } catch (...) {
-            memory->rollback();
+            cache->rollback();
             throw;
         }
         return 0;
     });
 }
 
-int32_t tide_memory_commit(tide_memory * memory, double * drift) {
+int32_t tide_cache_commit(tide_cache * cache, double * drift) {
     return guard(-1, [&] {
-        *drift = memory->state ? memory->state->checkpoint() : 0.0;
-        memory->uncommitted.clear();
+        *drift = cache->state ? cache->state->checkpoint() : 0.0;
+        cache->uncommitted.clear();
         return 0;
     });
 }
 
-int32_t tide_memory_rollback(tide_memory * memory) {
-    return guard(-1, [&] { return memory->rollback(), 0; });
+int32_t tide_cache_rollback(tide_cache * cache) {
+    return guard(-1, [&] { return cache->rollback(), 0; });
 }
 
-int32_t tide_memory_keep(tide_memory * memory, int32_t count, const int32_t * ids, const int32_t * positions,
-                         const int32_t * retention) {
+int32_t tide_cache_keep(tide_cache * cache, int32_t count, const int32_t * ids, const int32_t * positions,
+                        const int32_t * retention) {
     return guard(-1, [&] {
-        require(memory->uncommitted.empty(), "commit or roll back before evicting");
+        require(cache->uncommitted.empty(), "commit or roll back before evicting");
         std::vector<Survivor> survivors;
         for (int i = 0; i < count; ++i)
             survivors.push_back({ids[i], position_at(positions, i), Retention(retention[i])});
-        const int moved = memory->cache.keep(survivors);
-        memory->follow_last_cell();
+        const int moved = cache->attention.keep(survivors);
+        cache->follow_last_cell();
         return moved;
     });
 }
 
-int32_t tide_memory_read(tide_memory * memory, int32_t layer, bool values, int32_t count, const int32_t * ids,
-                         float * rows) {
-    return guard(-1, [&] { return memory->cache.read(layer, values, {ids, ids + std::max(count, 0)}, rows), 0; });
+int32_t tide_cache_read(tide_cache * cache, int32_t layer, bool values, int32_t count, const int32_t * ids,
+                        float * rows) {
+    return guard(-1, [&] { return cache->attention.read(layer, values, {ids, ids + std::max(count, 0)}, rows), 0; });
 }
 
-int32_t tide_memory_read_state(const tide_memory * memory, int32_t layer, float * state) {
+int32_t tide_cache_read_state(const tide_cache * cache, int32_t layer, float * state) {
     return guard(-1, [&] {
-        require(memory->state.has_value(), "the model has no recurrent state");
-        return memory->state->read(layer, state), 0;
+        require(cache->state.has_value(), "the model has no recurrent state");
+        return cache->state->read(layer, state), 0;
     });
 }
 
-int32_t tide_memory_set_cells(tide_memory * memory, int32_t count, const tide_cell * cells) {
+int32_t tide_cache_set_cells(tide_cache * cache, int32_t count, const tide_cell * cells) {
     return guard(-1, [&] {
-        require(memory->uncommitted.empty(), "commit or roll back before restoring");
+        require(cache->uncommitted.empty(), "commit or roll back before restoring");
         std::vector<Restored> restored;
         for (const tide_cell * cell = cells; cell < cells + count; ++cell) {
             restored.push_back({{cell->id, position_at(cell->position, 0), Retention(cell->retention)},
@@ -291,18 +286,17 @@ int32_t tide_memory_set_cells(tide_memory * memory, int32_t count, const tide_ce
                                 position_at(cell->shift, 0),
                                 cell->has_origin != 0});
         }
-        memory->cache.restore(restored);
-        memory->follow_last_cell();
+        cache->attention.restore(restored);
+        cache->follow_last_cell();
         return 0;
     });
 }
 
-int64_t tide_memory_transfer(tide_memory * memory, int32_t part, int32_t layer, bool inward, void * bytes,
-                             int64_t size) {
+int64_t tide_cache_transfer(tide_cache * cache, int32_t part, int32_t layer, bool inward, void * bytes, int64_t size) {
     return guard<int64_t>(-1, [&] {
         const Transfer transfer{inward, bytes, size};
-        if (part != TIDE_PART_STATE) return memory->cache.transfer(Part(part), layer, transfer);
-        require(memory->state.has_value(), "the model has no recurrent state");
-        return memory->state->transfer(layer, transfer);
+        if (part != TIDE_PART_STATE) return cache->attention.transfer(Part(part), layer, transfer);
+        require(cache->state.has_value(), "the model has no recurrent state");
+        return cache->state->transfer(layer, transfer);
     });
 }

@@ -46,7 +46,7 @@ int32_t tide_model_load_projector(tide_model * model, const char * path) {
             std::make_unique<mtmd_subcontext>(*encoder, *model->backends, mtmd_subctx_params{flash, warm_up});
         if (const mtmd_model * audio = model->projector.a.get(); audio && audio->proj_type == PROJECTOR_TYPE_QWEN2A) {
             check_width(*model, audio->n_mmproj_embd());
-            model->ear = std::make_unique<EarWeights>(*audio);
+            model->audio = std::make_unique<AudioWeights>(*audio);
         }
         return 0;
     });
@@ -60,7 +60,7 @@ int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, 
         require(frames >= 1 && frames <= encoder.n_temporal_merge(),
                 "the encoder does not take that many frames at once");
         check_workers(model, model->threads);
-        const std::lock_guard<std::mutex> lock(model->encoding);
+        const std::lock_guard<std::mutex> lock(model->computing);
         if (encoder.proj_type == PROJECTOR_TYPE_IDEFICS3) {
             const int count = height / token_side(encoder) * (width / token_side(encoder));
             require(count <= capacity, "the picture makes more tokens than expected");

@@ -3,15 +3,15 @@
 
 #include <optional>
 
-#include "encoders/ear_weights.h"
+#include "encoders/audio_weights.h"
 #include "mtmd-subcontext.h"
 #include "ops/tensors.h"
 
 namespace tide {
 
-class Ear {
+class AudioEncoder {
   public:
-    Ear(const EarWeights & weights, mtmd_backends & backends);
+    AudioEncoder(const AudioWeights & weights, mtmd_backends & backends);
 
     int tokens(int frames) const { return (frames + 1) / 2 / weights_.pool; }
 
@@ -20,7 +20,7 @@ class Ear {
     void encode(const float * mel, int frames, int past, float * embeddings);
 
   private:
-    const EarWeights & weights_;
+    const AudioWeights & weights_;
     mtmd_backends & backends_;
     Tensors tensors_;
     std::vector<ggml_tensor *> kept_;  // the keys and values of each layer in turn, if it streams

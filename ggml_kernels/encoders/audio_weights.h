@@ -12,7 +12,7 @@ struct Affine {
     ggml_tensor *weight = nullptr, *bias = nullptr;
 };
 
-struct EarWeights {
+struct AudioWeights {
     struct Layer {
         Affine attention_norm, query, key, value, out, mlp_norm, up, down;
     };
@@ -33,10 +33,10 @@ struct EarWeights {
     int output_width() const { return int(projector.back().weight->ne[1]); }
 
     // Borrows the tensors of Qwen2.5-Omni's encoder, which mtmd has loaded.
-    explicit EarWeights(const mtmd_model & loaded);
+    explicit AudioWeights(const mtmd_model & loaded);
 
     // Loads MiniCPM-o's published audio file, which mtmd cannot.
-    EarWeights(const char * path, ggml_backend_buffer_type_t home);
+    AudioWeights(const char * path, ggml_backend_buffer_type_t home);
 
   private:
     ggml_context_ptr tensors_;

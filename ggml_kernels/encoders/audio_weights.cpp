@@ -1,4 +1,4 @@
-#include "encoders/ear_weights.h"
+#include "encoders/audio_weights.h"
 
 #include <fstream>
 #include <string>
@@ -31,7 +31,7 @@ void read_tensors(const char * path, const gguf_context * file, ggml_context * t
 
 }  // namespace
 
-EarWeights::EarWeights(const mtmd_model & loaded)
+AudioWeights::AudioWeights(const mtmd_model & loaded)
     : conv1{loaded.conv1d_1_w, loaded.conv1d_1_b},
       conv2{loaded.conv1d_2_w, loaded.conv1d_2_b},
       last_norm{loaded.post_ln_w, loaded.post_ln_b},
@@ -54,7 +54,7 @@ EarWeights::EarWeights(const mtmd_model & loaded)
     }
 }
 
-EarWeights::EarWeights(const char * path, ggml_backend_buffer_type_t home) : streams(true) {
+AudioWeights::AudioWeights(const char * path, ggml_backend_buffer_type_t home) : streams(true) {
     ggml_context * context = nullptr;
     const gguf_context_ptr file(gguf_init_from_file(path, {true, &context}));
     require(file != nullptr, "it cannot be read as GGUF");
