@@ -13,6 +13,7 @@ from tide_edge import Model
 from tide_edge.cli import main
 from tide_edge.engine import system
 from tide_edge.hub import store
+from tide_edge.hub.resolve import resolve
 
 settings.register_profile(
     "seeded",
@@ -31,40 +32,40 @@ def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv(store.HOME_VARIABLE, str(tmp_path / "home"))
 
 
-def load_twin(name, **options):
+def load_test_model(name, **options):
     model, projector = files_of(name)
     return Model(model, mmproj=projector, **{"threads": 1, **options})
 
 
 @pytest.fixture(scope="session")
 def smol():
-    return load_twin("smolvlm2-small")
+    return load_test_model("smolvlm2-small")
 
 
 @pytest.fixture(scope="session")
 def qwen():
-    return load_twin("qwen3.5-small", image_tokens=12)
+    return load_test_model("qwen3.5-small", image_tokens=12)
 
 
 @pytest.fixture(scope="session")
 def omni():
-    return load_twin("qwen2.5-omni-small", image_tokens=12)
+    return load_test_model("qwen2.5-omni-small", image_tokens=12)
 
 
 @pytest.fixture(scope="session")
 def minicpm():
-    return load_twin("minicpm-o-small")
+    return load_test_model("minicpm-o-small")
 
 
 @pytest.fixture(params=["omni", "minicpm"])
 def hearing(request):
-    """Each twin that hears."""
+    """Each test model that hears."""
     return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(params=["smol", "qwen"])
 def model(request):
-    """Each twin in turn: a plain cache under RoPE, and a hybrid one under M-RoPE."""
+    """Each test model in turn: a plain cache under RoPE, and a hybrid one under M-RoPE."""
     return request.getfixturevalue(request.param)
 
 
@@ -88,6 +89,14 @@ def media():
     if not Path(folder).is_dir():
         pytest.skip("set TIDE_EDGE_MEDIA to a folder with the sample clips, formats and speech")
     return Path(folder)
+
+
+@pytest.fixture
+def small_default(monkeypatch):
+    """Whatever model is asked for, a test model is loaded."""
+    model, projector = files_of("smolvlm2-small")
+    monkeypatch.setattr("tide_edge.model.resolve", lambda *_: resolve(model, projector, None, None))
+    monkeypatch.setattr("tide_edge.model.default_threads", lambda: 1)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Frames, sound and videos for the tests, and ways to feed and compare them."""
 
+import contextlib
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -9,7 +11,8 @@ import cv2
 import numpy as np
 
 from tide_edge import Source
-from tide_edge.media.drawing import write_video
+from tide_edge.engine.whisper import SPEECH_WINDOW
+from tide_edge.sources.drawing import write_video
 
 
 def noise(seed, height=96, width=128):
@@ -104,3 +107,33 @@ def wait_until(condition, patience=60):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.01)
     return result
+
+
+@contextlib.contextmanager
+def watching(session, source, **options):
+    """Stream on another thread, and give the list that its events go to."""
+    events = []
+    with ThreadPoolExecutor(1) as pool:
+        stream = session.stream(source, **options)
+        done = pool.submit(lambda: [events.append(event) for event in stream])
+        try:
+            yield events
+        finally:
+            if session.feed:
+                session.feed.close()
+            done.result(60)
+
+
+class Listener:
+    """Takes any loud sound for speech, and writes down how many seconds of it there were."""
+
+    def __init__(self):
+        self.calls = []
+
+    def probabilities(self, samples):
+        windows = np.pad(samples, (0, -len(samples) % SPEECH_WINDOW)).reshape(-1, SPEECH_WINDOW)
+        return (np.abs(windows).max(axis=1) > 0.1).astype(np.float32)
+
+    def transcribe(self, samples, language):
+        self.calls.append((len(samples) / 16000, language))
+        return f"{np.count_nonzero(samples) / 16000:.1f}", "de"

@@ -8,7 +8,7 @@ import pytest
 
 from scripts import cli_reference, pin
 from scripts.twins import files_of
-from tide_edge.engine.memory import CACHE_TYPES, LAYOUTS
+from tide_edge.config import CACHE_TYPES, LAYOUTS
 from tide_edge.hub.resolve import resolve
 from tide_edge.retention.registry import POLICIES, SIGNALS
 
@@ -32,14 +32,7 @@ def test_links_and_paths_lead_somewhere():
             assert (pin.ROOT / path).exists(), f"{page.name}: {path}"
 
 
-@pytest.fixture
-def twin_as_default(monkeypatch):
-    model, projector = files_of("smolvlm2-small")
-    monkeypatch.setattr("tide_edge.model.resolve", lambda *_: resolve(model, projector, None, None))
-    monkeypatch.setattr("tide_edge.model.default_threads", lambda: 1)
-
-
-def test_the_example_programs_run(video, twin_as_default, capsys):
+def test_the_example_programs_run(video, small_default, capsys):
     def main_of(name):
         return runpy.run_path(str(pin.ROOT / "examples" / f"{name}.py"))["main"]
 
@@ -51,7 +44,7 @@ def test_the_example_programs_run(video, twin_as_default, capsys):
     assert capsys.readouterr().out.strip()
 
 
-def test_the_python_examples_run(video, twin_as_default, monkeypatch, tmp_path, capsys):
+def test_the_python_examples_run(video, small_default, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "video.mp4").symlink_to(video)
     examples = [

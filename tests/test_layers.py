@@ -31,10 +31,18 @@ def test_no_part_imports_one_that_imports_it():
     assert order.index("engine") < order.index("session") < order.index("cli")
 
 
+def test_the_top_holds_only_the_public_face_and_the_tests_mirror_the_packages():
+    modules = {path.stem for path in PACKAGE.glob("[!_]*.py")}
+    assert modules == {"session", "model", "config", "events", "errors", "units"}
+    packages = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
+    tested = {path.parent.name for path in (pin.ROOT / "tests").glob("*/test_*.py")}
+    assert tested == packages | {"scripts"}
+
+
 def test_only_the_engine_is_native_and_only_the_command_line_draws():
     def users(library):
         return {part for part, names in graph().items() if library in names}
 
     assert users("ctypes") == {"engine"}
-    assert users("rich") == users("prompt_toolkit") == users("argparse") == {"cli"}
+    assert users("rich") == users("prompt_toolkit") == users("typer") == {"cli"}
     assert graph()["retention"] & set(graph()) == {"errors", "events", "units"}

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from tests.conftest import load_twin
+from tests.conftest import load_test_model
 from tests.footage import feed, named, noise, relative_error
 from tide_edge import ContextFullError, InputError, Session
+from tide_edge.answering.prompt import build_prompt
 from tide_edge.retention import Kind, Policy, Signal
 from tide_edge.retention.registry import POLICIES
 from tide_edge.units import Words
@@ -37,7 +38,7 @@ def test_asking_and_streaming_on_equals_never_having_asked(model, policy):
 
 def test_that_comparison_fails_if_the_recurrent_state_is_not_restored(qwen):
     def ask_without_restoring(session):
-        memory = session.context.memory
+        memory = session.context.kv
         kept = memory.cells()
 
         def drop_only_the_cells():
@@ -183,7 +184,8 @@ def test_a_question_about_a_still_scene_sees_it_at_the_present_time(smol):
 
 
 def prompt_text(session):
-    tokens = session._watch.prompt("Now?").tokens()
+    pipeline = session._pipeline
+    tokens = build_prompt(session.model, pipeline.memory, pipeline.present(), "Now?").tokens()
     return b"".join(session.model.vocabulary.piece(int(t)) for t in tokens if t >= 0).decode()
 
 
@@ -309,7 +311,7 @@ def test_a_policy_that_keeps_too_much_cannot_break_the_cap(smol):
 
 
 def test_sessions_share_a_model_and_outlive_neither_it_nor_their_closing():
-    model = load_twin("smolvlm2-small")
+    model = load_test_model("smolvlm2-small")
     with Session(model) as first:
         second = Session(model)
         feed(first, [1]), feed(second, [1])

@@ -19,6 +19,8 @@ from tide_edge.events import (
     EvictEvent,
     Kept,
     MarkEvent,
+    PieceEvent,
+    QuestionEvent,
     SkipEvent,
     SummaryEvent,
     UnitEvent,
@@ -27,12 +29,12 @@ from tide_edge.events import (
 )
 
 if TYPE_CHECKING:
-    from tide_edge.answers import AnswerStream
-    from tide_edge.live.camera import Camera
-    from tide_edge.live.feed import Feed
-    from tide_edge.media.source import Source
     from tide_edge.model import Model
+    from tide_edge.runtime.questions import AnswerStream
     from tide_edge.session import Session
+    from tide_edge.sources.live.camera import Camera
+    from tide_edge.sources.live.feed import Feed
+    from tide_edge.sources.source import Source
 
 __all__ = [
     "AlertEvent",
@@ -50,6 +52,8 @@ __all__ = [
     "Kept",
     "MarkEvent",
     "Model",
+    "PieceEvent",
+    "QuestionEvent",
     "Session",
     "SkipEvent",
     "Source",
@@ -63,10 +67,10 @@ __all__ = [
 
 # These bring in NumPy, OpenCV and FFmpeg, which `tide-edge --help` should not wait for.
 _LAZY = {
-    "AnswerStream": "answers",
-    "Camera": "live.camera",
-    "Feed": "live.feed",
-    "Source": "media.source",
+    "AnswerStream": "runtime.questions",
+    "Camera": "sources.live.camera",
+    "Feed": "sources.live.feed",
+    "Source": "sources.source",
     "Model": "model",
     "Session": "session",
 }

@@ -59,6 +59,23 @@ class MarkEvent(Event):
 
 
 @dataclass(frozen=True)
+class QuestionEvent(Event):
+    """The model begins to answer, as of the time `t`. Only subscribers get this."""
+
+    event: ClassVar[str] = "question"
+    t: float
+    question: str
+
+
+@dataclass(frozen=True)
+class PieceEvent(Event):
+    """The next piece of the answer that is being written. Only subscribers get this."""
+
+    event: ClassVar[str] = "piece"
+    text: str
+
+
+@dataclass(frozen=True)
 class AnswerEvent(Event):
     """`truncated` means that the answer ran into its token limit."""
 

@@ -2,31 +2,37 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tide_edge import archive, defaults, saving
-from tide_edge.answers import AnswerStream, Decoding, Pieces, Writing
-from tide_edge.closing import Closing
-from tide_edge.context import Context
+from tide_edge import config
+from tide_edge.answering.prompt import chances, check_question
+from tide_edge.config import Settings
 from tide_edge.engine.system import return_free_memory
+from tide_edge.engine.whisper import check_language
 from tide_edge.errors import EngineError, InputError, whole_number
 from tide_edge.events import AnswerEvent, Event, SummaryEvent
-from tide_edge.hub.resolve import PathLike
-from tide_edge.live.camera import Camera
-from tide_edge.live.feed import Feed
-from tide_edge.media.source import Source
-from tide_edge.mind import chances
+from tide_edge.memory import provenance, saved_file
+from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.model import Model
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
-from tide_edge.settings import Settings
-from tide_edge.streaming import Events, Place, Streaming
-from tide_edge.times import SLACK, Stopwatch, interval, seconds
-from tide_edge.turns import Turns
-from tide_edge.units import Floats, Pixels, Unit
-from tide_edge.watch import Watch
+from tide_edge.runtime import pushing
+from tide_edge.runtime.autosave import Autosave
+from tide_edge.runtime.clock import Place
+from tide_edge.runtime.lane import Lane
+from tide_edge.runtime.pipeline import Pipeline
+from tide_edge.runtime.questions import AnswerStream, Questions
+from tide_edge.runtime.recording import Events
+from tide_edge.runtime.streaming import Streaming
+from tide_edge.runtime.timed_questions import Schedule
+from tide_edge.sources.live.camera import Camera
+from tide_edge.sources.live.feed import Feed
+from tide_edge.sources.source import Source
+from tide_edge.support.closing import Closing
+from tide_edge.support.times import interval, period
+from tide_edge.units import Floats, PathLike, Pixels
 
 
 class Session(Closing):
@@ -38,20 +44,20 @@ class Session(Closing):
 
     def __init__(
         self,
-        model: Model | PathLike = defaults.MODEL,
+        model: Model | PathLike = config.MODEL,
         *,
         budget: int | None = None,
-        policy: str | Policy = defaults.POLICY,
+        policy: str | Policy = config.POLICY,
         policy_options: Mapping[str, object] | None = None,
-        signal: str | Signal = defaults.SIGNAL,
-        layout: str = defaults.LAYOUT,
-        cache_type: str = defaults.CACHE_TYPE,
+        signal: str | Signal = config.SIGNAL,
+        layout: str = config.LAYOUT,
+        cache_type: str = config.CACHE_TYPE,
         system: str | None = None,
         fps: float | None = None,
         every_frame: bool = False,
-        max_tokens: int = defaults.MAX_TOKENS,
+        max_tokens: int = config.MAX_TOKENS,
         alerts: Iterable[str] = (),
-        speech_model: str = defaults.SPEECH_MODEL,
+        speech_model: str = config.SPEECH_MODEL,
         language: str | None = None,
         mmproj: PathLike | None = None,
         quant: str | None = None,
@@ -70,6 +76,7 @@ class Session(Closing):
             speech_model=speech_model,
             language=language,
         )
+        check_language(settings.language)
         loading = {"mmproj": mmproj, "quant": quant, "detail": detail, "threads": threads}
         given: dict[str, Any] = {key: value for key, value in loading.items() if value is not None}
         self._owns_model = not isinstance(model, Model)
@@ -81,14 +88,16 @@ class Session(Closing):
             settings = dataclasses.replace(settings, fps=model.family.fps)
 
         self.model, self.fps, self.max_tokens = model, settings.fps, settings.max_tokens
-        self._watch = Watch(model, settings, self.policy, signal)
-        self.budget = self._watch.mind.budget
-        self._turns = Turns()
-        self._streaming = Streaming(self._watch, self._turn)
-        self._writing: Writing | None = None
+        lane = self._lane = Lane(model.scheduler)
+        self._pipeline = lane.call(
+            lambda: Pipeline(model, settings, self.policy, signal, lane.events, lane.interrupt)
+        )
+        self._streaming = Streaming(lane, self._pipeline)
+        self._questions = Questions(lane, self._pipeline, self._streaming)
+        self.budget = self._pipeline.memory.budget
+        lane.close_with_model(self.release)
         for condition in [alerts] if isinstance(alerts, str) else alerts:
             self.add_alert(condition)
-        model.users.add(self)
 
     @classmethod
     def load(
@@ -104,23 +113,25 @@ class Session(Closing):
 
         A policy or signal of your own must be given again. `model_options` are those of `Model`.
         """
-        with archive.read(Path(path)) as state, contextlib.ExitStack() as undo:
-            policy, signal = saving.saved_policy(state, policy), saving.saved_signal(state, signal)
+        with saved_file.read(Path(path)) as state, contextlib.ExitStack() as undo:
+            policy = provenance.saved_policy(state, policy)
+            signal = provenance.saved_signal(state, signal)
             loaded = model
             if not isinstance(loaded, Model):
-                loaded = undo.enter_context(saving.saved_model(state, loaded, model_options))
+                arguments = provenance.model_arguments(state, loaded) | model_options
+                loaded = undo.enter_context(Model(**arguments))
             elif model_options:
                 raise InputError("the model is loaded already; give its options to Model")
-            saving.check_model(state, loaded, Path(path))
+            provenance.check_model(state, loaded, Path(path))
             session = undo.enter_context(
                 cls(loaded, policy=policy, signal=signal, **state["settings"])
             )
             try:
-                session._watch.restore(state["watch"])
+                session._lane.call(lambda: session._pipeline.restore(state["watch"]))
             except EngineError as error:
                 raise InputError(f"{path} does not fit this model's cache: {error}") from None
             if place := state["place"]:
-                session._streaming.place = Place(**place | {"last": tuple(place["last"])})
+                session._pipeline.clock.place = Place(**place | {"last": tuple(place["last"])})
             session._streaming.resumes, session._owns_model = True, loaded is not model
             undo.pop_all()
         return session
@@ -128,33 +139,33 @@ class Session(Closing):
     @property
     def time(self) -> float:
         """The latest time that the stream has reached, in seconds."""
-        return self._watch.time
+        return self._pipeline.time
 
     @property
     def lag(self) -> float:
-        """The seconds by which a live source is ahead of the memory."""
-        return self._streaming.lag
+        """The seconds by which a live source is ahead of the model."""
+        return live.lag if (live := self._streaming.live) else 0.0
 
     @property
     def feed(self) -> Feed | None:
         """The queue of the live source that is being streamed. Closing it ends the stream."""
-        return self._streaming.feed
+        return live.feed if (live := self._streaming.live) else None
 
     @property
-    def context(self) -> Context:
-        return self._watch.mind.context
+    def context(self) -> BoundedCache:
+        return self._pipeline.memory.cache
 
     @property
     def settings(self) -> Settings:
-        return self._watch.settings
+        return self._pipeline.settings
 
     @property
     def alerts(self) -> tuple[str, ...]:
-        return self._watch.alerts.conditions
+        return self._pipeline.alerts.conditions
 
     def frame_at(self, time: float) -> Pixels | None:
         """Return the first frame from `time` on, if it is among the last few that were taken."""
-        return next((f.pixels for f in self._watch.frames.copy() if f.time >= time - SLACK), None)
+        return self._pipeline.frames.at(time)
 
     def stream(
         self,
@@ -164,17 +175,24 @@ class Session(Closing):
         end: float | str | None = None,
         marks: Iterable[float | str] = (),
         realtime: bool = False,
+        ask_at: Iterable[tuple[float | str, str]] = (),
+        ask_every: tuple[float | str, str | Iterable[str]] | None = None,
     ) -> Events:
         """Watch a source, yielding what happens. Questions may be asked between events.
 
-        A `MarkEvent` is yielded as the stream passes each of `marks`, or at its end. A later source
-        goes on from the time that the session has reached.
+        A `MarkEvent` is yielded as the stream passes each of `marks`, or at its end. `ask_at` pairs
+        times with questions, and `ask_every` a period with questions; their answers are yielded.
+        A later source is placed after what the session has seen so far.
         """
         self._check_open()
         first, end = interval(start or 0, end)
-        due = sorted(seconds(mark, "a mark") for mark in marks)
+        schedule = Schedule.of(marks, ask_at, ask_every)
+        for question in schedule.questions:  # now, and not after an hour of watching
+            check_question(self.model, question)
         opened = source if isinstance(source, Source | Camera | Feed) else Source(source)
-        return self._streaming.run(opened, None if start is None else first, end, due, realtime)
+        stops = [time for time, _ in schedule.stops]
+        events = self._streaming.run(opened, None if start is None else first, end, stops, realtime)
+        return schedule.run(events, self._pipeline, self.ask)
 
     def push(
         self,
@@ -187,124 +205,101 @@ class Session(Closing):
 
         Frames that come faster than `fps` are passed over. Without a time, each follows the last.
         """
-        with self._turn():
-            self._watch.push(frame, audio, text, time)
-            return self._watch.drain()
+        self._check_open()
+        return pushing.push(self._lane, self._pipeline, frame, audio, text, time)
+
+    def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
+        """Have `subscriber` called with every event, in order. Return a function that ends this.
+
+        It is called on whichever thread is waiting on the session, and may use the session.
+        """
+        if not callable(subscriber):
+            raise InputError(f"a subscriber must be a function, not {type(subscriber).__name__}")
+        return self._lane.events.subscribe(subscriber)
 
     def add_alert(self, condition: str) -> None:
         """From now on, report each occurrence of `condition` as an `AlertEvent`."""
-        with self._turn(urgent=True):
-            self._watch.alerts.add(condition)
+        self._lane.call(lambda: self._pipeline.alerts.add(condition))
 
     def remove_alert(self, condition: str) -> None:
-        with self._turn(urgent=True):
-            self._watch.alerts.remove(condition)
+        self._lane.call(lambda: self._pipeline.alerts.remove(condition))
 
     def ask(
         self, question: str, *, max_tokens: int | None = None, remember: bool = False
     ) -> AnswerEvent:
         """Answer from what is remembered. With `remember`, question and answer stay as text."""
-        pieces = self.ask_stream(question, max_tokens=max_tokens, remember=remember)
-        for _ in pieces:
-            pass
-        return pieces.answer
+        with contextlib.closing(self._ask(question, max_tokens, remember, whole=True)) as pieces:
+            next(pieces, None)
+            return pieces.answer
 
     def ask_stream(
         self, question: str, *, max_tokens: int | None = None, remember: bool = False
     ) -> AnswerStream:
         """Like `ask`, but yield the text as it is written."""
-        limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
-        watch = Stopwatch()
-        with self._asking(question) as prompt:
-            room = self._watch.mind.room_to_answer(prompt)
-            decoding = Decoding(self.model.vocabulary, min(limit, room), watch)
-            pieces = self._answer(question, prompt, decoding, remember)
-            self._writing = Writing(decoding, pieces, self._turns)
-            return AnswerStream(self._writing)
+        return self._ask(question, max_tokens, remember, whole=False)
 
     def cancel(self) -> None:
         """End the answer that is being written, at its next token. Any thread may call."""
-        if self._writing and self._writing.result is None:
-            self._writing.decoding.cancelled = True
+        self._questions.cancel()
 
     def logits(self, question: str, reply: str = "") -> Floats:
         """Return the logits of the answer's next token, if it began with `reply`."""
-        with self._asking(question, reply) as prompt:
-            return self._watch.mind.logits(prompt)
+        self._check_open()
+        return self._questions.logits(question, reply)
 
     def weigh(self, question: str, choices: Sequence[str], reply: str = "") -> list[float]:
         """Return how likely each choice is to come next after `reply`; together they make 1."""
         return chances(self.model, self.logits(question, reply), choices)
 
     def summary(self) -> SummaryEvent:
-        with self._turns.take(urgent=True):
-            return self._watch.summary()
+        return self._pipeline.summary()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """Cut short any unit or answer that is under way, and hold other threads off."""
         self.cancel()
-        with self._cutting_in(interrupts=True):
+        with self._lane.held(urgently=True):
             yield
 
     def save(self, path: PathLike) -> None:
         """Write the memory to a file, atomically."""
-        with self._turn(urgent=True):
-            place = self._streaming.place
-            state = saving.describe(self.model, self.policy, self.context.signal) | {
+        with self._lane.held():  # other sessions go on, as this thread does the writing
+            place = self._pipeline.clock.place
+            state = provenance.describe(self.model, self.policy, self.context.signal) | {
                 "settings": dataclasses.asdict(self.settings) | {"budget": self.budget},
                 "place": dataclasses.asdict(place) if place else None,
-                "watch": self._watch.state(),
+                "watch": self._pipeline.state(),
             }
-            archive.write(Path(path), state)
+            saved_file.write(Path(path), state)
         return_free_memory()
+
+    def autosave(
+        self, path: PathLike, every: float | str = config.SAVE_EVERY
+    ) -> Callable[[], None]:
+        """Save this often by the clock, while units arrive. Return a function that ends this."""
+        saved_file.check_target(Path(path))
+        saver = Autosave(
+            lambda: self.save(path),
+            period(every, "the time between saves"),
+            lambda: self._questions.is_answering,
+            self._lane.events.publish,
+        )
+        return self.subscribe(saver)
 
     def clear(self) -> None:
         """Forget all that was seen, heard and said. The stream and its alerts go on."""
-        with self._turn(urgent=True):
-            self._watch.forget()
+        self._lane.call(self._pipeline.forget)
+
+    def _ask(self, text: str, max_tokens: int | None, remember: bool, whole: bool) -> AnswerStream:
+        self._check_open()
+        limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
+        return self._questions.ask(text, limit, remember=remember, whole=whole)
 
     def _release(self) -> None:
-        self.cancel()
-        with self._streaming.interrupt.raised(), self._turns.take(urgent=True):
-            if self._writing:
-                self._writing.fail(InputError("the session is closed"))
-            if feed := self.feed:
-                feed.close()
-            self._watch.close()
+        feed = self.feed
+        self._lane.close()
+        if feed:
+            feed.close()
+        self._pipeline.close()
         if self._owns_model:
             self.model.release()
-
-    def _answer(self, question: str, prompt: Unit, decoding: Decoding, remember: bool) -> Pieces:
-        if not decoding.cancelled:
-            with self.context.aside(prompt) as (logits, step):
-                yield from decoding.pieces(logits, step)
-        answer, known = decoding.event(prompt.t0, question), len(self._watch.events)
-        if remember and not answer.cancelled:
-            self._watch.remember(question, answer.text)
-        caused = self._watch.events[known:]
-        del self._watch.events[known:]
-        return answer, caused
-
-    @contextlib.contextmanager
-    def _asking(self, question: str, reply: str = "") -> Iterator[Unit]:
-        """Go ahead of any backlog, take in the present, and give the prompt."""
-        with self._cutting_in(interrupts=self._streaming.is_stale):
-            self._streaming.catch_up()
-            yield self._watch.prompt(question, reply)
-
-    @contextlib.contextmanager
-    def _cutting_in(self, *, interrupts: bool) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            with self._streaming.interrupt.raised(interrupts):
-                stack.enter_context(self._turn(urgent=True))
-            yield
-
-    @contextlib.contextmanager
-    def _turn(self, *, urgent: bool = False) -> Iterator[None]:
-        """Take the session, which must be open, from other threads and any unfinished answer."""
-        with self._turns.take(urgent=urgent):
-            self._check_open()
-            if self._writing:
-                self._writing.finish()
-            yield

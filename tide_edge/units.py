@@ -1,5 +1,6 @@
-"""One slice of the stream: first as a percept, then as a unit of labelled spans."""
+"""One slice of the stream: first as an encoded segment, then as a unit in the KV cache."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+PathLike = str | os.PathLike[str]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 Mask = NDArray[np.bool_]
@@ -61,7 +63,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Percept:
+class Segment:
     """What was seen, heard and said in one slice of time, encoded."""
 
     t0: float
@@ -75,6 +77,30 @@ class Percept:
     @property
     def has_sound_or_words(self) -> bool:
         return self.sound is not None or bool(self.words)
+
+    def state(self) -> State:
+        pictures = [picture.state() for picture in self.pictures]
+        return vars(self) | {"pictures": pictures, "words": [vars(words) for words in self.words]}
+
+    @classmethod
+    def restored(cls, state: State) -> "Segment":
+        return cls(
+            float(state["t0"]),
+            float(state["t1"]),
+            tuple(map(Picture.restored, state["pictures"])),
+            state["sound"] and state["sound"](),
+            float(state["sound_time"]),
+            tuple(Words(**words) for words in state["words"]),
+            float(state["encode_ms"]),
+        )
+
+
+@dataclass(frozen=True)
+class Present:
+    """The stream's time as a question finds it, and what has arrived but is in no segment yet."""
+
+    time: float
+    waiting: Segment
 
 
 @dataclass(frozen=True)

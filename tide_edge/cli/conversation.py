@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tide_edge.cli import stopping
-from tide_edge.cli.watching import Watcher, check_memory_file
+from tide_edge.cli.watching import Watcher
 from tide_edge.errors import InputError, TideError
-from tide_edge.live.camera import Camera
-from tide_edge.media.source import Source
+from tide_edge.memory.saved_file import check_target
+from tide_edge.sources.live.camera import Camera
+from tide_edge.sources.source import Source
 
 _HELP = """\
 Type a question, or:
@@ -116,7 +117,7 @@ def _save(watcher: Watcher, name: str) -> str:
     path = Path(name).expanduser() if name else watcher.plan.save
     if path is None:
         raise InputError("name a file, as in /save today.tide")
-    check_memory_file(path)
+    check_target(path)
     watcher.session.save(path)
     return f"Saved {path}"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tide_edge.events import Kept
-from tide_edge.media.frames import resize
+from tide_edge.sources.frames import resize
 from tide_edge.units import Pixels
 
 Fragments = list[tuple[str, str]]  # styles and their text, as prompt_toolkit takes them

@@ -1,30 +1,34 @@
 """The entry point: picks the command, and turns every failure into a line and an exit code."""
 
-import argparse
-import importlib
 import os
 import sys
 from collections.abc import Sequence
 
-from tide_edge.cli import arguments, stopping
+import typer
+
+from tide_edge.cli import stopping
+from tide_edge.cli.app import command_line
 from tide_edge.cli.printable import printable
 from tide_edge.errors import InputError, TideError
-from tide_edge.redaction import redacted
+from tide_edge.support.redaction import redacted
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def run(words: Sequence[str]) -> int:
     """Run a command line, and return its exit code."""
-    options = argparse.Namespace(verbose=False)
     try:
         try:
-            arguments.parser().parse_args(words, options)
-            # Imported only now, so that --help does not wait for what the commands need.
-            importlib.import_module("tide_edge.cli.terminal").set_up_logging(options.verbose)
-            importlib.import_module(f"tide_edge.cli.{options.command}").main(options)
+            root = command_line()
+            with root.make_context("tide-edge", list(words)) as context:
+                root.invoke(context)
         finally:
             sys.stdout.flush()
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        path = getattr(getattr(error, "ctx", None), "command_path", "tide-edge")
+        return _fail(f"{error.format_message().rstrip('.')}; see {path} --help", words, 2)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
@@ -33,7 +37,7 @@ def run(words: Sequence[str]) -> int:
     except TideError as error:
         return _fail(str(error), words, 2 if isinstance(error, InputError) else 1)
     except Exception as error:
-        if options.verbose:
+        if "--verbose" in words:
             raise
         return _fail(f"{type(error).__name__}: {error}; --verbose shows where", words, 1)
     return 0

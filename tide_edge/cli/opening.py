@@ -1,61 +1,73 @@
-"""From parsed arguments to an open model or session."""
+"""From a command's options to an open model or session."""
 
-import argparse
 import dataclasses
 from typing import Any
 
-from tide_edge import defaults
+from tide_edge import config
+from tide_edge.cli import flags
+from tide_edge.cli.options import Ask
+from tide_edge.config import Settings
+from tide_edge.engine.whisper import check_language
 from tide_edge.errors import InputError
 from tide_edge.model import Model
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.session import Session
-from tide_edge.settings import Settings
 
-_OF_MODEL = (
-    "mmproj audio_projector quant threads gpu_layers device flash_attention detail image_tokens"
-)
+_OF_MODEL = "mmproj audio_projector quant threads gpu_layers device detail image_tokens"
 _SETTINGS = " ".join(field.name for field in dataclasses.fields(Settings))
 
 
-def given(options: argparse.Namespace, names: str) -> dict[str, Any]:
-    """Return those of the named options that are on the command line."""
+def given(options: object, names: str) -> dict[str, Any]:
+    """Return those of the named options that the command has and that are on the command line."""
     values = {name: getattr(options, name, None) for name in names.split()}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def open_model(options: argparse.Namespace) -> Model:
-    return Model(options.model or defaults.MODEL, **given(options, _OF_MODEL))
+def policy_options(options: flags.Cache) -> list[tuple[str, str]]:
+    pairs = []
+    for text in options.policy_option or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--policy-option expected KEY=VALUE, not {text!r}")
+        pairs.append((key.strip(), value.strip()))
+    return pairs
 
 
-def open_session(options: argparse.Namespace) -> Session:
-    """Closing the session's model closes both."""
-    settings, changes = given(options, _SETTINGS), dict(getattr(options, "policy_option", ()))
-    if getattr(options, "resume", None):
-        return _resumed(options, settings, changes)
+def open_model(options: flags.Loading) -> Model:
+    return Model(options.model or config.MODEL, **_model_options(options))
+
+
+def open_session(options: flags.NewSession | Ask, **fixed: Any) -> Session:
+    """`fixed` are settings that have no flag in this command. Closing the model closes both."""
+    settings = given(options, _SETTINGS) | fixed
+    changes = {} if isinstance(options, Ask) else dict(policy_options(options))
+    if path := getattr(options, "resume", None):
+        return _resumed(path, options, settings, changes)
     # These can be refused before a model is downloaded.
-    Settings(**{"fps": 1.0, **settings})
-    policy = make_policy(options.policy or defaults.POLICY, changes)
-    signal = make_signal(options.signal or defaults.SIGNAL)
+    check_language(Settings(**{"fps": 1.0, **settings}).language)
+    policy = make_policy(options.policy or config.POLICY, changes)
+    signal = make_signal(options.signal or config.SIGNAL)
     return Session(open_model(options), policy=policy, signal=signal, **settings)
 
 
+def _model_options(options: flags.Loading) -> dict[str, Any]:
+    plain = {"flash_attention": False} if options.no_flash_attention else {}
+    return given(options, _OF_MODEL) | plain
+
+
 def _resumed(
-    options: argparse.Namespace, settings: dict[str, Any], changes: dict[str, str]
+    path: str, options: flags.NewSession | Ask, settings: dict[str, Any], changes: dict[str, str]
 ) -> Session:
     if changes and not options.policy:
         raise InputError("with --resume, --policy-option needs --policy")
-    policy = make_policy(options.policy, changes) if changes else options.policy
+    policy = make_policy(options.policy, changes) if options.policy and changes else options.policy
     session = Session.load(
-        options.resume,
-        options.model,
-        policy=policy,
-        signal=options.signal,
-        **given(options, _OF_MODEL),
+        path, options.model, policy=policy, signal=options.signal, **_model_options(options)
     )
     wanted = dataclasses.replace(session.settings, **settings)
     for name in sorted(settings.keys() - {"max_tokens"}):
         if (saved := getattr(session.settings, name)) != getattr(wanted, name):
             flag = f"--{name.replace('_', '-')}"
-            raise InputError(f"{options.resume} was made with {flag} {saved}, which cannot change")
+            raise InputError(f"{path} was made with {flag} {saved}, which cannot change")
     session.max_tokens = wanted.max_tokens
     return session

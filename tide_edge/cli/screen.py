@@ -25,7 +25,7 @@ from tide_edge.cli.printable import printable
 from tide_edge.cli.view import View
 from tide_edge.cli.watching import Watcher
 from tide_edge.events import Event, SummaryEvent, WordsEvent
-from tide_edge.times import clock
+from tide_edge.support.times import clock
 
 _PREVIEW = (32, 9)  # columns and rows
 _FIGURES = 5  # rows, when there is no room for the preview
@@ -43,7 +43,7 @@ class Screen(View):
         self._watcher, self._name, self._submit = watcher, printable(name), submit
         self._summary = watcher.session.summary()
         self._entries: deque[tuple[str, str]] = deque(maxlen=_ENTRIES)
-        self._answering = False
+        self._answer: int | None = None  # how many entries have come since the one being written
         self._scrolled = 0  # lines back from the newest
         self._colour = not os.environ.get("NO_COLOR")
         self.app = self._application()
@@ -62,17 +62,23 @@ class Screen(View):
 
     def question(self, time: float, text: str, *, announce: bool) -> None:
         self._add("class:question", f"[{clock(time)}] {text}")
+        self._answer = None
 
     def piece(self, text: str) -> None:
-        self._add("", (self._entries.pop()[1] if self._answering else "") + text)
-        self._answering = True
+        if self._answer is None or self._answer >= len(self._entries):
+            self._add("", "")
+            self._answer = 0
+        index = -1 - self._answer
+        self._entries[index] = ("", self._entries[index][1] + printable(text))
+        self.app.invalidate()
 
     def progress(self, summary: SummaryEvent) -> None:
         self._summary = summary
 
     def _add(self, style: str, text: str) -> None:
         self._entries.append((style, printable(text)))
-        self._answering = False
+        if self._answer is not None:
+            self._answer += 1
         self.app.invalidate()
 
     def _application(self) -> Application[None]:

@@ -7,7 +7,7 @@ from tide_edge.cli.progress import Bar
 from tide_edge.cli.terminal import print_json
 from tide_edge.events import AlertEvent, AnswerEvent, Event, SummaryEvent, WarningEvent
 from tide_edge.session import Session
-from tide_edge.times import clock
+from tide_edge.support.times import clock
 
 
 class View(ABC):
@@ -43,6 +43,7 @@ class Lines(View):
     def __init__(self, session: Session, bar: Bar, as_json: bool) -> None:
         self.extent: tuple[float, float] | None = None  # of the stream, if its end is known
         self._session, self._bar, self._as_json = session, bar, as_json
+        self._is_mid_line = False
 
     def show(self, event: Event) -> None:
         if self._as_json:
@@ -54,7 +55,7 @@ class Lines(View):
         self._bar.note(message)
 
     def alert(self, message: str) -> None:
-        self.piece(f"{message}\n")
+        self.piece("\n" * self._is_mid_line + f"{message}\n")
 
     def question(self, time: float, text: str, *, announce: bool) -> None:
         self._bar.hide()
@@ -65,6 +66,7 @@ class Lines(View):
         if not self._as_json:
             self._bar.hide()
             print(printable(text), end="", flush=True)
+            self._is_mid_line = not text.endswith("\n")
 
     def progress(self, summary: SummaryEvent) -> None:
         session, now = self._session, self._session.time

@@ -1,26 +1,32 @@
-"""Watches a stream for the user: asks what is due, shows what happens, and keeps the files."""
+"""Watches a stream for the user: shows the session's events, and keeps the files."""
 
-import argparse
 import contextlib
 import math
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tide_edge import archive
-from tide_edge.cli import stopping
+from tide_edge.answering.prompt import check_question
+from tide_edge.cli import flags, stopping
 from tide_edge.cli.view import View
-from tide_edge.errors import InputError, StorageError, real_number
-from tide_edge.events import Event, EvictEvent, MarkEvent, SkipEvent, UnitEvent, WarningEvent
-from tide_edge.live.camera import Camera
-from tide_edge.media.source import Source
-from tide_edge.report.page import check_page
-from tide_edge.report.run import RunReport
+from tide_edge.errors import InputError
+from tide_edge.events import (
+    Event,
+    EvictEvent,
+    MarkEvent,
+    PieceEvent,
+    QuestionEvent,
+    SkipEvent,
+    UnitEvent,
+)
+from tide_edge.memory.saved_file import check_target
+from tide_edge.outputs.page import check_page
+from tide_edge.outputs.run_report import RunReport
 from tide_edge.session import Session
-from tide_edge.sizing import check_question
-from tide_edge.times import LATEST, SLACK, clock, interval, seconds
+from tide_edge.sources.live.camera import Camera
+from tide_edge.sources.source import Source
+from tide_edge.support.times import clock, interval, period, seconds
 
 
 @dataclass(frozen=True)
@@ -39,43 +45,35 @@ class Plan:
     realtime: bool = False
 
     @classmethod
-    def of(cls, options: argparse.Namespace) -> "Plan":
+    def of(cls, options: flags.Watching, *, realtime: bool = False) -> "Plan":
         start, end = interval(options.start or 0, options.end)
-        timed = [(seconds(at, "the time of --ask-at"), text) for at, text in options.ask_at]
+        timed = [
+            (seconds(at, "the time of --ask-at"), text) for at, text in flags.pairs(options.ask_at)
+        ]
         if early := [at for at, _ in timed if at < start]:
             raise InputError(f"--ask-at {clock(early[0])} is before the start, {clock(start)}")
         if options.every and not options.question:
             raise InputError("--every repeats the -q questions; give at least one")
         if options.save:
-            check_memory_file(Path(options.save))
+            check_target(Path(options.save))
         if options.report:
             check_page(Path(options.report))
         return cls(
             start=None if options.start is None else start,
             end=end,
-            questions=options.question,
-            timed=sorted(timed, key=lambda pair: pair[0]),
-            every=_period("--every", options.every) if options.every else math.inf,
-            alerts=options.alert,
+            questions=options.question or (),
+            timed=timed,
+            every=period(options.every, "--every") if options.every else math.inf,
+            alerts=options.alert or (),
             save=Path(options.save) if options.save else None,
-            save_every=_period("--save-every", options.save_every),
+            save_every=period(options.save_every, "--save-every"),
             report=Path(options.report) if options.report else None,
-            realtime=getattr(options, "realtime", False),
+            realtime=realtime,
         )
 
     @property
     def asked(self) -> list[str]:
         return [*self.questions, *(text for _, text in self.timed)]
-
-
-def check_memory_file(path: Path) -> None:
-    archive.check_writable(path)
-    if path.exists() and path.stat().st_size and not archive.is_archive(path):
-        raise InputError(f"{path} exists and is not a saved memory, so it will not be replaced")
-
-
-def _period(flag: str, text: str) -> float:
-    return real_number(flag, seconds(text, flag), 0.01, LATEST)
 
 
 class Watcher:
@@ -86,12 +84,16 @@ class Watcher:
         self.has_begun = threading.Event()  # something has been seen, or nothing will be
         self.is_quit = False
         self._report = RunReport(session, title) if plan.report else None
-        self._speaking = threading.RLock()
-        self._saved_at = time.monotonic()
+        self._announces = True  # whether a question is shown before its answer
         for question in plan.asked:  # now, and not after an hour of watching
             check_question(session.model, question)
         for condition in plan.alerts:
             session.add_alert(condition)
+        if self._report:
+            session.subscribe(self._report.add)
+        session.subscribe(self._show)
+        if plan.save:
+            session.autosave(plan.save, plan.save_every)
 
     @contextlib.contextmanager
     def keeping_files(self) -> Iterator[None]:
@@ -108,27 +110,23 @@ class Watcher:
                     yield
                 finally:
                     self._write_files()
-        self.show(self.session.summary())
+        self.view.show(self.session.summary())
 
     def watch(self, source: Source | Camera) -> None:
-        session, plan = self.session, self.plan
-        timed, comment_at = iter(plan.timed), None
-        marks = [at for at, _ in plan.timed]
-        events = session.stream(
-            source, start=plan.start, end=plan.end, marks=marks, realtime=plan.realtime
+        plan = self.plan
+        events = self.session.stream(
+            source,
+            start=plan.start,
+            end=plan.end,
+            realtime=plan.realtime,
+            ask_at=plan.timed,
+            ask_every=(plan.every, plan.questions) if math.isfinite(plan.every) else None,
         )
         try:
             for event in events:
                 self.has_begun.set()
-                if not isinstance(event, MarkEvent):
-                    self.show(event)
                 if self.is_quit and not isinstance(event, EvictEvent):  # whose unit comes next
                     break
-                if isinstance(event, MarkEvent):
-                    self._answer_at(event.t, next(timed)[1])
-                elif isinstance(event, UnitEvent | SkipEvent):
-                    comment_at = self._comment(comment_at or event.t0 + plan.every)
-                    self._between_units()
         finally:
             self.has_begun.set()
             events.close()
@@ -146,45 +144,18 @@ class Watcher:
             feed.close()
 
     def answer(self, question: str, *, announce: bool, remember: bool = False) -> None:
-        with self._speaking:
-            pieces = self.session.ask_stream(question, remember=remember)
-            self.view.question(self.session.time, question, announce=announce)
-            for piece in pieces:
-                self.view.piece(piece)
-            for event in (pieces.answer, *pieces.events):
-                self.show(event)
+        self._announces = announce
+        self.session.ask(question, remember=remember)
 
-    def show(self, event: Event) -> None:
-        with self._speaking:
-            if self._report:
-                self._report.add(event)
+    def _show(self, event: Event) -> None:
+        if isinstance(event, QuestionEvent):
+            self.view.question(event.t, event.question, announce=self._announces)
+        elif isinstance(event, PieceEvent):
+            self.view.piece(event.text)
+        elif not isinstance(event, MarkEvent):
             self.view.show(event)
-
-    def _answer_at(self, mark: float, question: str) -> None:
-        session = self.session
-        if mark > session.time + 1 / session.fps:
-            self.show(WarningEvent(f"the stream ended before {clock(mark)}, so asking at its end"))
-        self.answer(question, announce=True)
-
-    def _comment(self, due: float) -> float:
-        """Ask the questions if they are due, and return when they next are."""
-        now, every = self.session.time, self.plan.every
-        if now < due - SLACK:
-            return due
-        for question in self.plan.questions:
-            self.answer(question, announce=True)
-        return due + every * (1 + (now + SLACK - due) // every)
-
-    def _between_units(self) -> None:
-        summary = self.session.summary()
-        with self._speaking:
-            self.view.progress(summary)
-        if self.plan.save and time.monotonic() >= self._saved_at + self.plan.save_every:
-            try:
-                self.session.save(self.plan.save)
-            except StorageError as error:  # there may be room again later
-                self.show(WarningEvent(str(error)))
-            self._saved_at = time.monotonic()
+        if isinstance(event, UnitEvent | SkipEvent):
+            self.view.progress(self.session.summary())
 
     def _write_files(self) -> None:
         plan = self.plan

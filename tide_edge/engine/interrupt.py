@@ -19,14 +19,11 @@ class Interrupt:
     def __init__(self) -> None:
         self._flag = ctypes.c_bool()
 
-    @contextlib.contextmanager
-    def raised(self, wanted: bool = True) -> Iterator[None]:
-        """Set the flag for the length of the block."""
-        self._flag.value |= wanted
-        try:
-            yield
-        finally:
-            self._flag.value = False
+    def set(self) -> None:
+        self._flag.value = True
+
+    def clear(self) -> None:
+        self._flag.value = False
 
     @contextlib.contextmanager
     def heeded(self) -> Iterator[None]:

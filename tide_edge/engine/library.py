@@ -4,13 +4,16 @@ import contextlib
 import ctypes
 import functools
 import os
-import weakref
-from collections.abc import Callable, Iterator
-from ctypes import c_bool, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
+from collections.abc import Iterator
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
 from typing import Any
 
-from tide_edge.errors import EngineError, InputError, pick
-from tide_edge.resources import built
+import numpy as np
+from numpy.ctypeslib import ndpointer
+from numpy.typing import DTypeLike
+
+from tide_edge.errors import EngineError, pick
+from tide_edge.support.resources import built
 
 KERNELS_VARIABLE = "TIDE_EDGE_KERNELS"
 LIBRARY_VARIABLE = "TIDE_EDGE_LIBRARY"  # a build to use in place of the installed one
@@ -44,14 +47,14 @@ class ModelInfo(ctypes.Structure):
     )
 
 
-class MemoryOptions(ctypes.Structure):
+class CacheOptions(ctypes.Structure):
     _fields_ = (
         *_fields(c_int32, "capacity layout cache_type"),
         *_fields(c_bool, "gather_rows time_attention"),
     )
 
 
-class MemoryInfo(ctypes.Structure):
+class CacheInfo(ctypes.Structure):
     _fields_ = (
         *_fields(c_int32, "cells span pages subblocks layers heads head_size"),
         *_fields(c_int32, "state_layers state_size"),
@@ -59,67 +62,78 @@ class MemoryInfo(ctypes.Structure):
     )
 
 
+CELL = np.dtype(  # tide_cell
+    [(name, np.int32) for name in ("id", "slot", "retention", "page_class")]
+    + [(name, np.int32, 3) for name in ("position", "shift")]
+    + [("has_origin", np.int32)]
+)
+
+
 class Transcript(ctypes.Structure):
     _fields_ = (*_fields(c_char_p, "text language"),)
 
 
-class _Data:
-    """An argument that is a contiguous NumPy array, a structure or null."""
+def _array(kind: DTypeLike) -> Any:
+    """Return the type of an argument that is a contiguous NumPy array of `kind`."""
+    return ndpointer(kind, flags="C_CONTIGUOUS")
 
-    @staticmethod
-    def from_param(value: Any) -> Any:
-        if value is None:
-            return None
-        if hasattr(value, "__array_interface__"):
-            if not value.flags.c_contiguous:
-                raise TypeError("the array is not contiguous")
-            return c_void_p(value.ctypes.data)
-        return ctypes.byref(value)
+
+class _OptionalArray:
+    def __init__(self, kind: DTypeLike) -> None:
+        self._array = _array(kind)
+
+    def from_param(self, value: Any) -> Any:
+        return None if value is None else self._array.from_param(value)
 
 
 _HANDLE, _INT = c_void_p, c_int32
+_BYTES, _INTS, _FLOATS, _CELLS = _array("u1"), _array("i4"), _array("f4"), _array(CELL)
+_BYTES_OR_NULL, _FLOATS_OR_NULL = map(_OptionalArray, ("u1", "f4"))
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "build_info": (c_char_p,),
     "set_verbose": (None, c_bool),
-    "heed": (None, _Data),
+    "heed": (None, POINTER(c_bool)),
     "best_variant": (c_char_p,),
     "set_own_kernels": (None, c_bool),
     "has_cpu_kernels": (c_bool,),
     "device_count": (_INT,),
-    "device_describe": (_INT, _INT, _Data),
+    "device_describe": (_INT, _INT, POINTER(DeviceInfo)),
     "quantize": (_INT, c_char_p, c_char_p, _INT),
-    "model_load": (_HANDLE, c_char_p, _Data),
+    "model_load": (_HANDLE, c_char_p, POINTER(ModelOptions)),
     "model_load_projector": (_INT, _HANDLE, c_char_p),
-    "model_load_ear": (_INT, _HANDLE, c_char_p),
+    "model_load_audio": (_INT, _HANDLE, c_char_p),
     "model_free": (None, _HANDLE),
-    "model_describe": (_INT, _HANDLE, _Data),
-    "tokenize": (_INT, _HANDLE, c_char_p, _INT, _Data, _INT),
+    "model_describe": (_INT, _HANDLE, POINTER(ModelInfo)),
+    "tokenize": (_INT, _HANDLE, c_char_p, _INT, _INTS, _INT),
     "token_bytes": (_INT, _HANDLE, _INT, c_char_p, _INT),
-    "token_flags": (_INT, _HANDLE, _Data),
-    "encode": (_INT, _HANDLE, _Data, _INT, _INT, _INT, _Data, _INT),
-    "ear_new": (_HANDLE, _HANDLE),
-    "ear_free": (None, _HANDLE),
-    "ear_encode": (_INT, _HANDLE, _Data, _INT, _INT, _Data, _INT),
+    "token_flags": (_INT, _HANDLE, _BYTES),
+    "encode": (_INT, _HANDLE, _BYTES, _INT, _INT, _INT, _FLOATS, _INT),
+    "audio_new": (_HANDLE, _HANDLE),
+    "audio_free": (None, _HANDLE),
+    "audio_encode": (_INT, _HANDLE, _FLOATS, _INT, _INT, _FLOATS, _INT),
     "detector_load": (_HANDLE, c_char_p),
     "detector_free": (None, _HANDLE),
-    "detect_speech": (_INT, _HANDLE, _Data, _INT, _Data, _INT),
+    "detect_speech": (_INT, _HANDLE, _FLOATS, _INT, _FLOATS, _INT),
     "is_language": (_INT, c_char_p),
     "whisper_load": (_HANDLE, c_char_p, _INT),
     "whisper_free": (None, _HANDLE),
-    "transcribe": (_INT, _HANDLE, _Data, _INT, c_char_p, _Data),
-    "memory_bytes": (c_int64, _HANDLE, _Data),
-    "memory_new": (_HANDLE, _HANDLE, _Data),
-    "memory_free": (None, _HANDLE),
-    "memory_describe": (_INT, _HANDLE, _Data),
-    "memory_cells": (_INT, _HANDLE, _Data, _INT),
-    "memory_append": (_INT, _HANDLE, _INT, _Data, _Data, _Data, _INT, _Data, _Data),
-    "memory_commit": (_INT, _HANDLE, _Data),
-    "memory_rollback": (_INT, _HANDLE),
-    "memory_keep": (_INT, _HANDLE, _INT, _Data, _Data, _Data),
-    "memory_read": (_INT, _HANDLE, _INT, c_bool, _INT, _Data, _Data),
-    "memory_read_state": (_INT, _HANDLE, _INT, _Data),
-    "memory_set_cells": (_INT, _HANDLE, _INT, _Data),
-    "memory_transfer": (c_int64, _HANDLE, _INT, _INT, c_bool, _Data, c_int64),
+    "transcribe": (_INT, _HANDLE, _FLOATS, _INT, c_char_p, POINTER(Transcript)),
+    "cache_bytes": (c_int64, _HANDLE, POINTER(CacheOptions)),
+    "cache_new": (_HANDLE, _HANDLE, POINTER(CacheOptions)),
+    "cache_free": (None, _HANDLE),
+    "cache_describe": (_INT, _HANDLE, POINTER(CacheInfo)),
+    "cache_cells": (_INT, _HANDLE, _CELLS, _INT),
+    "cache_append": (
+        *(_INT, _HANDLE, _INT, _INTS, _FLOATS_OR_NULL, _INTS, _INT),
+        *(_INTS, _FLOATS_OR_NULL),  # what it writes
+    ),
+    "cache_commit": (_INT, _HANDLE, POINTER(c_double)),
+    "cache_rollback": (_INT, _HANDLE),
+    "cache_keep": (_INT, _HANDLE, _INT, _INTS, _INTS, _INTS),
+    "cache_read": (_INT, _HANDLE, _INT, c_bool, _INT, _INTS, _FLOATS),
+    "cache_read_state": (_INT, _HANDLE, _INT, _FLOATS),
+    "cache_set_cells": (_INT, _HANDLE, _INT, _CELLS),
+    "cache_transfer": (c_int64, _HANDLE, _INT, _INT, c_bool, _BYTES_OR_NULL, c_int64),
 }
 
 
@@ -179,33 +193,3 @@ def native() -> ctypes.CDLL:
 
 def text(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="replace")
-
-
-class Handle:
-    """Owns a native object. It is freed once, and before the `parent` that it depends on."""
-
-    def __init__(
-        self, what: str, pointer: int, free: Callable[[int], None], parent: "Handle | None" = None
-    ) -> None:
-        self._what = what
-        self._pointer = pointer
-        self._children: weakref.WeakSet[Handle] = weakref.WeakSet()
-        self._free = weakref.finalize(self, lambda _keeps_alive: free(pointer), parent)
-        # At exit a daemon thread may still be inside the library, which itself frees what is left.
-        self._free.atexit = False
-        if parent:
-            parent._children.add(self)
-
-    @property
-    def pointer(self) -> int:
-        self.check_open()
-        return self._pointer
-
-    def check_open(self) -> None:
-        if not self._free.alive:
-            raise InputError(f"the {self._what} is closed")
-
-    def close(self) -> None:
-        for child in list(self._children):
-            child.close()
-        self._free()

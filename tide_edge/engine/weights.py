@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tide_edge.engine.library import Handle, ModelInfo, ModelOptions, native, text
+from tide_edge.engine.handle import Handle
+from tide_edge.engine.library import ModelInfo, ModelOptions, native, text
 from tide_edge.errors import EngineError, InputError
 from tide_edge.units import Floats, Pixels
 
@@ -15,7 +16,7 @@ class Weights:
         self,
         model: Path,
         projector: Path,
-        ear: Path | None,
+        audio_projector: Path | None,
         *,
         threads: int,
         gpu_layers: int,
@@ -24,8 +25,8 @@ class Weights:
     ) -> None:
         _check_gguf("model", model)
         _check_gguf("projector", projector)
-        if ear:
-            _check_gguf("audio projector", ear)
+        if audio_projector:
+            _check_gguf("audio projector", audio_projector)
         names = os.fsencode(devices) if devices else None
         options = ModelOptions(names, gpu_layers, threads, flash_attention)
         library = native()
@@ -37,8 +38,8 @@ class Weights:
         info, loading = ModelInfo(), projector
         try:
             library.tide_model_load_projector(pointer, os.fsencode(projector))
-            if ear:
-                library.tide_model_load_ear(pointer, os.fsencode(loading := ear))
+            if audio_projector:
+                library.tide_model_load_audio(pointer, os.fsencode(loading := audio_projector))
             library.tide_model_describe(pointer, info)
         except EngineError as error:
             self.handle.close()

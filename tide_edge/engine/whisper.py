@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tide_edge.engine.library import Handle, Transcript, native, text
-from tide_edge.errors import EngineError
+from tide_edge.engine.handle import Handle
+from tide_edge.engine.library import Transcript, native, text
+from tide_edge.errors import EngineError, InputError
 from tide_edge.units import Floats
 
 SPEECH_WINDOW = 512  # samples that get one probability
@@ -51,5 +52,6 @@ class Whisper:
         return " ".join(words.split()), text(heard.language)
 
 
-def is_language(code: str) -> bool:
-    return code.isalpha() and bool(native().tide_is_language(code.encode()))
+def check_language(code: str | None) -> None:
+    if code is not None and not (code.isalpha() and native().tide_is_language(code.encode())):
+        raise InputError(f"unknown language {code!r}; give a code such as en or de")

@@ -13,12 +13,12 @@ from tide_edge.evaluation.rows import Row
 from tide_edge.evaluation.runner import Runner
 from tide_edge.evaluation.table import key_of
 from tide_edge.evaluation.videos import Videos
-from tide_edge.media.container import Location
+from tide_edge.sources.container import Location
 
 
 @dataclass(frozen=True)
 class Job:
-    """One video. `every` is all its questions, so that a choice of tasks reuses its percepts."""
+    """One video. `every` is all its questions, so that a choice of tasks reuses its segments."""
 
     name: str
     path: Path

@@ -13,8 +13,8 @@ from tide_edge.errors import InputError
 from tide_edge.evaluation import choices
 from tide_edge.evaluation.choices import text_of
 from tide_edge.evaluation.records import MAX_BYTES, Record, read_records
-from tide_edge.text_files import read_text
-from tide_edge.times import seconds
+from tide_edge.support.text_files import read_text
+from tide_edge.support.times import seconds
 
 # The first of each that a record has is used.
 _VIDEO = ("videoid", "video_path", "video", "video_idx", "q_uid", "key", "video_id")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tide_edge.errors import InputError
-from tide_edge.text_files import read_bytes, read_text
+from tide_edge.support.text_files import read_bytes, read_text
 
 MAX_BYTES = 2**27
 

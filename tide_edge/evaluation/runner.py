@@ -1,4 +1,4 @@
-"""Streams each video once, and plays what was perceived to every row."""
+"""Streams each video once, and plays its encoded segments to every row."""
 
 import dataclasses
 import hashlib
@@ -12,7 +12,9 @@ from string import ascii_uppercase as LETTERS
 import numpy as np
 import psutil
 
-from tide_edge import defaults
+from tide_edge import config
+from tide_edge.answering.prompt import build_prompt, chances, logits_after
+from tide_edge.config import Settings
 from tide_edge.engine.system import has_cpu_kernels
 from tide_edge.errors import ContextFullError, InputError
 from tide_edge.evaluation import tape
@@ -20,18 +22,17 @@ from tide_edge.evaluation.journal import Outcome, Run
 from tide_edge.evaluation.questions import Question
 from tide_edge.evaluation.rows import Row
 from tide_edge.events import UnitEvent
-from tide_edge.media.source import Source
-from tide_edge.mind import Mind, chances
+from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.model import Model
 from tide_edge.retention.registry import make_policy, make_signal
-from tide_edge.settings import Settings
-from tide_edge.times import Stopwatch
-from tide_edge.units import Percept
+from tide_edge.sources.source import Source
+from tide_edge.support.times import Stopwatch
+from tide_edge.units import Present, Segment
 
 
 @dataclass
 class Runner:
-    """Percepts are kept in `cache`. `progress` is told each second of stream that is passed."""
+    """Segments are kept in `cache`. `progress` is told each second of stream that is passed."""
 
     model: Model
     settings: Settings
@@ -43,27 +44,27 @@ class Runner:
 
     def describe(self, row: Row) -> Row:
         """Return the row with everything else that bears on its result."""
-        mind = {"cache_type": self.settings.cache_type, "system": self.settings.system}
-        return {**row, **mind, **self._perception()}
+        cache = {"cache_type": self.settings.cache_type, "system": self.settings.system}
+        return {**row, **cache, **self._encoding()}
 
     def check(self, row: Row) -> None:
         """Refuse a row that cannot work, before anything is watched."""
-        self._mind(row).context.memory.handle.close()
+        self._memory(row).close()
 
     def tape_of(self, path: Path, fingerprint: str, questions: Sequence[Question]) -> Path:
         marks = sorted({math.inf if q.time is None else q.time for q in questions})
-        key = json.dumps([fingerprint, marks, self._perception()], sort_keys=True)
+        key = json.dumps([fingerprint, marks, self._encoding()], sort_keys=True)
         target = self.cache / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.tape"
         if not target.exists():
             source = Source(path, audio=self.audio, subtitles=self.subtitles)
-            steps = tape.perceive(self.model, self.settings, source, marks, self.warn)
+            steps = tape.encode(self.model, self.settings, source, marks, self.warn)
             tape.record(target, self._watched(steps))
         return target
 
     def run(self, row: Row, recorded: Path, fingerprint: str, questions: Sequence[Question]) -> Run:
-        mind, process = self._mind(row), psutil.Process()
+        memory, process = self._memory(row), psutil.Process()
         outcomes: dict[str, Outcome] = {}
-        units, busy_ms, span, memory, failure = 0, 0.0, 0, 0, "the video ended early"
+        units, busy_ms, span, rss, failure = 0, 0.0, 0, 0, "the video ended early"
         try:
             for step in self._watched(tape.replay(recorded)):
                 if isinstance(step, tape.Pause):
@@ -72,27 +73,27 @@ class Runner:
                         for q in questions
                         if step.mark == (math.inf if q.time is None else q.time)
                     )
-                    outcomes |= {q.id: self._ask(mind, q, step) for q in due}
+                    outcomes |= {q.id: self._ask(memory, q, step) for q in due}
                 else:
                     watch = Stopwatch()
-                    added = [event for event in mind.absorb(step) if isinstance(event, UnitEvent)]
+                    added = [event for event in memory.store(step) if isinstance(event, UnitEvent)]
                     units, busy_ms = units + len(added), busy_ms + watch.total_ms() + step.encode_ms
                     span = max([span, *(event.span for event in added)])
-                memory = max(memory, process.memory_info().rss)
+                rss = max(rss, process.memory_info().rss)
                 if len(outcomes) == len(questions):
                     break
         except ContextFullError:
             failure = "the context was used up"
         finally:
-            mind.context.memory.handle.close()
+            memory.close()
         outcomes = {q.id: outcomes.get(q.id) or Outcome(failure=failure) for q in questions}
-        sizes = (mind.context.peak_cells, span, round(memory / 2**20, 1))
+        sizes = (memory.cache.peak_cells, span, round(rss / 2**20, 1))
         video = questions[0].video
         return Run(
             self.describe(row), video, fingerprint, outcomes, units, round(busy_ms, 1), *sizes
         )
 
-    def _perception(self) -> Row:
+    def _encoding(self) -> Row:
         model, settings = self.model, self.settings
         return {
             "model": model.name,
@@ -107,17 +108,19 @@ class Runner:
             "kernels": "tide" if has_cpu_kernels() else "upstream",
         }
 
-    def _mind(self, row: Row) -> Mind:
+    def _memory(self, row: Row) -> WorkingMemory:
         settings = dataclasses.replace(self.settings, budget=row["budget"], layout=row["layout"])
         policy = make_policy(row["policy"], row["options"])
-        return Mind(self.model, settings, policy, make_signal(row["signal"] or defaults.SIGNAL))
+        return WorkingMemory(
+            self.model, settings, policy, make_signal(row["signal"] or config.SIGNAL)
+        )
 
-    def _watched(self, steps: Iterator[Percept | tape.Pause]) -> Iterator[Percept | tape.Pause]:
+    def _watched(self, steps: Iterator[Segment | tape.Pause]) -> Iterator[Segment | tape.Pause]:
         for step in steps:
             self.progress(step.now if isinstance(step, tape.Pause) else step.t1)
             yield step
 
-    def _ask(self, mind: Mind, question: Question, pause: tape.Pause) -> Outcome:
+    def _ask(self, memory: WorkingMemory, question: Question, pause: tape.Pause) -> Outcome:
         """Begin the model's reply with "Answer:", and take the likeliest letter."""
         letters, watch = LETTERS[: len(question.options)], Stopwatch()
         lines = [f"{letter}. {one}" for letter, one in zip(letters, question.options, strict=True)]
@@ -126,13 +129,14 @@ class Runner:
         )
         space_joins = all(len(self.model.vocabulary.tokenize(f" {one}")) == 1 for one in letters)
         reply = self.model.family.reply("Answer:" if space_joins else "Answer: ")
+        present = Present(pause.now, pause.waiting)
         try:
-            logits = mind.logits(mind.prompt(text, pause.waiting, pause.now, reply))
+            logits = logits_after(memory, build_prompt(self.model, memory, present, text, reply))
         except InputError as error:
             return Outcome(failure=str(error))
         weights = chances(self.model, logits, [" " * space_joins + letter for letter in letters])
         kept = None
         if question.evidence:
             start, end = question.evidence
-            kept = any(u.whole and u.t0 < end and u.t1 > start for u in mind.context.ledger.kept())
+            kept = any(u.whole and u.t0 < end and u.t1 > start for u in memory.cache.ledger.kept())
         return Outcome(int(np.argmax(weights)), watch.total_ms(), kept)

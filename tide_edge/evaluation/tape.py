@@ -1,4 +1,4 @@
-"""A video's percepts on the disk, so that it is decoded and encoded once for every row."""
+"""A video's segments on the disk, so that it is decoded and encoded once for every row."""
 
 import contextlib
 import dataclasses
@@ -6,20 +6,22 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from tide_edge.archive import replacing
+from tide_edge.config import Settings
+from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.events import WarningEvent
-from tide_edge.media.source import Source
-from tide_edge.media.tracks import end_of
+from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.model import Model
-from tide_edge.senses.gathering import senses_for
-from tide_edge.settings import Settings
-from tide_edge.times import SLACK
-from tide_edge.units import Percept, Picture, Words
+from tide_edge.sources.source import Source
+from tide_edge.sources.tracks import end_of
+from tide_edge.support.atomic_files import replacing
+from tide_edge.support.times import SLACK
+from tide_edge.units import Picture, Segment, Words
 
 
 @dataclass(frozen=True)
@@ -28,35 +30,36 @@ class Pause:
 
     mark: float
     now: float
-    waiting: Percept
+    waiting: Segment
 
 
-def perceive(
+def encode(
     model: Model,
     settings: Settings,
     source: Source,
     marks: Sequence[float],
     warn: Callable[[str], None],
-) -> Iterator[Percept | Pause]:
+) -> Iterator[Segment | Pause]:
     """Watch as far as the last of `marks`, which ascend."""
-    senses, due, now = senses_for(model, settings, warn), list(marks), 0.0
+    segmenter, due, now = segmenter_for(model, settings, warn), list(marks), 0.0
     reading = source.read(settings.fps, 0, math.inf, hears=bool(model.family.unit_seconds))
-    with contextlib.closing(senses), contextlib.closing(reading):
+    with contextlib.closing(segmenter), contextlib.closing(reading):
         for item in reading:
             if isinstance(item, WarningEvent):
                 warn(item.message)
                 continue
             while due and due[0] < end_of(item) - SLACK:
-                yield Pause(due[0], due[0], senses.waiting(due.pop(0)))
+                mark = due.pop(0)
+                yield Pause(mark, mark, despite_downloads(partial(segmenter.waiting, mark)))
             if not due:
                 return
-            yield from senses.take(item)
+            yield from despite_downloads(partial(segmenter.take, item))
             now = max(now, end_of(item))
-        yield from senses.flush(ending=True)
-        yield from (Pause(mark, now, Percept(now, now)) for mark in due)
+        yield from despite_downloads(partial(segmenter.flush, ending=True))
+        yield from (Pause(mark, now, Segment(now, now)) for mark in due)
 
 
-def record(path: Path, steps: Iterator[Percept | Pause]) -> None:
+def record(path: Path, steps: Iterator[Segment | Pause]) -> None:
     """Each step is a line of JSON, and then its arrays."""
     with replacing(path) as file:
         for step in steps:
@@ -67,21 +70,21 @@ def record(path: Path, steps: Iterator[Percept | Pause]) -> None:
                 np.save(file, array, allow_pickle=False)
 
 
-def replay(path: Path) -> Iterator[Percept | Pause]:
+def replay(path: Path) -> Iterator[Segment | Pause]:
     with path.open("rb") as file:
         while line := file.readline():
             count, step = json.loads(line)
             if "waiting" in step:
-                yield Pause(step["mark"], step["now"], _percept(step["waiting"], count, file))
+                yield Pause(step["mark"], step["now"], _segment(step["waiting"], count, file))
             else:
-                yield _percept(step, count, file)
+                yield _segment(step, count, file)
 
 
-def _percept(fields: dict[str, Any], arrays: int, file: BinaryIO) -> Percept:
+def _segment(fields: dict[str, Any], arrays: int, file: BinaryIO) -> Segment:
     pictures = tuple(
         Picture.restored(picture | {"embeddings": lambda: np.load(file)})
         for picture in fields["pictures"]
     )
     sound = np.load(file) if arrays > len(pictures) else None
     words = tuple(Words(**words) for words in fields["words"])
-    return dataclasses.replace(Percept(**fields), pictures=pictures, sound=sound, words=words)
+    return dataclasses.replace(Segment(**fields), pictures=pictures, sound=sound, words=words)

@@ -10,8 +10,8 @@ import numpy as np
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.engine.weights import Weights
 from tide_edge.families.chat import Chat
-from tide_edge.times import LATEST, clock
-from tide_edge.units import Floats, Kind, Percept, Picture, Pixels, Span, Unit, Words
+from tide_edge.support.times import LATEST, clock
+from tide_edge.units import Floats, Kind, Picture, Pixels, Segment, Span, Unit, Words
 
 # Timestamps grow longer; the least budget allows for those of a month.
 _A_MONTH = 30 * 86400.0
@@ -31,7 +31,7 @@ class Family(ABC):
     unit_seconds: float | None = None
     sound_tokens: ClassVar[int] = 0  # at most, in one unit
     sound_step: ClassVar[int] = 1  # sound is padded to a multiple of so many samples
-    ear_remembers: ClassVar[bool] = False  # whether its encoder attends to earlier units' sound
+    audio_streams: ClassVar[bool] = False  # whether its encoder attends to earlier units' sound
 
     image_tokens: int  # at most, in one picture
 
@@ -53,9 +53,9 @@ class Family(ABC):
         """Set `image_tokens`, and `unit_seconds` if the model hears."""
 
     @abstractmethod
-    def _picture(self, picture: Picture, percept: Percept) -> list[Span]: ...
+    def _picture(self, picture: Picture, segment: Segment) -> list[Span]: ...
 
-    def _sound(self, embeddings: Floats, percept: Percept) -> list[Span]:
+    def _sound(self, embeddings: Floats, segment: Segment) -> list[Span]:
         return [Span(Kind.AUDIO, embeddings=embeddings)]
 
     def _present(self, time: float) -> str:
@@ -77,6 +77,9 @@ class Family(ABC):
         """Return the width of a picture's grid, of tokens under M-RoPE or else of slices."""
         return None
 
+    def frames_in_unit(self, fps: float) -> int:
+        return self.pictures_in_unit(fps) * self.frames_per_picture
+
     def pictures_in_unit(self, fps: float) -> int:
         frames = (self.unit_seconds or 0) * fps
         return max(1, math.ceil(frames / self.frames_per_picture - 1e-9))
@@ -86,17 +89,17 @@ class Family(ABC):
         opening = (chat.before_system, system, chat.after_system) if system else (chat.opening,)
         return Unit(0, 0, [self._boundary(*opening, self.introduction), *self._opening()])
 
-    def lay_out(self, percept: Percept) -> list[Span]:
-        """Return the spans of a percept's pictures and sound."""
-        spans = [span for picture in percept.pictures for span in self._picture(picture, percept)]
-        return spans + ([] if percept.sound is None else self._sound(percept.sound, percept))
+    def lay_out(self, segment: Segment) -> list[Span]:
+        """Return the spans of a segment's pictures and sound."""
+        spans = [span for picture in segment.pictures for span in self._picture(picture, segment)]
+        return spans + ([] if segment.sound is None else self._sound(segment.sound, segment))
 
     def largest_unit(self, fps: float) -> int:
         """Return the most cells that a unit without text takes."""
         rows = np.empty((self.image_tokens, 0), np.float32)
         pictures = (Picture(0, (_A_MONTH, _A_MONTH), rows, 1),) * self.pictures_in_unit(fps)
         sound = np.empty((self.sound_tokens, 0), np.float32) if self.unit_seconds else None
-        return sum(map(len, self.lay_out(Percept(_A_MONTH, _A_MONTH, pictures, sound, _A_MONTH))))
+        return sum(map(len, self.lay_out(Segment(_A_MONTH, _A_MONTH, pictures, sound, _A_MONTH))))
 
     def words(self, said: Sequence[Words], most: int | None = None) -> list[Span]:
         """Return a span of all the words, or of the last `most` tokens; none if there are none."""

@@ -7,9 +7,9 @@ import numpy as np
 from tide_edge.engine.vocabulary import Markup
 from tide_edge.errors import InputError
 from tide_edge.families.base import Family
-from tide_edge.media.frames import resize
-from tide_edge.media.sound import RATE
-from tide_edge.units import Floats, Kind, Percept, Picture, Pixels, Span
+from tide_edge.sources.frames import resize
+from tide_edge.sources.sound import RATE
+from tide_edge.units import Floats, Kind, Picture, Pixels, Segment, Span
 
 _SLICES_IN_HIGH_DETAIL, _MOST_SLICES = 4, 9
 _WIDEST = 16.0  # aspect; a narrower strip is squeezed
@@ -21,7 +21,7 @@ class MiniCPMo(Family):
     projector = "resampler"
     sound_tokens = 10
     sound_step = RATE // 10
-    ear_remembers = True
+    audio_streams = True
 
     def picture_size(self, height: int, width: int) -> tuple[int, int]:
         """Choose the slices as the model's own processor does, each with the area of one tile."""
@@ -63,7 +63,7 @@ class MiniCPMo(Family):
         self.image_tokens = queries * (1 + self._slices)
         self.unit_seconds = 1.0 if self._weights.mel_bands else None
 
-    def _picture(self, picture: Picture, percept: Percept) -> list[Span]:
+    def _picture(self, picture: Picture, segment: Segment) -> list[Span]:
         count = len(picture.embeddings) // self._weights.queries
         overview, *slices = np.split(picture.embeddings, count)
         spans = self._between("<image>", Span(Kind.IMAGE, embeddings=overview), "</image>")
@@ -74,7 +74,7 @@ class MiniCPMo(Family):
             )
         return spans
 
-    def _sound(self, embeddings: Floats, percept: Percept) -> list[Span]:
+    def _sound(self, embeddings: Floats, segment: Segment) -> list[Span]:
         sound = Span(Kind.AUDIO, embeddings=embeddings)
         return self._between("<|audio_start|>", sound, "<|audio_end|>")
 

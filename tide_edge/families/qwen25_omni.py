@@ -5,7 +5,7 @@ import dataclasses
 from tide_edge.engine.vocabulary import Markup
 from tide_edge.errors import InputError
 from tide_edge.families.qwen import Qwen
-from tide_edge.units import Floats, Kind, Percept, Picture, Span
+from tide_edge.units import Floats, Kind, Picture, Segment, Span
 
 _TICKS = 25  # positions, and tokens of sound, in a second
 
@@ -22,12 +22,12 @@ class Qwen25Omni(Qwen):
             raise InputError(f"the projector has no audio encoder, so it is not {self.name}'s")
         super()._configure(scale, image_tokens)
 
-    def _picture(self, picture: Picture, percept: Percept) -> list[Span]:
+    def _picture(self, picture: Picture, segment: Segment) -> list[Span]:
         image = Span(Kind.IMAGE, embeddings=picture.embeddings, columns=picture.columns)
-        return [_timed(image, picture.times[0], percept)]
+        return [_timed(image, picture.times[0], segment)]
 
-    def _sound(self, embeddings: Floats, percept: Percept) -> list[Span]:
-        return [_timed(Span(Kind.AUDIO, embeddings=embeddings), percept.sound_time, percept)]
+    def _sound(self, embeddings: Floats, segment: Segment) -> list[Span]:
+        return [_timed(Span(Kind.AUDIO, embeddings=embeddings), segment.sound_time, segment)]
 
     def _opening(self) -> list[Span]:
         return [self._stacked("<|vision_bos|><|audio_bos|>")]
@@ -39,6 +39,6 @@ class Qwen25Omni(Qwen):
         return dataclasses.replace(self._boundary(Markup(markers)), stacked=True)
 
 
-def _timed(span: Span, time: float, percept: Percept) -> Span:
-    tick = max(0, int((time - percept.t0) * _TICKS + 1e-3))
+def _timed(span: Span, time: float, segment: Segment) -> Span:
+    tick = max(0, int((time - segment.t0) * _TICKS + 1e-3))
     return dataclasses.replace(span, tick=tick, period=2 * _TICKS)

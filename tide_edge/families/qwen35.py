@@ -2,7 +2,7 @@
 
 from tide_edge.engine.vocabulary import Markup
 from tide_edge.families.qwen import Qwen
-from tide_edge.units import Kind, Percept, Picture, Span
+from tide_edge.units import Kind, Picture, Segment, Span
 
 
 class Qwen35(Qwen):
@@ -10,7 +10,7 @@ class Qwen35(Qwen):
     architecture = "qwen35"
     projector = "qwen3vl_merger"
 
-    def _picture(self, picture: Picture, percept: Percept) -> list[Span]:
+    def _picture(self, picture: Picture, segment: Segment) -> list[Span]:
         return [
             self._boundary(self._present(sum(picture.times) / 2), Markup("<|vision_start|>")),
             Span(Kind.IMAGE, embeddings=picture.embeddings, columns=picture.columns),

@@ -4,8 +4,8 @@ import math
 
 from tide_edge.engine.vocabulary import Markup
 from tide_edge.families.base import Family
-from tide_edge.times import clock
-from tide_edge.units import Kind, Percept, Picture, Span
+from tide_edge.support.times import clock
+from tide_edge.units import Kind, Picture, Segment, Span
 
 _EDGE = "<fake_token_around_image>"
 _MOST_ACROSS = 16  # tokens
@@ -30,7 +30,7 @@ class SmolVLM2(Family):
         across = math.isqrt(image_tokens) if image_tokens else round(own * scale)
         self.image_tokens = min(max(1, across), _MOST_ACROSS) ** 2
 
-    def _picture(self, picture: Picture, percept: Percept) -> list[Span]:
+    def _picture(self, picture: Picture, segment: Segment) -> list[Span]:
         return [
             self._boundary(Markup(f"\nFrame from {clock(picture.times[0])}:{_EDGE}<global-img>")),
             Span(Kind.IMAGE, embeddings=picture.embeddings),

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from tide_edge.errors import pick
-from tide_edge.resources import built
+from tide_edge.support.resources import built
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -21,7 +21,8 @@ class Entry:
     quant: str  # the default
     gguf: str | None = None  # a repository of ready files
     projector: str = "mmproj"  # part of that file's path there
-    ear: str | None = None  # likewise, if the audio encoder has a file of its own
+    # Likewise, if the audio encoder has a file of its own. `models list --json` prints this name.
+    ear: str | None = None
     safetensors: str | None = None  # the publisher's repository, if we can convert it
     transcribes: bool = False  # a speech model, which cannot be asked questions
     bundled: bool = False  # installed with the package, so it is never downloaded

@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 from safetensors import safe_open
 
-from tide_edge.media.mel import filters
+from tide_edge.sources.mel import filters
 
 SOURCE_FILES = ("config.json", "vocab.json", "model.safetensors")
 

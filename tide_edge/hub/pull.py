@@ -72,9 +72,9 @@ def _take_ready(repository: Repository, entry: Entry, quant: str, work: Path, fi
     models = [name for name in names if name not in projectors and not (entry.ear and "/" in name)]
     ready, source = _find(models, quant), _find(models, *_UNQUANTISED)
     projector = _find(projectors, _projector_quant(quant), *_UNQUANTISED)
-    ear = _find([name for name in names if entry.ear and entry.ear in name], *_UNQUANTISED)
+    audio = _find([name for name in names if entry.ear and entry.ear in name], *_UNQUANTISED)
     model = ready or source
-    if not model or not projector or (entry.ear and not ear):
+    if not model or not projector or (entry.ear and not audio):
         raise repository.lacks(f"{quant} model with its projectors")
     fetched = Files(repository.fetch(model), repository.fetch(projector))
     if ready:
@@ -82,8 +82,8 @@ def _take_ready(repository: Repository, entry: Entry, quant: str, work: Path, fi
     else:
         _quantize(fetched.model, files.model, quant)
     _place(fetched.projector, files.projector, work)
-    if ear and files.ear:
-        _place(repository.fetch(ear), files.ear, work)
+    if audio and files.audio_projector:
+        _place(repository.fetch(audio), files.audio_projector, work)
 
 
 def _convert(repository: Repository, quant: str, work: Path, files: Files) -> None:

@@ -9,8 +9,7 @@ from tide_edge.engine.system import FILE_TYPES
 from tide_edge.errors import InputError, pick
 from tide_edge.hub import catalogue, store
 from tide_edge.hub.store import Files
-
-PathLike = str | os.PathLike[str]
+from tide_edge.units import PathLike
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,10 @@ def resolve(
     """A catalogue model is downloaded if it is not stored."""
     name = os.fspath(model)
     path = Path(name).expanduser().absolute()
-    projector, ear = (
+    projector, audio = (
         Path(p).expanduser().absolute() if p else None for p in (mmproj, audio_projector)
     )
-    recipe = {"mmproj": projector and str(projector), "audio_projector": ear and str(ear)}
+    recipe = {"mmproj": projector and str(projector), "audio_projector": audio and str(audio)}
     if path.suffix.lower() == ".gguf" or os.sep in name:
         if quant is not None:
             raise InputError("--quant is for catalogue models; a GGUF file has its own")
@@ -37,7 +36,7 @@ def resolve(
             raise InputError(f"the model file {name} does not exist")
         if not projector:
             raise InputError(f"{path.name} needs its vision projector; name it with --mmproj")
-        files = Files(path, projector, ear or _published_ear(projector))
+        files = Files(path, projector, audio or _published_audio(projector))
         return Found(path.name, files, {"model": str(path), "quant": None, **recipe})
 
     entry = catalogue.find(name)
@@ -47,7 +46,9 @@ def resolve(
         raise InputError(f"{entry.name} only transcribes speech; name it with --speech-model")
     quant = quant_name(quant or entry.quant)
     own = Files.inside(fetch(entry, quant))
-    files = Files(own.model, projector or own.projector, ear or (own.ear if entry.ear else None))
+    files = Files(
+        own.model, projector or own.projector, audio or (own.audio_projector if entry.ear else None)
+    )
     return Found(entry.name, files, {"model": entry.name, "quant": quant, **recipe})
 
 
@@ -72,7 +73,7 @@ def quant_name(quant: str) -> str:
     return quant.upper()
 
 
-def _published_ear(projector: Path) -> Path | None:
+def _published_audio(projector: Path) -> Path | None:
     """MiniCPM-o's files come as vision/NAME-vision-TYPE.gguf and audio/NAME-audio-TYPE.gguf."""
-    ear = projector.parent.parent / "audio" / projector.name.replace("-vision-", "-audio-")
-    return ear if "-vision-" in projector.name and ear.is_file() else None
+    audio = projector.parent.parent / "audio" / projector.name.replace("-vision-", "-audio-")
+    return audio if "-vision-" in projector.name and audio.is_file() else None

@@ -9,7 +9,7 @@ import filelock
 import platformdirs
 
 from tide_edge.hub.catalogue import Entry
-from tide_edge.resources import built
+from tide_edge.support.resources import built
 
 HOME_VARIABLE = "TIDE_EDGE_HOME"
 SPEECH_FILE = "whisper.bin"
@@ -19,14 +19,14 @@ SPEECH_FILE = "whisper.bin"
 class Files:
     model: Path
     projector: Path
-    ear: Path | None = None
+    audio_projector: Path | None = None
 
     @classmethod
     def inside(cls, folder: Path) -> "Files":
         return cls(folder / "model.gguf", folder / "mmproj.gguf", folder / "audio.gguf")
 
     def all(self) -> list[Path]:
-        return [self.model, self.projector, *filter(None, [self.ear])]
+        return [self.model, self.projector, *filter(None, [self.audio_projector])]
 
 
 def home() -> Path:

@@ -1,0 +1,108 @@
+"""Conditions to watch for, judged on the present alone, in a small KV cache of their own."""
+
+import numpy as np
+
+from tide_edge import config
+from tide_edge.answering.prompt import check_question
+from tide_edge.engine.kv_cache import KVCache
+from tide_edge.errors import InputError
+from tide_edge.events import AlertEvent
+from tide_edge.families.loaded import LoadedModel
+from tide_edge.memory.bounded_cache import BoundedCache
+from tide_edge.memory.sizing import MAX_QUESTION_TOKENS, MAX_WORD_TOKENS
+from tide_edge.retention import Signal
+from tide_edge.retention.baselines import Fifo
+from tide_edge.units import Segment, State, Unit
+
+MAX_ALERTS = 32
+
+_QUESTION = "Look at the image. Is this there: {}? Answer yes or no."
+_FIRES, _ENDS = 0.6, 0.45  # confidences; the gap keeps one occurrence from firing twice
+
+
+class Alerts:
+    def __init__(self, model: LoadedModel, fps: float) -> None:
+        self._model = model
+        self._fps = fps
+        self._holds: dict[str, bool] = {}  # for each condition, whether it is occurring
+        self._judged = -1  # the last picture's serial number
+        self._scratch: BoundedCache | None = None
+        yes, no = (
+            {
+                model.vocabulary.tokenize(lead + w)[0]
+                for lead in ("", " ")
+                for w in (word, word.title())
+            }
+            for word in ("yes", "no")
+        )
+        self._yes, self._no = sorted(yes - no), sorted(no - yes)
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return tuple(self._holds)
+
+    def add(self, condition: str) -> None:
+        text = check_question(self._model, condition, _QUESTION, what="the alert")
+        if text not in self._holds and len(self._holds) >= MAX_ALERTS:
+            raise InputError(f"there can be at most {MAX_ALERTS} alerts")
+        self._holds.setdefault(text, False)
+        self._judged = -1
+
+    def remove(self, condition: str) -> None:
+        if self._holds.pop(str(condition).strip(), None) is None:
+            raise InputError(f"there is no alert {condition!r}")
+
+    def judge(self, segment: Segment) -> list[AlertEvent]:
+        """Return the occurrences that begin here. A picture is judged only once."""
+        serial = segment.pictures[-1].serial if segment.pictures else self._judged
+        if not self._holds or (serial == self._judged and not segment.has_sound_or_words):
+            return []
+        found = self.confidences(segment)
+        self._judged, events = serial, []
+        for condition, confidence in found.items():
+            held = self._holds[condition]
+            self._holds[condition] = confidence >= (_ENDS if held else _FIRES)
+            if self._holds[condition] and not held:
+                events.append(AlertEvent(segment.t0, condition, round(confidence, 4)))
+        return events
+
+    def confidences(self, segment: Segment) -> dict[str, float]:
+        family, cache = self._model.family, self._cache()
+        cache.forget_all()
+        spans = family.lay_out(segment) + family.words(segment.words, MAX_WORD_TOKENS)
+        # Several conditions share one prefill, unless a recurrent state would remember it.
+        if len(self._holds) > 1 and not self._model.weights.recurrent:
+            cache.add(Unit(segment.t0, segment.t1, spans))
+            spans = []
+        found = {}
+        for condition in self._holds:
+            asking = family.question(_QUESTION.format(condition.rstrip(".?!")), None)
+            with cache.aside(Unit(segment.t0, segment.t1, spans + asking)) as (logits, _):
+                yes, no = (
+                    np.logaddexp.reduce(logits[ids], dtype=float) for ids in (self._yes, self._no)
+                )
+            found[condition] = float(np.exp(yes - np.logaddexp(yes, no)))
+        return found
+
+    def close(self) -> None:
+        if self._scratch is not None:
+            self._scratch.close()
+
+    def state(self) -> State:
+        return {"holds": list(self._holds.items()), "judged": self._judged}
+
+    def restore(self, state: State) -> None:
+        self._holds = {str(condition): bool(holds) for condition, holds in state["holds"]}
+        self._judged = int(state["judged"])
+
+    def _cache(self) -> BoundedCache:
+        if self._scratch is None:
+            family = self._model.family
+            prefix = family.prefix(None)
+            budget = len(prefix) + family.largest_unit(self._fps) + MAX_WORD_TOKENS
+            capacity = budget + family.question_framing() + MAX_QUESTION_TOKENS
+            kv = KVCache(
+                self._model.weights, capacity, layout="native", cache_type=config.CACHE_TYPE
+            )
+            self._scratch = BoundedCache(kv, prefix, Fifo(), Signal(), budget)
+        return self._scratch

@@ -1,0 +1,70 @@
+"""The cells that ask a question, and what to make of the logits that follow them."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from tide_edge.errors import InputError, check_text
+from tide_edge.families.loaded import LoadedModel
+from tide_edge.memory.sizing import MAX_QUESTION_TOKENS, MAX_WORD_TOKENS
+from tide_edge.memory.working_memory import WorkingMemory
+from tide_edge.units import Floats, Present, Segment, Span, Unit
+
+
+def check_question(
+    model: LoadedModel, question: object, beside: str = "", what: str = "the question"
+) -> str:
+    """Return the question without the space around it. The text `beside` it counts too."""
+    text = check_text(what, question).strip()
+    if not text:
+        raise InputError(f"{what} is empty")
+    tokens = len(model.vocabulary.tokenize(text, beside))
+    if tokens > MAX_QUESTION_TOKENS:
+        raise InputError(f"{what} takes {tokens} tokens; the limit is {MAX_QUESTION_TOKENS}")
+    return text
+
+
+def build_prompt(
+    model: LoadedModel,
+    memory: WorkingMemory,
+    present: Present,
+    question: str,
+    reply: str = "",
+    recalled: Sequence[Segment] = (),
+) -> Unit:
+    """Return any `recalled` segments, then what still waits for its unit, then the question.
+
+    The answer is made to begin with `reply`.
+    """
+    family, now, waiting = model.family, present.time, present.waiting
+    question = check_question(model, question, check_text("the reply", reply))
+    shown = now if waiting.pictures else memory.shown_time
+    if memory.still and not waiting.pictures:
+        waiting = dataclasses.replace(waiting, pictures=(memory.still,))
+        shown = memory.still.times[-1]
+    spans: list[Span] = []
+    for segment in (*recalled, waiting):
+        spans += family.lay_out(segment) + family.words(segment.words, MAX_WORD_TOKENS)
+    told = now if shown is not None and now >= shown + memory.period - 1e-6 else None
+    return Unit(now, now, [*spans, *family.question(question, told, reply)])
+
+
+def room_to_answer(memory: WorkingMemory, prompt: Unit) -> int:
+    """Counting from the budget makes the longest answer the same at every moment."""
+    return memory.cache.kv.capacity - memory.budget - len(prompt)
+
+
+def logits_after(memory: WorkingMemory, prompt: Unit) -> Floats:
+    with memory.cache.aside(prompt) as (logits, _):
+        return logits
+
+
+def chances(model: LoadedModel, logits: Floats, choices: Sequence[str]) -> list[float]:
+    """Return how likely each choice's first token is; together they make 1."""
+    tokens = [model.vocabulary.tokenize(check_text("a choice", c))[:1] for c in choices]
+    if not choices or not all(tokens) or len(set(map(tuple, tokens))) < len(tokens):
+        raise InputError("each choice must begin with a token of its own")
+    chosen = logits[np.ravel(tokens)].astype(float)
+    weights = np.exp(chosen - chosen.max())
+    return [float(weight) for weight in weights / weights.sum()]

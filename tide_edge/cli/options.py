@@ -1,0 +1,190 @@
+"""Each command's arguments, as a class. Its docstring is the help, and `examples` follow that."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+from tide_edge import config
+from tide_edge.cli import flags
+from tide_edge.cli.flags import EXPERT, FILES, MODEL, SOUND, STREAM, Texts, argument, flag
+from tide_edge.errors import InputError
+
+_RESULTS = "Results"
+_SWEEP = "Several, repeated or with commas, are compared."
+
+
+class Options:
+    examples: ClassVar[tuple[str, ...]] = ()
+
+
+@dataclass(kw_only=True)
+class Run(Options, flags.NewSession, flags.Tracks, flags.Watching):
+    """Watch a video and answer questions about it.
+
+    With no question, the video is described. A TIME is written as 90, 1:30, 01:02:03.5 or 1m30s,
+    and counts from the first frame.
+    """
+
+    examples = (
+        'run video.mp4 -q "What happened?"',
+        'run video.mp4 --ask-at 1:30 "Who is there?"',
+        'run rtsp://camera/live --alert "a person" --save door.tide',
+    )
+    source: Annotated[
+        str, argument("SOURCE", "A video, sound or image file, a URL, or - for stdin.")
+    ]
+    realtime: Annotated[
+        bool, flag("--realtime", "Play a file at its own speed, as a live source.", STREAM)
+    ] = False
+    audio: Annotated[str | None, flag("--audio FILE", "Take the sound from this file.", SOUND)] = (
+        None
+    )
+    subtitles: Annotated[
+        str | None, flag("--subtitles FILE", "Take the words from this file.", SOUND)
+    ] = None
+
+    def __post_init__(self) -> None:
+        for name in ("audio", "subtitles"):
+            if getattr(self, name) is not None and getattr(self, f"no_{name}"):
+                raise InputError(f"--no-{name} is not allowed with --{name}")
+
+
+@dataclass(kw_only=True)
+class Webcam(Options, flags.NewSession, flags.Watching):
+    """Watch a camera and talk about it."""
+
+    examples = ("webcam", 'webcam --mic --alert "a cat"', "webcam --camera pi:0 --save desk.tide")
+    camera: Annotated[
+        str,
+        flag(
+            "--camera INDEX|DEVICE", "One that --list shows; pi:0 is a Raspberry Pi's.", STREAM, 0
+        ),
+    ] = "0"
+    mic: Annotated[
+        str | None, flag("--mic [DEVICE]", "Also listen, to this or the default microphone.", SOUND)
+    ] = None
+    no_audio: Annotated[bool, flag("--no-audio", "Do not listen, even with --mic.", SOUND)] = False
+    lists: Annotated[bool, flag("--list", "Show the cameras and microphones, and exit.")] = False
+
+
+@dataclass(kw_only=True)
+class Ask(Options, flags.Loading, flags.AnswerLength, flags.Question, flags.Output):
+    """Ask about a saved memory."""
+
+    examples = ('ask door.tide -q "Did anyone come?"',)
+    resume: Annotated[str, argument("FILE", "A memory that --save wrote.")]
+    policy: Annotated[
+        str | None, flag("--policy module:Class", "If the memory was made with your own.", EXPERT)
+    ] = None
+    signal: Annotated[
+        str | None, flag("--signal module:Class", "If the memory was made with your own.", EXPERT)
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Demo(Options, flags.NewSession):
+    """Draw a short video, watch it and answer a question."""
+
+    examples = ("demo",)
+
+
+@dataclass(kw_only=True)
+class Eval(Options, flags.Cache, flags.Loading, flags.Tracks, flags.Sampling, flags.Output):
+    """Score questions about videos, under several settings."""
+
+    examples = (
+        "eval questions.json --videos clips --policy tide,fifo",
+        "eval questions.json --merge part1.jsonl part2.jsonl",
+    )
+    questions: Annotated[
+        list[str], argument("QUESTIONS", "Files of JSON, JSON Lines, CSV or Parquet.")
+    ]
+    videos: Annotated[
+        str | None,
+        flag("--videos DIR", "Search here, and in its subfolders, for each video.", FILES),
+    ] = None
+    task: Annotated[Texts, flag("--task NAME", "Take only the questions of this task.")] = None
+    lists: Annotated[bool, flag("--list", "Only show how each question is read.")] = False
+    baseline: Annotated[
+        str | None,
+        flag("--baseline ROW", "Words that name the row to test against.", _RESULTS, "the first"),
+    ] = None
+    results: Annotated[
+        str | None,
+        flag("--results FILE", "Keep them here as they come, to resume.", _RESULTS, "in the cache"),
+    ] = None
+    restart: Annotated[bool, flag("--restart", "Discard the results that are kept.", _RESULTS)] = (
+        False
+    )
+    shard: Annotated[
+        str | None, flag("--shard I/N", "Take the I-th of N parts of the videos, from 1.", _RESULTS)
+    ] = None
+    merge: Annotated[
+        Texts,
+        flag("--merge FILE...", "Run nothing, and make the table of these results.", _RESULTS),
+    ] = None
+    cache: Annotated[
+        str | None, flag("--cache DIR", "Keep the encoders' outputs here, for later runs.", FILES)
+    ] = None
+    report: Annotated[
+        str | None, flag("--report FILE.html", "Write a page with charts.", FILES)
+    ] = None
+    budget: Annotated[Texts, flag("--budget CELLS", _SWEEP, MODEL, config.BUDGET)] = None
+    policy: Annotated[
+        Texts, flag("--policy NAME", f"{flags.POLICIES}. {_SWEEP}", MODEL, config.POLICY)
+    ] = None
+    signal: Annotated[
+        Texts, flag("--signal NAME", f"{flags.SIGNALS}. {_SWEEP}", EXPERT, config.SIGNAL)
+    ] = None
+    layout: Annotated[
+        Texts, flag("--layout NAME", f"{flags.LAYOUTS}. {_SWEEP}", EXPERT, config.LAYOUT)
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Bench(Options, flags.NewSession):
+    """Measure speed and memory."""
+
+    examples = ("bench", "bench video.mp4 --detail low")
+    source: Annotated[str | None, argument("[SOURCE]", "A video. Default: drawn frames.")] = None
+    units: Annotated[
+        int | None, flag("--units N", "How many to time.", None, "a little past the budget")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Doctor(Options, flags.Output):
+    """Show the build, the devices and the stored models."""
+
+
+@dataclass(kw_only=True)
+class Completion(Options):
+    """Print a script that completes commands in a shell."""
+
+    examples = ("completion bash >> ~/.bashrc",)
+    shell: Annotated[Literal["bash", "zsh", "tcsh"], argument("SHELL", "bash, zsh or tcsh.")]
+
+
+@dataclass(kw_only=True)
+class List(Options, flags.Output):
+    """Show the catalogue and what is stored."""
+
+
+@dataclass(kw_only=True)
+class Pull(Options):
+    """Download a model, to use it offline."""
+
+    examples = ("models pull whisper-base",)
+    name: Annotated[str, argument("[NAME]", f"Default: {config.MODEL}.")] = config.MODEL
+    quant: Annotated[
+        str | None, flag("--quant TYPE", "Its quantisation.", None, "the catalogue's")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Rm(Options):
+    """Delete a stored model."""
+
+    name: Annotated[str, argument("NAME", "One that models list shows.")]
+    quant: Annotated[str | None, flag("--quant TYPE", "Its quantisation.", None, "every one")] = (
+        None
+    )

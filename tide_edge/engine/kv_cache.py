@@ -1,0 +1,183 @@
+"""The native KV cache of one session. Cells are named by ids that survive every move."""
+
+import ctypes
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, NDArray
+
+from tide_edge.config import CACHE_TYPES, LAYOUTS
+from tide_edge.engine.handle import Handle
+from tide_edge.engine.library import CELL, CacheInfo, CacheOptions, native
+from tide_edge.engine.weights import Weights
+from tide_edge.errors import InputError, pick
+from tide_edge.units import EMBEDDING, Floats, Ints, Retention, State
+
+_PARTS = ("keys", "values", "origins", "states")  # in the order of TIDE_PART_*
+
+
+@dataclass(frozen=True)
+class Usage:
+    cells: int
+    span: int
+    pages: int
+    subblocks: int
+    attention_ms: float
+
+
+class KVCache:
+    """Appends are a transaction: `commit` keeps them and `rollback` undoes them."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        capacity: int,
+        *,
+        layout: str,
+        cache_type: str,
+        time_attention: bool = False,
+    ) -> None:
+        options = CacheOptions(
+            capacity,
+            pick("layout", layout, LAYOUTS),
+            pick("cache type", str(cache_type).lower(), CACHE_TYPES),
+            layout == "gather",
+            time_attention,
+        )
+        library, model = native(), weights.handle.pointer
+        needed = library.tide_cache_bytes(model, options)
+        if not weights.on_gpu and needed > (free := psutil.virtual_memory().available):
+            raise InputError(
+                f"{capacity} cells need {needed / 2**30:.1f} GiB and {free / 2**30:.1f} GiB "
+                "is free; lower the budget"
+            )
+        pointer = library.tide_cache_new(model, options)
+        self._handle = Handle("session", pointer, library.tide_cache_free, model)
+        self.capacity = capacity
+        self._weights = weights
+        info = self._info()
+        self.layers: int = info.layers
+        self.state_layers: int = info.state_layers
+        self._row = (info.heads, info.head_size)
+        self._state_size: int = info.state_size
+
+    def append(
+        self, tokens: ArrayLike, embeddings: Floats | None, positions: Ints, retention: Retention
+    ) -> Ints:
+        """Run the model over new cells and return their ids."""
+        return self._append(tokens, embeddings, positions, retention, None)
+
+    def predict(self, tokens: ArrayLike, embeddings: Floats | None, positions: Ints) -> Floats:
+        """Append cells and return the logits that follow the last."""
+        logits = np.empty(self._weights.vocabulary_size, np.float32)
+        self._append(tokens, embeddings, positions, Retention.RECENT, logits)
+        return logits
+
+    def commit(self) -> float | None:
+        """Return how far the recurrent state has drifted since the last commit, if there is one."""
+        drift = ctypes.c_double()
+        native().tide_cache_commit(self._handle.pointer, drift)
+        return drift.value if self.state_layers else None
+
+    def rollback(self) -> None:
+        native().tide_cache_rollback(self._handle.pointer)
+
+    def keep(self, ids: ArrayLike, positions: ArrayLike, retention: ArrayLike) -> int:
+        """Drop all other cells, re-index and pack these, and return how many moved."""
+        cells = _ints(ids, (-1,))
+        places, classes = _ints(positions, (len(cells), 3)), _ints(retention, cells.shape)
+        return int(
+            native().tide_cache_keep(self._handle.pointer, len(cells), cells, places, classes)
+        )
+
+    def usage(self) -> Usage:
+        info = self._info()
+        return Usage(info.cells, info.span, info.pages, info.subblocks, info.attention_ms)
+
+    def cells(self) -> NDArray[Any]:
+        """Return id, slot, retention, page_class, position and shift of each cell, by slot."""
+        cells = np.empty(self.usage().cells, CELL)
+        return cells[: native().tide_cache_cells(self._handle.pointer, cells, len(cells))]
+
+    def keys(self, layer: int, ids: ArrayLike) -> Floats:
+        """Return [cell, head, value] of an attention layer's keys, as RoPE left them."""
+        return self._read(layer, ids, values=False)
+
+    def values(self, layer: int, ids: ArrayLike) -> Floats:
+        return self._read(layer, ids, values=True)
+
+    def state(self, layer: int) -> Floats:
+        """Return a Gated DeltaNet layer's state, flat; its order is [head, value, key]."""
+        state = np.empty(self._state_size, np.float32)
+        native().tide_cache_read_state(self._handle.pointer, layer, state)
+        return state
+
+    def stored(self) -> State:
+        """Return every cell and its rows, byte for byte. Precondition: nothing is uncommitted."""
+        return {"cells": self.cells().view(np.int32)} | {
+            name: [functools.partial(self._stored, part, layer) for layer in self._layers_of(name)]
+            for part, name in enumerate(_PARTS)
+        }
+
+    def restore(self, stored: State) -> None:
+        """If this fails, the cache is of no more use."""
+        library, cells = native(), _ints(stored["cells"](), (-1, CELL.itemsize // 4))
+        library.tide_cache_set_cells(self._handle.pointer, len(cells), cells.view(CELL))
+        for part, name in enumerate(_PARTS):
+            for layer, rows in zip(self._layers_of(name), stored[name], strict=True):
+                raw = np.ascontiguousarray(rows()).reshape(-1).view(np.uint8)
+                library.tide_cache_transfer(
+                    self._handle.pointer, part, layer, True, raw, raw.nbytes
+                )
+
+    def close(self) -> None:
+        self._handle.close()
+
+    def _stored(self, part: int, layer: int) -> NDArray[np.uint8]:
+        transfer = functools.partial(
+            native().tide_cache_transfer, self._handle.pointer, part, layer
+        )
+        raw = np.empty(transfer(False, None, 0), np.uint8)
+        transfer(False, raw, raw.nbytes)
+        return raw
+
+    def _layers_of(self, part: str) -> range:
+        return range(self.state_layers if part == "states" else self.layers)
+
+    def _info(self) -> CacheInfo:
+        info = CacheInfo()
+        native().tide_cache_describe(self._handle.pointer, info)
+        return info
+
+    def _read(self, layer: int, ids: ArrayLike, *, values: bool) -> Floats:
+        cells = _ints(ids, (-1,))
+        rows = np.empty((len(cells), *self._row), np.float32)
+        native().tide_cache_read(self._handle.pointer, layer, values, len(cells), cells, rows)
+        return rows
+
+    def _append(
+        self,
+        tokens: ArrayLike,
+        embeddings: Floats | None,
+        positions: Ints,
+        retention: Retention,
+        logits: Floats | None,
+    ) -> Ints:
+        cells = _ints(tokens, (-1,))
+        shape = (np.count_nonzero(cells == EMBEDDING), self._weights.width)
+        rows = None if embeddings is None else np.ascontiguousarray(embeddings, np.float32)
+        if rows is not None and rows.shape != shape:
+            raise InputError(f"expected embeddings of shape {shape}, not {rows.shape}")
+        places, ids = _ints(positions, (len(cells), 3)), np.empty_like(cells)
+        native().tide_cache_append(
+            self._handle.pointer, len(cells), cells, rows, places, retention, ids, logits
+        )
+        return ids
+
+
+def _ints(values: ArrayLike, shape: tuple[int, ...]) -> Ints:
+    """Reshaping proves that the library will not read past the end."""
+    return np.ascontiguousarray(values, np.int32).reshape(shape)

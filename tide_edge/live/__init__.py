@@ -1,1 +1,0 @@
-"""Sources that do not wait for the model: cameras, microphones and network streams."""

@@ -1,1 +1,0 @@
-"""Sources to timed frames, sound and words."""

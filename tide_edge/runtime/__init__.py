@@ -1,0 +1,1 @@
+"""What runs when: the scheduler, the pipeline, and the jobs that drive it."""

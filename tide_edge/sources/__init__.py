@@ -1,0 +1,1 @@
+"""Files, cameras and network streams, as timed frames, sound and words."""

@@ -1,0 +1,164 @@
+"""Turns one track's packets into timed frames, sound or words."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import av
+from av.subtitles.stream import SubtitleStream
+
+from tide_edge.sources.frames import Frame, Ticks, check_size
+from tide_edge.sources.picture import upright_rgb
+from tide_edge.sources.sound import Recutter, Sound
+from tide_edge.sources.subtitles import plain_text
+from tide_edge.support.times import LATEST, SLACK
+from tide_edge.units import Words
+
+Item = Frame | Sound | Words
+
+_RESTART = 1.0  # seconds; a longer step back is a clock that began again, as in joined recordings
+
+
+def end_of(item: Item) -> float:
+    return item.end if isinstance(item, Sound) else item.time
+
+
+@dataclass
+class Timeline:
+    """What the tracks of one reading share: the part that is wanted, and where time begins."""
+
+    start: float
+    end: float
+    origin: float | None = None  # the timestamp of the first frame, or else of the first sound
+
+
+class Track(ABC):
+    """A track that `leads` sets the origin. The others pass over what comes before it is known."""
+
+    def __init__(self, stream: Any, timeline: Timeline, *, leads: bool) -> None:
+        self.stream = stream
+        self.timeline = timeline
+        self.latest: float | None = None  # the time of the last thing decoded
+        self.has_stamps = False
+        self.damaged = 0  # packets
+        self._leads = leads
+        self._restarts = 0.0  # seconds added for them
+        self._step = 0.0  # how long the last thing lasted
+
+    @property
+    def is_past_the_end(self) -> bool:
+        return self.latest is not None and self.latest >= self.timeline.end - SLACK
+
+    @property
+    def ends(self) -> float:
+        """When the last thing decoded is over."""
+        return (self.latest or 0.0) + self._step
+
+    def read(self, packet: "av.Packet[Any]") -> Iterator[Item]:
+        try:
+            decoded = self.stream.decode(packet)
+        except av.error.FFmpegError:
+            decoded = None
+        self.damaged += packet.is_corrupt or decoded is None
+        for piece in decoded or ():
+            yield from self._convert(piece, packet)
+
+    def finish(self) -> Iterator[Item]:
+        """Yield what is held back."""
+        yield from ()
+
+    @abstractmethod
+    def _convert(self, decoded: Any, packet: "av.Packet[Any]") -> Iterator[Item]: ...
+
+    def _time(self, stamp: float | None, lasts: float) -> float | None:
+        """Return the time for a timestamp, which may be missing, absurd or from a new clock."""
+        timeline = self.timeline
+        if timeline.origin is None:
+            if not self._leads:
+                return None
+            timeline.origin = stamp or 0.0
+        expected = self.ends
+        time = expected if stamp is None else stamp - timeline.origin + self._restarts
+        if time > LATEST or (self.latest is not None and time < self.latest - _RESTART):
+            self._restarts += expected - time
+            time = expected
+        self.has_stamps |= stamp is not None
+        self.latest = time if self.latest is None else max(self.latest, time)
+        self._step = lasts
+        return self.latest
+
+
+class PictureTrack(Track):
+    """Gives the first frame of each tick.
+
+    A tick with no frame gives nothing, unless the picture left on show has not been given.
+    """
+
+    def __init__(self, stream: av.VideoStream, timeline: Timeline, fps: float) -> None:
+        super().__init__(stream, timeline, leads=True)
+        self._ticks = Ticks(fps, timeline.start)
+        self._lasts = 1 / float(stream.guessed_rate or 25)
+        self._due = 0
+        self._unseen: av.VideoFrame | None = None
+
+    def _convert(self, decoded: av.VideoFrame, packet: "av.Packet[Any]") -> Iterator[Item]:
+        check_size(decoded.height, decoded.width)
+        lasts = float(decoded.duration * (decoded.time_base or 0)) or self._lasts
+        time = self._time(None if decoded.pts is None else decoded.time, lasts) or 0.0
+        tick = self._ticks.at_or_before(time)
+        if tick > self._due and self._unseen is not None:
+            yield from self._give(self._unseen, self._due)
+        self._unseen = decoded
+        if tick >= self._due and not self.is_past_the_end:
+            yield from self._give(decoded, tick)
+
+    def _give(self, frame: av.VideoFrame, tick: int) -> Iterator[Item]:
+        self._due, self._unseen = tick + 1, None
+        if (time := self._ticks.time_of(tick)) < self.timeline.end - SLACK:
+            yield Frame(time, upright_rgb(frame, self.stream))
+
+
+class SoundTrack(Track):
+    def __init__(self, stream: av.AudioStream, timeline: Timeline, *, leads: bool) -> None:
+        super().__init__(stream, timeline, leads=leads)
+        self._recutter = Recutter(timeline.start, timeline.end)
+
+    def finish(self) -> Iterator[Item]:
+        return self._recutter.finish()
+
+    def _convert(self, decoded: av.AudioFrame, packet: "av.Packet[Any]") -> Iterator[Item]:
+        return self.add(None if decoded.pts is None else decoded.time, decoded)
+
+    def add(self, stamp: float | None, decoded: av.AudioFrame) -> Iterator[Item]:
+        time = self._time(stamp, decoded.samples / decoded.sample_rate)
+        try:
+            yield from () if time is None else self._recutter.add(time, decoded)
+        except av.error.FFmpegError:  # a damaged header can name any rate and channels
+            self.damaged += 1
+
+
+class WordTrack(Track):
+    """Gives each subtitle as it appears."""
+
+    def __init__(self, stream: SubtitleStream, timeline: Timeline) -> None:
+        super().__init__(stream, timeline, leads=False)
+
+    def _convert(self, decoded: Any, packet: "av.Packet[Any]") -> Iterator[Item]:
+        if packet.pts is None or packet.time_base is None:
+            return
+        time = self._time(float(packet.pts * packet.time_base), 0.0)
+        lasts = float((packet.duration or 0) * packet.time_base)
+        # FFmpeg gives text subtitles as the nine fields of an ASS line. On the way it drops
+        # whatever looks like a tag from those that are plain text already.
+        is_plain = self.stream.codec_context.name in ("subrip", "srt", "webvtt")
+        raw = bytes(packet) if is_plain else decoded.ass.split(b",", 8)[-1]
+        text = plain_text(raw.decode(errors="replace"))
+        if time is not None and text:
+            yield from words_within(self.timeline, time, time + lasts, text)
+
+
+def words_within(timeline: Timeline, t0: float, t1: float, text: str) -> Iterator[Words]:
+    if t0 < timeline.end and max(t1, math.nextafter(t0, math.inf)) > timeline.start:
+        yield Words(round(max(t0, timeline.start), 6), text)

@@ -1,0 +1,59 @@
+"""Times as people write them, and measuring how long things take."""
+
+import math
+import re
+import time
+
+from tide_edge.errors import InputError, real_number
+
+LATEST = 1e10  # seconds; leaves room for Unix timestamps
+SLACK = 1e-3  # seconds; containers round timestamps to about this
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:\.\d+)?)")
+_LETTERS = re.compile(rf"(?:({_NUMBER})h)? ?(?:({_NUMBER})m)? ?(?:({_NUMBER})s?)?")
+
+
+def seconds(value: float | str, what: str = "a time") -> float:
+    """Read `90`, `1:30`, `01:02:03.5` or `1m30s` as seconds."""
+    if isinstance(value, str):
+        text = value.strip().lower()
+        match = _CLOCK.fullmatch(text) or _LETTERS.fullmatch(text)
+        if not text or not match:
+            raise InputError(f"{what} must look like 90, 1:30, 01:02:03.5 or 1m30s, not {value!r}")
+        hours, minutes, rest = (float(part or 0) for part in match.groups())
+        value = hours * 3600 + minutes * 60 + rest
+    return real_number(what, value, 0, LATEST)
+
+
+def period(value: float | str, what: str) -> float:
+    """Read the time between two repeats of something."""
+    return real_number(what, seconds(value, what), 0.01, LATEST)
+
+
+def interval(start: float | str, end: float | str | None) -> tuple[float, float]:
+    """Read a start and an end, which is infinite if there is none."""
+    start = seconds(start, "the start")
+    end = math.inf if end is None or end == math.inf else seconds(end, "the end")
+    if end <= start + SLACK:
+        raise InputError(f"the end, {end:g} s, must be after the start, {start:g} s")
+    return start, end
+
+
+def clock(at: float) -> str:
+    """Write seconds as `MM:SS`; the minutes go on past 59."""
+    minutes, rest = divmod(int(at + SLACK), 60)
+    return f"{minutes:02d}:{rest:02d}"
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._started = self._lap = time.perf_counter()
+
+    def lap_ms(self) -> float:
+        """Return the time since the last lap, and start another."""
+        previous, self._lap = self._lap, time.perf_counter()
+        return round((self._lap - previous) * 1e3, 3)
+
+    def total_ms(self) -> float:
+        return round((time.perf_counter() - self._started) * 1e3, 3)
