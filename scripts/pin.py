@@ -61,7 +61,7 @@ _COMPILED = ("CMakeLists.txt", "LICENSE", "cmake", "ggml", "include", "src", "to
 
 
 class PinError(Exception):
-    """The pin could not be fetched or patched."""
+    """A pinned source could not be fetched or patched."""
 
 
 def archive(home: Path = HOME, pin: Pin = LLAMA) -> Path:
@@ -146,7 +146,7 @@ def edit(home: Path = HOME) -> Path:
     _copy_compiled(clean(home), tree)
     _git(tree, "init", "--quiet")
     _git(tree, "add", "--force", ".")
-    _git(tree, "commit", "--quiet", "-m", "The pin")
+    _git(tree, "commit", "--quiet", "-m", "The pinned source")
     _git(tree, "tag", "pin")
     for patch in _series():
         _git(tree, "apply", "--index", str(patch))

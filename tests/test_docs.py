@@ -4,12 +4,8 @@ import asyncio
 import re
 import runpy
 
-import pytest
-
 from scripts import cli_reference, pin
-from scripts.twins import files_of
 from tide_edge.config import CACHE_TYPES, LAYOUTS
-from tide_edge.hub.resolve import resolve
 from tide_edge.retention.registry import POLICIES, SIGNALS
 
 PAGES = [pin.ROOT / "README.md", *sorted((pin.ROOT / "docs").glob("*.md"))]

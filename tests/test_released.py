@@ -21,7 +21,9 @@ from tide_edge.cli import app
 
 FOLDER = Path(__file__).with_name("data") / "released"
 RELEASED = json.loads((FOLDER / "interface.json").read_text())
-PROGRAMS = dict(re.findall(r"## (\S+)\n\n```python\n(.*?)```", (FOLDER / "programs.md").read_text(), re.S))
+PROGRAMS = dict(
+    re.findall(r"## (\S+)\n\n```python\n(.*?)```", (FOLDER / "programs.md").read_text(), re.S)
+)
 OPERANDS = {"run": "a", "ask": "a", "eval": "a", "models rm": "a", "completion": "bash"}
 
 
@@ -80,8 +82,16 @@ def test_every_flag_is_taken_and_changes_the_options(parsed, command):
 @pytest.mark.parametrize(
     ("words", "field", "wanted"),
     [
-        (["run", "--ask-at", "5", "A?", "a", "--ask-at", "9", "B?"], "ask_at", ["5", "A?", "9", "B?"]),
-        (["run", "-", "-q", "- Is it?", "-qWhy?", "-q=x=y"], "question", ["- Is it?", "Why?", "x=y"]),
+        (
+            ["run", "--ask-at", "5", "A?", "a", "--ask-at", "9", "B?"],
+            "ask_at",
+            ["5", "A?", "9", "B?"],
+        ),
+        (
+            ["run", "-", "-q", "- Is it?", "-qWhy?", "-q=x=y"],
+            "question",
+            ["- Is it?", "Why?", "x=y"],
+        ),
         (["run", "a", "-q", ""], "question", [""]),
         (["run", "a", "--gpu-layers", "-1"], "gpu_layers", -1),
         (["run", "a", "--budget", "1", "--budget", "2"], "budget", 2),

@@ -1,4 +1,4 @@
-"""The Python API, on the twins."""
+"""The Python API, on test models."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""The layout benchmark: the same evictions under every layout, on a twin.
+"""The layout benchmark: the same evictions under every layout, on a test model.
 
 Units have SmolVLM2's size, 77 cells, and seeded scores. The layouts take each unit in turn, so that
 they share the machine's noise. Figures are means over the second half of the stream.

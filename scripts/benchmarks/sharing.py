@@ -23,12 +23,16 @@ _SESSIONS = 4
 _BUDGET = 300  # which is soon full, so that a unit costs the same however many a session has had
 
 
-def run(model: Model, frames: Sequence[Pixels], count: int, units: int) -> tuple[float, list[int], int]:
+def run(
+    model: Model, frames: Sequence[Pixels], count: int, units: int
+) -> tuple[float, list[int], int]:
     """Return the units a second, each session's number of units, and the most threads at once."""
     sessions = [Session(model, budget=_BUDGET, every_frame=True) for _ in range(count)]
     done: list[int] = []
     threads: list[int] = []
-    together = threading.Barrier(_SESSIONS)  # the benchmark's own threads are the same in both cases
+    together = threading.Barrier(
+        _SESSIONS
+    )  # the benchmark's own threads are the same in both cases
 
     def push(index: int) -> None:
         together.wait()

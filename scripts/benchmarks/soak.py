@@ -1,6 +1,6 @@
 """Streams for hours of stream time, with questions, alerts and saves. Nothing may grow.
 
-    python -m scripts.benchmarks.soak                    a day through the small Qwen3.5 twin
+    python -m scripts.benchmarks.soak                    a day through the small Qwen3.5 test model
     python -m scripts.benchmarks.soak --hours 1 --loop VIDEO --early PHOTO --late PHOTO
 
 The second form runs the default model on looped footage, with one photograph early in it and

@@ -1,4 +1,4 @@
-"""The command line, on the twins."""
+"""The command line, on test models."""
 
 import os
 import pty

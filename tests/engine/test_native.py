@@ -62,7 +62,9 @@ SANITIZED = [
 ]
 
 
-@pytest.mark.skipif(sys.platform != "linux" or HAS_GPU, reason="preloads GCC's sanitizer, on the CPU")
+@pytest.mark.skipif(
+    sys.platform != "linux" or HAS_GPU, reason="preloads GCC's sanitizer, on the CPU"
+)
 def test_pythons_calls_pass_under_address_sanitizer():
     build("tide_edge_sanitized")
     library = BUILD / "ggml_kernels" / "tests" / "libtide_edge_sanitized.so"
@@ -75,7 +77,9 @@ def test_pythons_calls_pass_under_address_sanitizer():
         f"{LIBRARY_VARIABLE}={library}",
     ]
     tests = [pin.ROOT / test for test in SANITIZED]
-    output_of("env", *environment, sys.executable, "-m", "pytest", "-qs", "-pno:cacheprovider", *tests)
+    output_of(
+        "env", *environment, sys.executable, "-m", "pytest", "-qs", "-pno:cacheprovider", *tests
+    )
 
 
 def test_a_tensor_that_fails_on_a_worker_thread_gives_an_error_and_no_abort(video, tmp_path):

@@ -1,4 +1,4 @@
-"""`tide-edge eval`, on the twins."""
+"""`tide-edge eval`, on test models."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""The twins that hear: against transformers, and through many evictions."""
+"""The omni test models: against transformers, and through many evictions."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The Qwen3.5 twin against transformers, from pixels to logits."""
+"""The Qwen3.5 test model against transformers, from pixels to logits."""
 
 import numpy as np
 import pytest
@@ -160,5 +160,5 @@ def test_a_repeated_chunk_scores_well_below_a_new_one():
         ]
         return events[-1].score
 
-    # The twin writes at half strength, so a repeat still has half of the surprise to learn.
+    # The model writes at half strength, so a repeat still has half of the surprise to learn.
     assert last_score([*range(6), 5]) < 0.7 * last_score([*range(6), 20])
