@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import tide_edge
-from tests.commands import assert_refused
+from tests.commands import assert_refused, model_flags
 from tide_edge.cli import app
 
 FOLDER = Path(__file__).with_name("data") / "released"
@@ -53,6 +53,12 @@ def test_records(name):
     record = getattr(tide_edge, name)
     assert getattr(record, "event", "kept") == event
     assert [field.name for field in dataclasses.fields(record)][: len(fields)] == fields
+
+
+@pytest.mark.parametrize("command", RELEASED["json"])
+def test_the_other_commands_json(records, command):
+    options = [*model_flags(), "--units", "2"] if command == "bench" else []
+    assert set(RELEASED["json"][command].split()) <= set(records(*command.split(), *options)[0])
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def long_video(tmp_path_factory):
     [(name, "drift") for name in POLICIES if name not in ("full", "deltas")]
     + [("deltas", name) for name in SIGNALS],
 )
-def test_the_qwen_twin_streams_twenty_budgets(records, long_video, policy, signal_name):
+def test_the_qwen_test_model_streams_twenty_budgets(records, long_video, policy, signal_name):
     asks = [word for time in (20, 50, 80) for word in ("--ask-at", time, "What now?")]
     choice = ["--policy", policy, "--signal", signal_name, "--budget", 110, "--image-tokens", 12]
     lines = records("run", long_video, *using("qwen3.5-small"), *choice, *asks)

@@ -12,6 +12,7 @@ from scripts import pin
 from scripts.benchmarks.speech import streamed, word_errors
 from tests.footage import Listener, hiss, named, noise, read, wait_until, watching
 from tide_edge import DownloadError, EngineError, Feed, MarkEvent, Session, Source
+from tide_edge.engine.whisper import Whisper
 from tide_edge.hub import catalogue, store
 from tide_edge.hub.resolve import resolve_speech
 from tide_edge.hub.speech_models import SpeechModels
@@ -222,14 +223,14 @@ def samples_of(path):
 
 
 @pytest.mark.real
-def test_the_converted_whisper_writes_what_the_publishers_does(real, users_home):
+def test_the_converted_whisper_writes_what_the_publishers_does(users_home):
     name = catalogue.find("whisper-tiny").safetensors
     transformers = pytest.importorskip("transformers")
     processor = transformers.WhisperProcessor.from_pretrained(name)
     features = processor(jfk(), sampling_rate=16000, return_tensors="pt").input_features
     theirs = transformers.WhisperForConditionalGeneration.from_pretrained(name)
     (wanted,) = processor.batch_decode(theirs.generate(features), skip_special_tokens=True)
-    text, language = real.speech_models.get("whisper-tiny", pytest.fail).transcribe(jfk(), None)
+    text, language = Whisper(resolve_speech("whisper-tiny"), 2).transcribe(jfk(), None)
     assert len(wanted.split()) == 22
     assert (word_errors(wanted, text), language) == (0, "en")
 

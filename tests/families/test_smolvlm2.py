@@ -134,10 +134,10 @@ def test_logits_match_transformers_in_f32(converted, reference):
 
 
 def test_logits_match_transformers_in_q8_0(real, reference):
-    """Each weight is off by about 0.5%, through 44 layers."""
+    """Each weight is off by about 0.5%, through 44 layers. The divergence is about 0.004."""
     logits = watched(real).logits(QUESTION)
     assert relative_error(logits, reference[0]) < 5e-2
-    assert divergence(logits, reference[0]) < 2e-2
+    assert divergence(logits, reference[0]) < 1e-2
     assert logits.argmax() == reference[0].argmax()
 
 
@@ -152,16 +152,28 @@ def test_our_kernels_are_about_as_exact_as_upstreams(real, reference, request):
     assert (ours < 1.5 * theirs).all()
 
 
+def after_a_purple_ball(model, **options):
+    """The ball is in the first three of nine frames, and the budget holds five."""
+    session = Session(model, budget=450, **options)
+    frames = (drawing.field(time, ball=(150, 40, 200)) for time in range(3, 12))
+    events = [event for frame in frames for event in session.push(frame)]
+    assert len(named(events, "evict")) >= 3
+    return session.ask("What color was the ball?").text.lower(), session.logits(QUESTION)
+
+
 def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real):
     logits = {}
     for layout in ("native", "paged"):
-        session = Session(real, budget=450, policy_options={"recent": 2}, layout=layout)
-        events = [event for time in range(3, 12) for event in session.push(drawing.field(time))]
-        assert len(named(events, "evict")) >= 3
-        assert "red" in session.ask("What color was the ball?").text.lower()
-        logits[layout] = session.logits(QUESTION)
-    # A sum in another order flips roundings of the activations, which Q8_0 products quantise.
-    assert relative_error(logits["paged"], logits["native"]) < 3e-2
+        answer, logits[layout] = after_a_purple_ball(
+            real, policy_options={"recent": 2}, layout=layout
+        )
+        assert "purple" in answer
+    guess, _ = after_a_purple_ball(real, policy="fifo")
+    assert "purple" not in guess
+    # Attention sums in another order, which flips some roundings of the activations that Q8_0
+    # products quantise. That gives about 1.2%; keeping other units, as fifo does, gives 27%.
+    assert relative_error(logits["paged"], logits["native"]) < 2e-2
+    assert divergence(logits["paged"], logits["native"]) < 1e-3
 
 
 def test_it_names_the_car_keeps_each_pass_and_alerts_once_for_each(real, media):

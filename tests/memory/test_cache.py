@@ -129,8 +129,8 @@ def test_logits_agree_across_layouts(name, flash_attention, cache_type, rounding
         assert layout not in ("paged", "eager") or slots[0] != slots[1]
 
 
-# Plain attention leaves only F32 rounding. Flash attention rounds to F16 on the way, which turns the
-# least difference into a whole step of that type.
+# Plain attention leaves only F32 rounding. Flash attention rounds to F16 on the way, which turns
+# the least difference into a whole step of that type.
 @pytest.mark.parametrize(("flash_attention", "rounding"), [(False, 1e-5), (True, 1e-3)])
 @pytest.mark.parametrize("name", ["smolvlm2-small", "qwen3.5-small"])
 def test_the_graph_form_gives_the_fused_kernels_result(name, flash_attention, rounding, request):
@@ -159,7 +159,9 @@ def test_a_refused_native_call_changes_nothing(model):
 
 
 @pytest.mark.parametrize("call", ["append", "keep", "commit", "predict"])
-def test_ctrl_c_as_a_native_call_returns_leaves_the_ledger_true(model, call):
+def test_ctrl_c_as_a_native_call_returns_leaves_the_ledger_true(model, call, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     session = Session(model, budget=200)
     feed(session, range(12))
     memory = session.context.kv
