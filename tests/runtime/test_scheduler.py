@@ -163,8 +163,8 @@ def test_a_second_question_does_not_abort_the_first_ones_catching_up(smol, monke
 
     def slow_encode(frames):
         if not is_catching_up.is_set():
+            queue.put(noise(9), time=9)  # a newer frame, for which a question would interrupt
             is_catching_up.set()
-            queue.put(noise(9), time=9)
             wait_until(lambda: len(session._lane._queue) == 2)
         return encode(frames)
 
@@ -175,7 +175,7 @@ def test_a_second_question_does_not_abort_the_first_ones_catching_up(smol, monke
             queue.put(noise(5), time=5)
             second = pool.submit(lambda: is_catching_up.wait(60) and session.ask("And now?"))
             first = session.ask("What now?")
-        assert (first.t >= 5, second.result(60).t) == (True, 9)
+        assert (first.t, second.result(60).t) == (5, 9)
     assert session.summary().dropped == 0
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from tide_edge.cli import options
 from tide_edge.cli.flags import EXPERT
@@ -17,12 +17,25 @@ from tide_edge.errors import InputError
 NO_VALUE = "\0"  # stands for a value that was left out; no real argument can hold this character
 
 
+def _without_type(help_option: Any) -> Any:
+    help_option.metavar = ""  # or the help would list it as "--help <bool>"
+    return help_option
+
+
+class _Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _without_type(super().get_help_option(ctx))
+
+
 class _Command(TyperCommand):
     """Typer's flags take one value each. Ours that take another number are spelt out for it.
 
     The metavar says which they are: "TIME TEXT" takes two, "[DEVICE]" one or none, and "FILE..."
     all up to the next flag.
     """
+
+    def get_help_option(self, ctx: Any) -> Any:
+        return _without_type(super().get_help_option(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         metavars = {name: param.metavar for param in self.params for name in param.opts}
@@ -105,7 +118,8 @@ def _models(context: typer.Context) -> None:
 def command_line() -> Any:
     """Return the root command."""
     settings = {"help_option_names": ["-h", "--help"]}
-    root, models = typer.Typer(add_completion=False, context_settings=settings), typer.Typer()
+    root = typer.Typer(cls=_Group, add_completion=False, context_settings=settings)
+    models = typer.Typer(cls=_Group)
     root.callback(epilog="Start with: tide-edge demo")(_root)
     models.callback(invoke_without_command=True)(_models)
     for kind in (options.Run, options.Webcam, options.Ask, options.Demo, options.Eval):
