@@ -28,6 +28,16 @@ def test_links_and_paths_lead_somewhere():
             assert (pin.ROOT / path).exists(), f"{page.name}: {path}"
 
 
+def test_links_to_headings_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+    for page in PAGES:
+        for link, anchor in re.findall(r"\]\(([^):#]*)#([^)]+)\)", page.read_text()):
+            assert anchor in anchors(page.parent / link if link else page), f"{page.name}: {anchor}"
+
+
 def test_the_example_programs_run(video, small_default, capsys):
     def main_of(name):
         return runpy.run_path(str(pin.ROOT / "examples" / f"{name}.py"))["main"]
