@@ -10,6 +10,7 @@ import signal
 import struct
 import subprocess
 import termios
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
 import pyte
@@ -19,6 +20,7 @@ from tests.commands import PROGRAM, using
 from tests.footage import named, wait_until, write_noise
 from tide_edge import EvictEvent, Kept, Session, Source
 from tide_edge.cli import glyphs
+from tide_edge.cli.screen import Screen
 from tide_edge.cli.watching import Plan, Watcher
 from tide_edge.retention import Kind
 
@@ -117,6 +119,22 @@ def test_in_a_pipe_it_takes_and_gives_plain_lines(webcam):
     assert b"] What is there?" in done.stderr
     assert b"/alert TEXT" in done.stderr
     assert b"\x1b" not in done.stdout + done.stderr
+
+
+def test_a_question_is_on_the_screen_while_it_waits_for_the_model(smol):
+    session = Session(smol, max_tokens=2)
+    watcher = Watcher(session, Plan(), Mock(), "")
+    screen = watcher.view = Screen(watcher, "camera", Mock())
+
+    def shown():
+        return "".join(text for _, text in screen._conversation())
+
+    with ThreadPoolExecutor(1) as pool, session.paused():
+        asking = pool.submit(watcher.answer, "Why?", announce=True)
+        wait_until(lambda: "[catching up] Why?" in shown())
+    asking.result()
+    assert "[00:00] Why?" in shown()
+    assert "catching up" not in shown()
 
 
 def test_the_timeline_shows_the_most_that_is_remembered():

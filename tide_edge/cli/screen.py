@@ -171,7 +171,10 @@ class Screen(View):
         columns, rows = self._size()
         room = max(1, rows - 1 - (self._top_rows() + 3) * (rows >= 12))
         lines: Fragments = []
-        for style, text in reversed(self._entries.copy()):
+        entries = list(self._entries.copy())
+        if pending := self._watcher.pending:
+            entries.append(("class:dim", f"[catching up] {printable(pending)}"))
+        for style, text in reversed(entries):
             lines[:0] = [(style, f"{line}\n") for line in _wrapped(text, columns)]
             if len(lines) >= room + self._scrolled:
                 break

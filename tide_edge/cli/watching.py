@@ -83,6 +83,7 @@ class Watcher:
         self.session, self.plan, self.view = session, plan, view
         self.has_begun = threading.Event()  # something has been seen, or nothing will be
         self.is_quit = False
+        self.pending: str | None = None  # a question that waits for the model to catch up
         self._report = RunReport(session, title) if plan.report else None
         self._announces = True  # whether a question is shown before its answer
         for question in plan.asked:  # now, and not after an hour of watching
@@ -144,11 +145,15 @@ class Watcher:
             feed.close()
 
     def answer(self, question: str, *, announce: bool, remember: bool = False) -> None:
-        self._announces = announce
-        self.session.ask(question, remember=remember)
+        self._announces, self.pending = announce, question
+        try:
+            self.session.ask(question, remember=remember)
+        finally:
+            self.pending = None
 
     def _show(self, event: Event) -> None:
         if isinstance(event, QuestionEvent):
+            self.pending = None if event.question == self.pending else self.pending
             self.view.question(event.t, event.question, announce=self._announces)
         elif isinstance(event, PieceEvent):
             self.view.piece(event.text)
