@@ -28,9 +28,9 @@ class Trial:
 
 def unit_seconds(model: Model) -> float:
     with Session(model, alerts=[_ALERT]) as session:
-        watch = Stopwatch()
+        stopwatch = Stopwatch()
         pushes = (session.push(drawing.field(at)) for at in range(3))
-        return statistics.median(watch.lap_ms() for _ in pushes) / 1e3
+        return statistics.median(stopwatch.lap_ms() for _ in pushes) / 1e3
 
 
 def run(model: Model, events: int) -> Trial:

@@ -28,8 +28,8 @@ def main() -> None:
     frames = [item.pixels for item in itertools.islice(items, 30) if isinstance(item, Frame)]
     model = Model()
     with Session(model, budget=_BUDGET, every_frame=True) as calm:
-        watch = Stopwatch()
-        unit = statistics.median(watch.lap_ms() for _ in map(calm.push, frames[:9])) / 1e3
+        stopwatch = Stopwatch()
+        unit = statistics.median(stopwatch.lap_ms() for _ in map(calm.push, frames[:9])) / 1e3
         prefill = calm.ask(_QUESTION, max_tokens=1).first_token_ms / 1e3
 
     session, feed = Session(model, budget=_BUDGET, fps=_SPEED / unit, every_frame=True), Feed()

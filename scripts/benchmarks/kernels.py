@@ -33,21 +33,21 @@ def stages(model: Model) -> dict[str, Callable[[], float]]:
     context = BoundedCache(memory, cached, Full(), Signal(), _CACHED)
 
     def encode() -> float:
-        watch = Stopwatch()
+        stopwatch = Stopwatch()
         model.encode(pixels)
-        return watch.total_ms()
+        return stopwatch.total_ms()
 
     def prefill() -> float:
-        watch = Stopwatch()
+        stopwatch = Stopwatch()
         with context.aside(unit):
-            return watch.total_ms()
+            return stopwatch.total_ms()
 
     def decode() -> float:
         with context.aside(Unit(0, 0, [Span(Kind.TEXT, [300])])) as (_, step):
-            watch = Stopwatch()
+            stopwatch = Stopwatch()
             for _token in range(_DECODED):
                 step(300)
-            return watch.total_ms() / _DECODED
+            return stopwatch.total_ms() / _DECODED
 
     return {
         "encode a picture": encode,
@@ -61,12 +61,12 @@ def against_pytorch(model: Model, repeats: int) -> None:
 
     system.use_own_kernels(True)
     theirs, frames = reference.load(), resize(drawing.field(1), 512, 512)[None]
-    laps, watch = [], Stopwatch()
+    laps, stopwatch = [], Stopwatch()
     for _ in range(repeats):
         model.encode(frames)
-        ours_ms = watch.lap_ms()
+        ours_ms = stopwatch.lap_ms()
         reference.encode(theirs, frames)
-        laps.append((ours_ms, watch.lap_ms()))
+        laps.append((ours_ms, stopwatch.lap_ms()))
     fast, slow = np.median(laps, axis=0)
     print(f"| encode, against PyTorch in F32 | {fast:.0f} | {slow:.0f} | {slow / fast:.2f}x |")
 

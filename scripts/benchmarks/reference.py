@@ -37,13 +37,13 @@ def encode(model: Any, frames: Pixels) -> None:
 def main(video: str, seconds: float = math.inf) -> None:
     """Print the seconds that the frames took, without loading."""
     model, tokenizer = load(), AutoTokenizer.from_pretrained(_REPOSITORY)
-    watch = Stopwatch()
+    stopwatch = Stopwatch()
     frames = [f for f in Source(video, audio=False).read(1, 0, seconds) if isinstance(f, Frame)]
     prompt = "".join(f"\nFrame from {clock(frame.time)}:{_TILE}" for frame in frames)
     pixels = normalised(np.stack([resize(frame.pixels, 512, 512) for frame in frames]))
     with torch.inference_mode():
         model(**tokenizer(prompt, return_tensors="pt"), pixel_values=pixels[None], logits_to_keep=1)
-    print(watch.total_ms() / 1e3)
+    print(stopwatch.total_ms() / 1e3)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def main() -> None:
     print(f"{len(' '.join(texts).split())} words in {seconds:.0f} s\n")
     print("| Model | Given | Word errors | Seconds for a second of speech |\n|---|---|---|---|")
     for name in options.models:
-        whisper, watch = Whisper(resolve_speech(name), default_threads()), Stopwatch()
+        whisper, stopwatch = Whisper(resolve_speech(name), default_threads()), Stopwatch()
         ways = {
             "each file whole": (texts, (whisper.transcribe(s, None)[0] for s in sounds)),
             "each file streamed": (texts, (streamed(whisper, s, None) for s in sounds)),
@@ -71,7 +71,7 @@ def main() -> None:
         for way, (wanted, heard) in ways.items():
             errors = sum(map(word_errors, wanted, heard))
             print(
-                f"| `{name}` | {way} | {errors} | {watch.lap_ms() / 1e3 / seconds:.2f} |",
+                f"| `{name}` | {way} | {errors} | {stopwatch.lap_ms() / 1e3 / seconds:.2f} |",
                 flush=True,
             )
 

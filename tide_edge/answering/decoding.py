@@ -17,7 +17,7 @@ class Decoding:
 
     vocabulary: Vocabulary
     max_tokens: int
-    watch: Stopwatch
+    stopwatch: Stopwatch
     text: str = ""
     tokens: int = 0
     first_token_ms: float = 0.0
@@ -34,7 +34,7 @@ class Decoding:
                 yield from self._pieces(logits, step)
 
     def _pieces(self, logits: Floats, step: Callable[[int], Floats]) -> Iterator[str]:
-        self.first_token_ms = self.watch.total_ms()
+        self.first_token_ms = self.stopwatch.total_ms()
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         held = ""
         while (token := int(logits.argmax())) not in self.vocabulary.ends_turn:
@@ -52,5 +52,5 @@ class Decoding:
             logits = step(token)
 
     def event(self, time: float, question: str) -> AnswerEvent:
-        timing = (self.first_token_ms, self.tokens, self.watch.total_ms())
+        timing = (self.first_token_ms, self.tokens, self.stopwatch.total_ms())
         return AnswerEvent(time, question, self.text, *timing, self.truncated, self.cancelled)

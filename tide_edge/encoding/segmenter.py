@@ -129,12 +129,12 @@ class VisionSegmenter(Segmenter):
     def _flush(self, *, ending: bool) -> Iterator[Segment]:
         if ending:
             self._words += (*self._speech.finish(), *self._sentences.finish())
-        frames, words, watch = self._frames, self._words, Stopwatch()
+        frames, words, stopwatch = self._frames, self._words, Stopwatch()
         self._frames, self._words = (), ()
         if frames:
             t0, t1 = frames[0].time, round(frames[-1].time + self._period, 6)
             pictures = (self._vision.encode(frames),)
-            yield Segment(t0, t1, pictures, words=words, encode_ms=watch.lap_ms())
+            yield Segment(t0, t1, pictures, words=words, encode_ms=stopwatch.lap_ms())
         elif words:
             yield Segment(words[0].time, words[-1].time, words=words)
 
@@ -200,7 +200,7 @@ class OmniSegmenter(Segmenter):
 
     def _close(self, not_past: float) -> Iterator[Segment]:
         """End the unit, and begin the one that holds whatever comes next."""
-        t0, t1, watch = self._t0 or 0.0, self._t1, Stopwatch()
+        t0, t1, stopwatch = self._t0 or 0.0, self._t1, Stopwatch()
         frames = [frame for frame in self._frames if frame.time < t1 - SLACK]
         pictures = tuple(map(self._vision.encode, self._groups(frames[-self._most_frames :])))
         sound = self._audio.before(t0, t1)
@@ -210,7 +210,7 @@ class OmniSegmenter(Segmenter):
             ends = [frame.time + self._period for frame in frames[-1:]]
             ends += [sound.end] * bool(len(sound.samples))
             end = round(min(t1, max(ends, default=t0)), 6)
-            yield Segment(t0, end, pictures, rows, sound.time, self._words, watch.lap_ms())
+            yield Segment(t0, end, pictures, rows, sound.time, self._words, stopwatch.lap_ms())
 
         self._frames, self._words = self._frames[len(frames) :], ()
         self._audio.release(sound, heard=rows is not None)

@@ -73,13 +73,13 @@ def measure(session: Session, events: Iterable[Event], units: int) -> BenchEvent
     units = whole_number("the number of units", units, 1)
     samples: list[_Sample] = []
     evict_ms: list[float] = []
-    process, watch = psutil.Process(), Stopwatch()
+    process, stopwatch = psutil.Process(), Stopwatch()
     for event in events:
         if isinstance(event, EvictEvent):
             evict_ms.append(event.ms)
         elif isinstance(event, UnitEvent):
             memory_mib = process.memory_info().rss / 2**20
-            samples.append(_Sample(event, watch.lap_ms(), memory_mib, bool(evict_ms)))
+            samples.append(_Sample(event, stopwatch.lap_ms(), memory_mib, bool(evict_ms)))
             if len(samples) == units:
                 break
     answer = session.ask(_QUESTION, max_tokens=_ANSWER_TOKENS)

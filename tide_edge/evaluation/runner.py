@@ -75,9 +75,12 @@ class Runner:
                     )
                     outcomes |= {q.id: self._ask(memory, q, step) for q in due}
                 else:
-                    watch = Stopwatch()
+                    stopwatch = Stopwatch()
                     added = [event for event in memory.store(step) if isinstance(event, UnitEvent)]
-                    units, busy_ms = units + len(added), busy_ms + watch.total_ms() + step.encode_ms
+                    units, busy_ms = (
+                        units + len(added),
+                        busy_ms + stopwatch.total_ms() + step.encode_ms,
+                    )
                     span = max([span, *(event.span for event in added)])
                 rss = max(rss, process.memory_info().rss)
                 if len(outcomes) == len(questions):
@@ -122,7 +125,7 @@ class Runner:
 
     def _ask(self, memory: WorkingMemory, question: Question, pause: tape.Pause) -> Outcome:
         """Begin the model's reply with "Answer:", and take the likeliest letter."""
-        letters, watch = LETTERS[: len(question.options)], Stopwatch()
+        letters, stopwatch = LETTERS[: len(question.options)], Stopwatch()
         lines = [f"{letter}. {one}" for letter, one in zip(letters, question.options, strict=True)]
         text = "\n".join(
             [f"Question: {question.text}", "Choices:", *lines, "Answer with the letter."]
@@ -139,4 +142,4 @@ class Runner:
         if question.evidence:
             start, end = question.evidence
             kept = any(u.whole and u.t0 < end and u.t1 > start for u in memory.cache.ledger.kept())
-        return Outcome(int(np.argmax(weights)), watch.total_ms(), kept)
+        return Outcome(int(np.argmax(weights)), stopwatch.total_ms(), kept)

@@ -57,13 +57,13 @@ class BoundedCache:
                 f"the context of {self._high} cells is used up at {clock(unit.t0)}, and the "
                 f"{name_of(self.policy)} policy evicts nothing; choose another, or end sooner"
             )
-        watch, ledger = Stopwatch(), self.ledger
+        stopwatch, ledger = Stopwatch(), self.ledger
         room = max(0, min(self._low, self._high - len(unit)) - ledger.prefix)
         ledger.set_scores(self.signal.rescore(ledger, self.kv))
         mask = self._checked(self.policy.keep(ledger, room), room)
         moved = self._keep(mask, self.policy.recent_cells(ledger, room)[mask])
         removed, usage = len(mask) - len(ledger), self.kv.usage()
-        return [EvictEvent(unit.t0, removed, moved, usage.cells, usage.span, watch.lap_ms())]
+        return [EvictEvent(unit.t0, removed, moved, usage.cells, usage.span, stopwatch.lap_ms())]
 
     def forget_all(self) -> None:
         """Evict all but the prefix. A recurrent state stays."""
@@ -71,10 +71,10 @@ class BoundedCache:
 
     def add(self, unit: Unit, encode_ms: float = 0.0) -> UnitEvent:
         """Prefill a unit in one forward pass, and score it. Precondition: room was made."""
-        watch, ledger = Stopwatch(), self.ledger
+        stopwatch, ledger = Stopwatch(), self.ledger
         positions = ledger.positions_after(unit)
         ids = self.kv.append(unit.tokens(), unit.embeddings(), positions, Retention.RECENT)
-        prefill_ms = watch.lap_ms()
+        prefill_ms = stopwatch.lap_ms()
         serial = ledger.add(unit, ids)
         state_drift = self.kv.commit()
         self.peak_cells = max(self.peak_cells, len(self))
@@ -83,7 +83,14 @@ class BoundedCache:
         ledger.set_scores(scores, serial)
         score, usage = float(np.mean(np.asarray(scores))), self.kv.usage()
         return UnitEvent(
-            unit.t0, unit.t1, usage.cells, usage.span, score, encode_ms, prefill_ms, watch.lap_ms()
+            unit.t0,
+            unit.t1,
+            usage.cells,
+            usage.span,
+            score,
+            encode_ms,
+            prefill_ms,
+            stopwatch.lap_ms(),
         )
 
     @contextlib.contextmanager

@@ -155,11 +155,11 @@ class Pipeline:
 
     @contextlib.contextmanager
     def timed(self) -> Iterator[None]:
-        watch = Stopwatch()
+        stopwatch = Stopwatch()
         try:
             yield
         finally:
-            self.busy_ms += watch.total_ms()
+            self.busy_ms += stopwatch.total_ms()
 
     def close(self) -> None:
         self.memory.close()
