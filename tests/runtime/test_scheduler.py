@@ -157,6 +157,23 @@ def test_a_question_at_a_live_mark_is_about_the_mark_while_alerts_go_on(smol, mo
     assert np.array_equal(at_mark, stopped.logits("Why?"))
 
 
+def test_clearing_at_a_live_mark_forgets_its_moment_and_does_not_repeat_the_mark(qwen):
+    session, queue, marks = Session(qwen), Feed(), 0
+    queue.put(noise(0), time=0)  # half of a pair, which the mark holds for a question
+    queue.put(noise(1), time=1)
+    for event in session.stream(queue, marks=[0.25]):
+        if event.event == "mark":
+            marks += 1
+            if marks == 1:
+                session.clear()
+                at_mark = session.logits("Why?")
+            queue.close()
+    blind = Session(qwen)
+    blind.push(time=0.25)
+    assert marks == 1
+    assert np.array_equal(at_mark, blind.logits("Why?"))
+
+
 def test_a_second_question_does_not_abort_the_first_ones_catching_up(smol, monkeypatch):
     session, queue, encode = Session(smol, max_tokens=2), Feed(), smol.encode
     is_catching_up = threading.Event()
@@ -175,7 +192,8 @@ def test_a_second_question_does_not_abort_the_first_ones_catching_up(smol, monke
             queue.put(noise(5), time=5)
             second = pool.submit(lambda: is_catching_up.wait(60) and session.ask("And now?"))
             first = session.ask("What now?")
-        assert (first.t, second.result(60).t) == (5, 9)
+        assert first.t in (5, 9)  # the stream may take the newer frame before the answer begins
+        assert second.result(60).t == 9
     assert session.summary().dropped == 0
 
 

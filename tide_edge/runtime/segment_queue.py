@@ -9,7 +9,7 @@ from tide_edge.units import Present, Segment
 MOST_WAITING = 64  # segments
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Mark:
     """Holds back the segments behind it, so that a question can be asked about this moment."""
 
@@ -51,9 +51,11 @@ class SegmentQueue:
         self._entries = deque(self.segments())
 
     def remove_segments(self) -> None:
-        """A mark stays, with nothing to show."""
-        times = [mark.time for mark in self._entries if isinstance(mark, Mark)]
-        self._entries = deque(Mark(time, Present(time, Segment(time, time))) for time in times)
+        """A mark stays, with nothing to show. It is the same object, or it would count as new."""
+        marks = [entry for entry in self._entries if isinstance(entry, Mark)]
+        for mark in marks:
+            mark.present = Present(mark.time, Segment(mark.time, mark.time))
+        self._entries = deque(marks)
 
 
 def _worth(segment: Segment, following: Segment) -> tuple[bool, bool]:
