@@ -6,7 +6,6 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from transformers import WhisperFeatureExtractor
 
 from tests.footage import hiss, named, noise, of_type, read, write_media
 from tide_edge import InputError, Session, Source
@@ -117,7 +116,9 @@ def test_pushed_sound_of_other_types_is_converted():
 @pytest.mark.parametrize(("bands", "samples"), [(80, 16000), (128, 32000), (128, 4001)])
 def test_the_spectrogram_is_whispers(bands, samples):
     sound = hiss(1, samples) * (np.arange(samples) > 2000)
-    wanted = WhisperFeatureExtractor(bands)(sound, sampling_rate=16000, return_attention_mask=True)
+    wanted = pytest.importorskip("transformers").WhisperFeatureExtractor(bands)(
+        sound, sampling_rate=16000, return_attention_mask=True
+    )
     frames = sum(wanted["attention_mask"][0])
     assert log_mel(sound, bands) == pytest.approx(wanted["input_features"][0][:, :frames], abs=2e-4)
 

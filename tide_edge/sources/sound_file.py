@@ -22,7 +22,8 @@ def is_sound_file(path: Path, stream: av.AudioStream) -> bool:
         return False
     try:
         with soundfile.SoundFile(os.fsencode(path)) as file:
-            return bool(0 < file.frames < _UNKNOWN and file.channels == stream.channels)
+            channels = stream.codec_context.layout.nb_channels
+            return bool(0 < file.frames < _UNKNOWN and file.channels == channels)
     except soundfile.LibsndfileError:
         return False
 
@@ -54,12 +55,11 @@ class SoundFileTrack(SoundTrack):
         yield from self.finish()
 
     def _read_on(self, block: int) -> Iterator[Item]:
+        layout = self.stream.codec_context.layout.name
         with soundfile.SoundFile(self._path) as file:
             file.seek(self._position)
             while not self.is_past_the_end and len(samples := file.read(block, "float32")):
-                frame = av.AudioFrame.from_ndarray(
-                    samples.reshape(1, -1), "flt", self.stream.layout.name
-                )
+                frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
                 frame.sample_rate = rate = file.samplerate
                 yield from self.add(self._position / rate, frame)
                 self._position += len(samples)
