@@ -77,10 +77,8 @@ class Runner:
                 else:
                     stopwatch = Stopwatch()
                     added = [event for event in memory.store(step) if isinstance(event, UnitEvent)]
-                    units, busy_ms = (
-                        units + len(added),
-                        busy_ms + stopwatch.total_ms() + step.encode_ms,
-                    )
+                    units += len(added)
+                    busy_ms += stopwatch.total_ms() + step.encode_ms
                     span = max([span, *(event.span for event in added)])
                 rss = max(rss, process.memory_info().rss)
                 if len(outcomes) == len(questions):

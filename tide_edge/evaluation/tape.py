@@ -21,7 +21,7 @@ from tide_edge.sources.source import Source
 from tide_edge.sources.tracks import end_of
 from tide_edge.support.atomic_files import replacing
 from tide_edge.support.times import SLACK
-from tide_edge.units import Picture, Segment, Words
+from tide_edge.units import Segment
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,8 @@ def replay(path: Path) -> Iterator[Segment | Pause]:
 
 
 def _segment(fields: dict[str, Any], arrays: int, file: BinaryIO) -> Segment:
-    pictures = tuple(
-        Picture.restored(picture | {"embeddings": lambda: np.load(file)})
-        for picture in fields["pictures"]
-    )
-    sound = np.load(file) if arrays > len(pictures) else None
-    words = tuple(Words(**words) for words in fields["words"])
-    return dataclasses.replace(Segment(**fields), pictures=pictures, sound=sound, words=words)
+    """The arrays that follow in `file` are each picture's, and then any sound's."""
+    load = partial(np.load, file)
+    pictures = [picture | {"embeddings": load} for picture in fields["pictures"]]
+    sound = load if arrays > len(pictures) else None
+    return Segment.restored(fields | {"pictures": pictures, "sound": sound})

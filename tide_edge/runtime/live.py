@@ -38,7 +38,7 @@ class Live:
         self.feed = feed
         self._lane, self._pipeline = lane, pipeline
         self._place, self._resumed_after = place, place.last
-        self._offset, self._end, self._marks = place.offset, end, marks
+        self._end, self._marks = end, marks
         self._job: Job[None] | None = None
         self._in_hand: deque[Incoming] = deque()  # at most one, until it has been encoded
         self._parked: deque[Incoming] = deque(maxlen=_MOST_PARKED)
@@ -49,7 +49,7 @@ class Live:
 
     @property
     def lag(self) -> float:
-        return round(max(0.0, self.feed.reached + self._offset - self._pipeline.time), 3)
+        return round(max(0.0, self.feed.reached + self._place.offset - self._pipeline.time), 3)
 
     def events(self) -> Events:
         lane, pipeline = self._lane, self._pipeline
@@ -140,7 +140,7 @@ class Live:
         if item.time >= self._end - SLACK:
             self._is_over = True
         elif self._marks and self._marks[0] < end_of(item) - SLACK:
-            self._add_mark(round(self._marks[0] + self._offset, 6))
+            self._add_mark(round(self._marks[0] + self._place.offset, 6))
         elif (item := self.feed.pop()) and order_of(item) > self._resumed_after:
             incoming = self._place.incoming(item, self._pipeline.settings.fps)
             must_wait = isinstance(item, Sound) and self._is_downloading()
