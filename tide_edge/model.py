@@ -3,6 +3,7 @@
 import weakref
 
 from tide_edge import config
+from tide_edge.archive.index import SharedIndex
 from tide_edge.engine.system import default_threads
 from tide_edge.engine.weights import Weights
 from tide_edge.errors import pick, whole_number
@@ -57,10 +58,12 @@ class Model(LoadedModel, Closing):
             "detail": detail,
             "image_tokens": image_tokens,
         }
+        self.index = SharedIndex(weights.options)
         self.scheduler = Scheduler()
         weakref.finalize(self, self.scheduler.stop).atexit = False
 
     def _release(self) -> None:
         self.scheduler.stop()
         self.speech_models.close()
+        self.index.close()
         self.weights.handle.close()

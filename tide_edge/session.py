@@ -8,6 +8,8 @@ from typing import Any
 
 from tide_edge import config
 from tide_edge.answering.prompt import chances, check_question
+from tide_edge.archive.recorder import Recorder
+from tide_edge.archive.store import Store
 from tide_edge.config import Settings
 from tide_edge.engine.system import return_free_memory
 from tide_edge.engine.whisper import check_language
@@ -19,6 +21,7 @@ from tide_edge.model import Model
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.runtime import pushing
+from tide_edge.runtime.archiving import Archiving
 from tide_edge.runtime.autosave import Autosave
 from tide_edge.runtime.clock import Place
 from tide_edge.runtime.lane import Lane
@@ -31,6 +34,7 @@ from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Source
 from tide_edge.support.closing import Closing
+from tide_edge.support.sizes import byte_count
 from tide_edge.support.times import interval, period
 from tide_edge.units import Floats, PathLike, Pixels
 
@@ -63,6 +67,8 @@ class Session(Closing):
         quant: str | None = None,
         detail: str | None = None,
         threads: int | None = None,
+        archive: bool = True,
+        archive_size: int | str = config.ARCHIVE_SIZE,
     ) -> None:
         self.policy, signal = make_policy(policy, policy_options), make_signal(signal)
         settings = Settings(
@@ -77,6 +83,7 @@ class Session(Closing):
             language=language,
         )
         check_language(settings.language)
+        size = byte_count(archive_size, "the archive's size", config.LEAST_ARCHIVE_BYTES)
         loading = {"mmproj": mmproj, "quant": quant, "detail": detail, "threads": threads}
         given: dict[str, Any] = {key: value for key, value in loading.items() if value is not None}
         self._owns_model = not isinstance(model, Model)
@@ -89,9 +96,14 @@ class Session(Closing):
 
         self.model, self.fps, self.max_tokens = model, settings.fps, settings.max_tokens
         lane = self._lane = Lane(model.scheduler)
+        recorder = Recorder(Store(size), 1 / self.fps, lane.events.warn_once) if archive else None
         self._pipeline = lane.call(
-            lambda: Pipeline(model, settings, self.policy, signal, lane.events, lane.interrupt)
+            lambda: Pipeline(
+                model, settings, self.policy, signal, lane.events, lane.interrupt, recorder
+            )
         )
+        self._archiving = Archiving(lane, recorder, model.index)
+        self._autosaves: list[PathLike] = []
         self._streaming = Streaming(lane, self._pipeline)
         self._questions = Questions(lane, self._pipeline, self._streaming)
         self.budget = self._pipeline.memory.budget
@@ -107,11 +119,14 @@ class Session(Closing):
         *,
         policy: str | Policy | None = None,
         signal: str | Signal | None = None,
+        archive: bool | None = None,
+        archive_size: int | str | None = None,
         **model_options: Any,
     ) -> "Session":
         """Open a saved memory. Without `model`, the one that the file names is loaded.
 
         A policy or signal of your own must be given again. `model_options` are those of `Model`.
+        `archive` and `archive_size` are as they were saved, unless they are given.
         """
         with saved_file.read(Path(path)) as state, contextlib.ExitStack() as undo:
             policy = provenance.saved_policy(state, policy)
@@ -123,9 +138,13 @@ class Session(Closing):
             elif model_options:
                 raise InputError("the model is loaded already; give its options to Model")
             provenance.check_model(state, loaded, Path(path))
-            session = undo.enter_context(
-                cls(loaded, policy=policy, signal=signal, **state["settings"])
-            )
+            kept = state.get("archive", {})  # None if it was off; a first release's file lacks it
+            settings = state["settings"] | {
+                "archive": kept is not None if archive is None else archive,
+                "archive_size": archive_size or (kept or {}).get("size", config.ARCHIVE_SIZE),
+            }
+            session = undo.enter_context(cls(loaded, policy=policy, signal=signal, **settings))
+            session._archiving.restore(Path(path), kept)
             try:
                 session._lane.call(lambda: session._pipeline.restore(state["watch"]))
             except EngineError as error:
@@ -190,6 +209,7 @@ class Session(Closing):
         for question in schedule.questions:  # now, and not after an hour of watching
             check_question(self.model, question)
         opened = source if isinstance(source, Source | Camera | Feed) else Source(source)
+        self._archiving.prepare_to_write(pictures=getattr(opened, "has_picture", True))
         stops = [time for time, _ in schedule.stops]
         events = self._streaming.run(opened, None if start is None else first, end, stops, realtime)
         return schedule.run(events, self._pipeline, self.ask)
@@ -206,6 +226,7 @@ class Session(Closing):
         Frames that come faster than `fps` are passed over. Without a time, each follows the last.
         """
         self._check_open()
+        self._archiving.prepare_to_write(pictures=frame is not None)
         return pushing.push(self._lane, self._pipeline, frame, audio, text, time)
 
     def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
@@ -262,13 +283,15 @@ class Session(Closing):
             yield
 
     def save(self, path: PathLike) -> None:
-        """Write the memory to a file, atomically."""
-        with self._lane.held():  # other sessions go on, as this thread does the writing
+        """Write the memory to a file, atomically, and the archive into a folder beside it."""
+        # Other sessions go on, as this thread does the writing.
+        with self._lane.held(), self._archiving.saving(Path(path)) as archive:
             place = self._pipeline.clock.place
             state = provenance.describe(self.model, self.policy, self.context.signal) | {
                 "settings": dataclasses.asdict(self.settings) | {"budget": self.budget},
                 "place": dataclasses.asdict(place) if place else None,
                 "watch": self._pipeline.state(),
+                "archive": archive,
             }
             saved_file.write(Path(path), state)
         return_free_memory()
@@ -276,19 +299,34 @@ class Session(Closing):
     def autosave(
         self, path: PathLike, every: float | str = config.SAVE_EVERY
     ) -> Callable[[], None]:
-        """Save this often by the clock, while units arrive. Return a function that ends this."""
+        """Save this often by the clock, while units arrive. Return a function that ends this.
+
+        The archive is then written beside the file as it grows, instead of being copied there.
+        """
         saved_file.check_target(Path(path))
         saver = Autosave(
             lambda: self.save(path),
             period(every, "the time between saves"),
             lambda: self._questions.is_answering,
             self._lane.events.publish,
+            at_once=self._pipeline.recorder is not None,
         )
-        return self.subscribe(saver)
+        self._autosaves.append(path)
+        self._archiving.keep_beside(Path(path))
+        unsubscribe = self.subscribe(saver)
+
+        def stop() -> None:
+            unsubscribe()
+            with contextlib.suppress(ValueError):
+                self._autosaves.remove(path)
+
+        return stop
 
     def clear(self) -> None:
         """Forget all that was seen, heard and said. The stream and its alerts go on."""
         self._lane.call(self._pipeline.forget)
+        for path in self._autosaves if self._pipeline.recorder else ():
+            self.save(path)  # which removes the old archive
 
     def _ask(self, text: str, max_tokens: int | None, remember: bool, whole: bool) -> AnswerStream:
         self._check_open()

@@ -9,9 +9,7 @@
 
 using namespace tide;
 
-namespace {
-
-std::vector<ggml_backend_dev_t> choose_gpus(const tide_model_options & options) {
+std::vector<ggml_backend_dev_t> tide::choose_gpus(const tide_model_options & options) {
     std::vector<ggml_backend_dev_t> gpus;
     if (options.devices && std::string(options.devices) != "none") {
         std::istringstream names(options.devices);
@@ -26,6 +24,8 @@ std::vector<ggml_backend_dev_t> choose_gpus(const tide_model_options & options) 
     if (options.gpu_layers == 0) gpus.clear();
     return gpus;
 }
+
+namespace {
 
 const llama_vocab * vocab_of(const tide_model * model) { return llama_model_get_vocab(model->text.get()); }
 

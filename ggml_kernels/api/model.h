@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "api/tide.h"
 #include "encoders/audio_weights.h"
 #include "llama-cpp.h"
 #include "mtmd-subcontext.h"
@@ -29,6 +30,8 @@ struct tide_model {
 };
 
 namespace tide {
+
+std::vector<ggml_backend_dev_t> choose_gpus(const tide_model_options & options);
 
 // The pixels along the side of one image token, or of one patch where a resampler sets the count.
 inline int token_side(const mtmd_model & encoder) {

@@ -25,6 +25,7 @@ typedef struct tide_model tide_model;
 typedef struct tide_audio tide_audio;
 typedef struct tide_cache tide_cache;
 typedef struct tide_detector tide_detector;
+typedef struct tide_tower tide_tower;
 typedef struct tide_whisper tide_whisper;
 
 // The library. Strings stay valid until the thread's next call.
@@ -95,6 +96,20 @@ void tide_audio_free(tide_audio * audio);
 // MiniCPM-o takes more than 0. Returns the token count.
 int32_t tide_audio_encode(tide_audio * audio, const float * mel /* [bands][frames] */, int32_t frames, int32_t past,
                           float * embeddings /* [capacity][model width] */, int32_t capacity);
+
+// A tower of the index model, which gives one vector for a picture or a text. Threads may share it.
+
+typedef struct {
+    int32_t width;
+    int32_t length;        // of the input, in patches or tokens
+    int32_t patch_values;  // 0 for the text tower
+} tide_tower_info;
+
+tide_tower * tide_tower_load(const char * path, const tide_model_options * options, tide_tower_info * info);
+void tide_tower_free(tide_tower * tower);
+int32_t tide_tower_picture(tide_tower * tower, const float * patches /* [length][patch_values] */,
+                           float * vector /* [width] */);
+int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens /* [length] */, float * vector /* [width] */);
 
 // Speech as text, by whisper.cpp on the CPU. Sound is mono, at 16 kHz. Threads may share either model.
 

@@ -16,20 +16,12 @@ struct AudioGraph {
     ggml_tensor * places;  // of the chunk's positions
     int past;
 
-    ggml_tensor * biased(const Affine & layer, ggml_tensor * x) const {
-        return layer.bias ? ggml_add(ctx, x, layer.bias) : x;
-    }
+    ggml_tensor * linear(const Affine & layer, ggml_tensor * x) const { return layer.linear(ctx, x); }
 
-    ggml_tensor * linear(const Affine & layer, ggml_tensor * x) const {
-        return biased(layer, ggml_mul_mat(ctx, layer.weight, x));
-    }
-
-    ggml_tensor * norm(const Affine & layer, ggml_tensor * x) const {
-        return biased(layer, ggml_mul(ctx, ggml_norm(ctx, x, EPSILON), layer.weight));
-    }
+    ggml_tensor * norm(const Affine & layer, ggml_tensor * x) const { return layer.norm(ctx, x, EPSILON); }
 
     ggml_tensor * convolve(const Affine & layer, ggml_tensor * x, int stride) const {
-        return ggml_gelu_erf(ctx, biased(layer, ggml_conv_1d_ph(ctx, layer.weight, x, stride, 1)));
+        return ggml_gelu_erf(ctx, layer.biased(ctx, ggml_conv_1d_ph(ctx, layer.weight, x, stride, 1)));
     }
 
     ggml_tensor * transposed(ggml_tensor * x) const { return ggml_cont(ctx, ggml_transpose(ctx, x)); }

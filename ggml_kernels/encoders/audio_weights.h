@@ -3,14 +3,10 @@
 
 #include <vector>
 
-#include "ggml-cpp.h"
+#include "encoders/weight_file.h"
 #include "mtmd-model.h"
 
 namespace tide {
-
-struct Affine {
-    ggml_tensor *weight = nullptr, *bias = nullptr;
-};
 
 struct AudioWeights {
     struct Layer {
@@ -39,8 +35,7 @@ struct AudioWeights {
     AudioWeights(const char * path, ggml_backend_buffer_type_t home);
 
   private:
-    ggml_context_ptr tensors_;
-    ggml_backend_buffer_ptr buffer_;
+    std::unique_ptr<WeightFile> file_;
 };
 
 }  // namespace tide

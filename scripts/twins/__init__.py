@@ -23,7 +23,9 @@ BUILDERS = {
     "qwen3.5-full": ("qwen35", "full"),
     "qwen2.5-omni-small": ("qwen25_omni",),
     "minicpm-o-small": ("minicpm_o",),
+    "siglip-small": ("siglip",),
 }
+_OURS = ("smolvlm2", "siglip")  # written by our own converters
 
 
 def folder_of(name: str) -> Path:
@@ -40,7 +42,7 @@ def folder_of(name: str) -> Path:
             (partial / "source").mkdir(parents=True)
             # In a process of its own: the pinned llama.cpp's converter needs its own copy of gguf.
             clean = pin.clean()
-            paths = [clean, clean / "gguf-py"] if module != "smolvlm2" else []
+            paths = [clean, clean / "gguf-py"] if module not in _OURS else []
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [pin.ROOT, *paths]))}
             command = [sys.executable, "-m", f"scripts.twins.{module}", str(partial), *arguments]
             subprocess.run(command, env=environment, cwd=pin.ROOT, stdout=sys.stderr, check=True)

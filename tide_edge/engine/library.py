@@ -47,6 +47,10 @@ class ModelInfo(ctypes.Structure):
     )
 
 
+class TowerInfo(ctypes.Structure):
+    _fields_ = (*_fields(c_int32, "width length patch_values"),)
+
+
 class CacheOptions(ctypes.Structure):
     _fields_ = (
         *_fields(c_int32, "capacity layout cache_type"),
@@ -111,6 +115,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "audio_new": (_HANDLE, _HANDLE),
     "audio_free": (None, _HANDLE),
     "audio_encode": (_INT, _HANDLE, _FLOATS, _INT, _INT, _FLOATS, _INT),
+    "tower_load": (_HANDLE, c_char_p, POINTER(ModelOptions), POINTER(TowerInfo)),
+    "tower_free": (None, _HANDLE),
+    "tower_picture": (_INT, _HANDLE, _FLOATS, _FLOATS),
+    "tower_text": (_INT, _HANDLE, _INTS, _FLOATS),
     "detector_load": (_HANDLE, c_char_p),
     "detector_free": (None, _HANDLE),
     "detect_speech": (_INT, _HANDLE, _FLOATS, _INT, _FLOATS, _INT),

@@ -28,7 +28,7 @@ class Weights:
         if audio_projector:
             _check_gguf("audio projector", audio_projector)
         names = os.fsencode(devices) if devices else None
-        options = ModelOptions(names, gpu_layers, threads, flash_attention)
+        options = self.options = ModelOptions(names, gpu_layers, threads, flash_attention)
         library = native()
         try:
             pointer = library.tide_model_load(os.fsencode(model), options)

@@ -26,6 +26,11 @@ class Entry:
     safetensors: str | None = None  # the publisher's repository, if we can convert it
     transcribes: bool = False  # a speech model, which cannot be asked questions
     bundled: bool = False  # installed with the package, so it is never downloaded
+    indexes: bool = False  # the archive's index model, which cannot be asked questions either
+
+    @property
+    def answers(self) -> bool:
+        return not (self.transcribes or self.indexes)
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tide_edge.engine import system
 from tide_edge.errors import DownloadError
-from tide_edge.hub import convert, convert_whisper, store
+from tide_edge.hub import convert, convert_siglip, convert_whisper, store
 from tide_edge.hub.catalogue import Entry
 from tide_edge.hub.remote import Repository
 from tide_edge.hub.store import Files
@@ -33,9 +33,7 @@ def pull(entry: Entry, quant: str) -> None:
             finished.rename(target)
             shutil.rmtree(work)
     except DownloadError as error:
-        otherwise = (
-            "" if entry.transcribes else ", or give your own files with --model and --mmproj"
-        )
+        otherwise = ", or give your own files with --model and --mmproj" * entry.answers
         raise DownloadError(
             f"cannot download {entry.name} ({error}); check the connection{otherwise}"
         ) from error
@@ -61,6 +59,9 @@ def _obtain(entry: Entry, quant: str, work: Path, finished: Path) -> None:
     if entry.transcribes:
         source = {name: publisher.fetch(name) for name in convert_whisper.SOURCE_FILES}
         convert_whisper.write_whisper(source, finished / store.SPEECH_FILE)
+    elif entry.indexes:
+        source = {name: publisher.fetch(name) for name in convert_siglip.SOURCE_FILES}
+        convert_siglip.write_siglip(source, store.IndexFiles.inside(finished), quant)
     else:
         _convert(publisher, quant, work, files)
 

@@ -44,6 +44,8 @@ def resolve(
         raise InputError(f"{entry.name} only finds speech, and needs no flag")
     if entry.transcribes:
         raise InputError(f"{entry.name} only transcribes speech; name it with --speech-model")
+    if entry.indexes:
+        raise InputError(f"{entry.name} only indexes the archive, and needs no flag")
     quant = quant_name(quant or entry.quant)
     own = Files.inside(fetch(entry, quant))
     files = Files(
@@ -57,9 +59,14 @@ def resolve_speech(name: str) -> Path:
     return fetch(entry, entry.quant) / store.SPEECH_FILE
 
 
+def resolve_index(name: str) -> store.IndexFiles:
+    entry = catalogue.find(name)
+    return store.IndexFiles.inside(fetch(entry, entry.quant))
+
+
 def fetch(entry: catalogue.Entry, quant: str) -> Path:
     """Return the model's folder, filling it first if need be."""
-    if entry.transcribes and quant != entry.quant:
+    if not entry.answers and quant != entry.quant:
         raise InputError(f"{entry.name} comes only as {entry.quant}")
     if not entry.bundled and quant not in store.stored(entry):
         from tide_edge.hub.pull import pull  # the download client is slow to import

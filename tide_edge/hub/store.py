@@ -4,6 +4,7 @@ import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 import platformdirs
@@ -29,6 +30,16 @@ class Files:
         return [self.model, self.projector, *filter(None, [self.audio_projector])]
 
 
+class IndexFiles(NamedTuple):
+    picture: Path
+    text: Path
+    tokenizer: Path
+
+    @classmethod
+    def inside(cls, folder: Path) -> "IndexFiles":
+        return cls(folder / "picture.gguf", folder / "text.gguf", folder / "spiece.model")
+
+
 def home() -> Path:
     return Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_cache_dir("tide-edge"))
 
@@ -48,11 +59,18 @@ def stored(entry: Entry) -> dict[str, int]:
     """Return the size in bytes of each quantisation that is ready to use."""
     sizes = {}
     for path in sorted(folder_of(entry).glob("[!.]*")):
-        files = [path / SPEECH_FILE] if entry.transcribes else Files.inside(path).all()
-        files = files[: 3 if entry.ear else 2]
+        files = _files_of(entry, path)
         if all(map(Path.is_file, files)):
             sizes[path.name] = sum(file.stat().st_size for file in files)
     return sizes
+
+
+def _files_of(entry: Entry, folder: Path) -> list[Path]:
+    if entry.transcribes:
+        return [folder / SPEECH_FILE]
+    if entry.indexes:
+        return list(IndexFiles.inside(folder))
+    return Files.inside(folder).all()[: 3 if entry.ear else 2]
 
 
 def lock(name: str) -> filelock.BaseFileLock:

@@ -14,8 +14,9 @@ from tide_edge.units import Kind, Mask
 class Tide(OmniPick):
     """The room goes, in this order, to recent units, older text, whole older units and prefixes.
 
-    Text is kept newest first, so that old words never shut out new ones, and takes at most half of
-    what the recent units leave. Prefixes, if asked for, are promised a quarter of the rest.
+    Text is kept newest first, so that old words never shut out new ones. It is promised `text`
+    cells, up to half of what the recent units leave, and also gets all that pictures do not need.
+    So it gives way a unit at a time. Prefixes, if asked for, are promised a quarter of the rest.
     """
 
     reads_scores = True
@@ -35,9 +36,11 @@ class Tide(OmniPick):
         # Words carry their own time, so the framing of a picture that goes is of no use to them.
         has_media = units.count(~np.isin(kind, (Kind.BOUNDARY, Kind.TEXT))) > 0
         words = (~has_media[units.of_cell] | (kind == Kind.TEXT)) & ~kept
-        kept |= _newest(units, words, min(self.text, left() // 2))
-
         prefixes = self._framed(ledger, units, self._prefixes(ledger, units))
+        media = ((units.whole & has_media)[units.of_cell] | prefixes) & ~kept & ~words
+        spare = left() - int(media.sum()) if self.text else 0
+        kept |= _newest(units, words, max(min(self.text, left() // 2), spare))
+
         promised = min(left() // 4, int((prefixes & ~kept).sum()))
         missing = units.count(~kept)
         rivals = units.whole & has_media & (missing > 0)

@@ -8,7 +8,10 @@ from tide_edge.events import AnswerEvent, Event, SkipEvent, UnitEvent, WarningEv
 
 
 class Autosave:
-    """A save has to wait for an answer, and would hold up its pieces, so it comes afterwards."""
+    """A save has to wait for an answer, and would hold up its pieces, so it comes afterwards.
+
+    With an archive the first is due `at_once`, because an archive is found through its memory.
+    """
 
     def __init__(
         self,
@@ -16,10 +19,12 @@ class Autosave:
         period: float,
         is_answering: Callable[[], bool],
         publish: Callable[[Event], None],
+        *,
+        at_once: bool,
     ) -> None:
         self._save, self._period = save, period
         self._is_answering, self._publish = is_answering, publish
-        self._due = monotonic() + period
+        self._due = monotonic() + (0 if at_once else period)
         self._has_changed = False
 
     def __call__(self, event: Event) -> None:

@@ -24,7 +24,10 @@ _MOST_PARKED = 3000  # pieces of sound, five minutes' worth, that wait for a spe
 
 
 class Live:
-    """`end` and `marks` are in the feed's own time, and `place` ties that to the session's."""
+    """`end` and `marks` are in the feed's own time, and `place` ties that to the session's.
+
+    A feed that `is_now` keeps pace with the clock, so the archive gets its time of day.
+    """
 
     def __init__(
         self,
@@ -34,11 +37,13 @@ class Live:
         place: Place,
         end: float,
         marks: deque[float],
+        *,
+        is_now: bool,
     ) -> None:
         self.feed = feed
         self._lane, self._pipeline = lane, pipeline
         self._place, self._resumed_after = place, place.last
-        self._end, self._marks = end, marks
+        self._end, self._marks, self._is_now = end, marks, is_now
         self._job: Job[None] | None = None
         self._in_hand: deque[Incoming] = deque()  # at most one, until it has been encoded
         self._parked: deque[Incoming] = deque(maxlen=_MOST_PARKED)
@@ -143,6 +148,8 @@ class Live:
             self._add_mark(round(self._marks[0] + self._place.offset, 6))
         elif (item := self.feed.pop()) and order_of(item) > self._resumed_after:
             incoming = self._place.incoming(item, self._pipeline.settings.fps)
+            if self._is_now and (recorder := self._pipeline.recorder):
+                recorder.record_clock(incoming.item.time, ago=self.feed.reached - item.time)
             must_wait = isinstance(item, Sound) and self._is_downloading()
             (self._parked if must_wait else self._in_hand).append(incoming)
 

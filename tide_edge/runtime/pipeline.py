@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tide_edge.answering.alerts import Alerts
+from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.engine.interrupt import Interrupt, Interrupted
@@ -45,9 +46,11 @@ class Pipeline:
         signal: Signal,
         events: EventStream,
         interrupt: Interrupt,
+        recorder: Recorder | None,
     ) -> None:
         self.model, self.settings, self.events = model, settings, events
         self.segmenter = segmenter_for(model, settings, events.warn_once)
+        self.recorder = recorder
         self.queue = SegmentQueue()
         self.memory = WorkingMemory(model, settings, policy, signal)
         self.alerts = Alerts(model, settings.fps)
@@ -108,6 +111,12 @@ class Pipeline:
     def time(self) -> float:
         return mark.present.time if (mark := self.mark) else self.clock.time
 
+    @property
+    def next_time(self) -> float:
+        """The time at which another source begins. After a kill, the archive has come further."""
+        store = self.recorder.store if self.recorder else None
+        return max(self.clock.next_time, store.checkpoint().end if store and store.saved else 0.0)
+
     def present(self) -> Present:
         return Present(self.clock.time, self.segmenter.waiting(self.clock.time))
 
@@ -121,11 +130,13 @@ class Pipeline:
             self._is_lent = False
 
     def forget(self) -> None:
-        """Empty the memory. The time and the alerts' conditions stay."""
+        """Empty the memory and the archive. The time and the alerts' conditions stay."""
         cache, conditions = self.memory.cache, self.alerts.conditions
         memory = WorkingMemory(self.model, self.settings, cache.policy, cache.signal)
         cache.signal.reset()
-        self.close()
+        self._close_caches()
+        if self.recorder:
+            self.recorder.clear()
         self.memory, self.alerts = memory, Alerts(self.model, self.settings.fps)
         self.segmenter = segmenter_for(self.model, self.settings, self.events.warn_once)
         self.queue.remove_segments()
@@ -162,9 +173,9 @@ class Pipeline:
             self.busy_ms += stopwatch.total_ms()
 
     def close(self) -> None:
-        self.memory.close()
-        self.segmenter.close()
-        self.alerts.close()
+        self._close_caches()
+        if self.recorder:
+            self.recorder.store.close()
 
     def state(self) -> State:
         return self.clock.state() | {
@@ -188,12 +199,21 @@ class Pipeline:
         self.dropped, self.busy_ms = int(state["dropped"]), float(state["busy_ms"])
         self.note_kept()
 
+    def _close_caches(self) -> None:
+        self.memory.close()
+        self.segmenter.close()
+        self.alerts.close()
+
     def _encode(self, incoming: Incoming | Flush) -> None:
+        sighting = None
         with self._interrupt.heeded():
             if isinstance(incoming, Flush):
                 segments = self.segmenter.flush(ending=incoming.ending)
             else:
+                sighting = self.recorder.look(incoming.item) if self.recorder else None
                 segments = self.segmenter.take(incoming.item)
+        if self.recorder:
+            self.recorder.record(sighting, segments)
         for segment in segments:
             if lost := self.queue.add(segment):
                 self.dropped += len(lost.pictures) * self.model.family.frames_per_picture
@@ -228,4 +248,6 @@ class Pipeline:
                 alerts = self.alerts.judge(self._unjudged[0])
             self._unjudged.popleft()
             for alert in alerts:
+                if self.recorder:
+                    self.recorder.record_alert(alert)
                 self.events.publish(alert)

@@ -3,7 +3,7 @@
 from collections import deque
 
 from tide_edge.runtime.segment_queue import MOST_WAITING
-from tide_edge.sources.frames import Frame, resize
+from tide_edge.sources.frames import Frame, fit
 from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels
 
@@ -22,9 +22,7 @@ class RecentFrames:
     def add(self, frame: Frame) -> None:
         if self.is_live and len(self._whole) == self._whole.maxlen:
             oldest = self._whole[0]
-            sides = oldest.pixels.shape[:2]
-            size = (max(1, side * _THUMBNAIL // max(sides)) for side in sides)
-            self._small.append(Frame(oldest.time, resize(oldest.pixels, *size)))
+            self._small.append(Frame(oldest.time, fit(oldest.pixels, _THUMBNAIL, _THUMBNAIL)))
         self._whole.append(frame)
 
     def at(self, time: float) -> Pixels | None:

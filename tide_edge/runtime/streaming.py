@@ -31,6 +31,10 @@ class Streaming:
         self._fps = pipeline.settings.fps
         self._source: object = None  # the one that is being streamed
 
+    @property
+    def is_streaming(self) -> bool:
+        return self._source is not None
+
     def run(
         self,
         source: Source | Camera | Feed,
@@ -73,7 +77,7 @@ class Streaming:
         place, self.resumes = clock.place if self.resumes else None, False
         if place is None or place.source != fingerprint or start is not None:
             start = start or 0.0
-            offset = 0.0 if clock.first_time is None else clock.next_time - start
+            offset = 0.0 if clock.first_time is None else self._pipeline.next_time - start
             place = Place(fingerprint, start, offset)
         clock.place = place if is_recording else None
         return place
@@ -94,8 +98,10 @@ class Streaming:
         feed, family = source if isinstance(source, Feed) else Feed(), self._pipeline.model.family
         sound = 2 * family.unit_seconds if family.unit_seconds else _SPEECH_BACKLOG
         feed.set_pace(Ticks(self._fps, start), family.frames_in_unit(self._fps) + 1, sound)
-        threads = [one.start(feed, start, end) for one in self._captures(source, end, realtime)]
-        self.live = Live(self._lane, self._pipeline, feed, place, end, marks)
+        captures = list(self._captures(source, end, realtime))
+        threads = [capture.start(feed, start, end) for capture in captures]
+        is_now = all(one.pace is not Pace.PATIENT or one.reopens for one in captures)
+        self.live = Live(self._lane, self._pipeline, feed, place, end, marks, is_now=is_now)
         try:
             yield from self.live.events()
         finally:

@@ -64,6 +64,13 @@ def as_rgb(frame: object) -> Pixels:
     return np.ascontiguousarray(np.broadcast_to(array[..., :3], (*array.shape[:2], 3)))
 
 
+def fit(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Shrink a picture, keeping its shape, until it is no larger than this."""
+    scale = min(height / pixels.shape[0], width / pixels.shape[1])
+    sides = (max(1, round(side * scale)) for side in pixels.shape[:2])
+    return resize(pixels, *sides) if scale < 1 else pixels
+
+
 @using_opencv()
 def resize(pixels: Pixels, height: int, width: int) -> Pixels:
     """Return a new picture. Each axis is averaged if it shrinks and interpolated if it grows."""

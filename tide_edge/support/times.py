@@ -46,6 +46,12 @@ def clock(at: float) -> str:
     return f"{minutes:02d}:{rest:02d}"
 
 
+def written(at: float) -> str:
+    """Write seconds as `M:SS`, or `H:MM:SS` from an hour on."""
+    minutes, rest = divmod(int(at + SLACK), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}" if minutes >= 60 else f"{minutes}:{rest:02d}"
+
+
 class Stopwatch:
     def __init__(self) -> None:
         self._started = self._lap = time.perf_counter()

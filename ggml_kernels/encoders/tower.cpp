@@ -1,0 +1,116 @@
+#include "encoders/tower.h"
+
+#include <cmath>
+
+#include "ops/tensors.h"
+
+namespace tide {
+namespace {
+
+constexpr float EPSILON = 1e-6f;
+constexpr size_t NODES_PER_BLOCK = 64;
+
+// Between blocks, tensors are [width, positions].
+struct TowerGraph {
+    ggml_context * ctx;
+    const TowerWeights & weights;
+    bool flash_attention;
+
+    ggml_tensor * by_head(ggml_tensor * x) const {
+        ggml_tensor * split = ggml_reshape_3d(ctx, x, x->ne[0] / weights.heads, weights.heads, x->ne[1]);
+        return ggml_permute(ctx, split, 0, 2, 1, 3);
+    }
+
+    ggml_tensor * mix(ggml_tensor * queries, ggml_tensor * keys, ggml_tensor * values) const {
+        const float scale = 1 / std::sqrt(float(queries->ne[0]));
+        if (flash_attention) {
+            ggml_tensor * mixed = ggml_flash_attn_ext(ctx, queries, ggml_cast(ctx, keys, GGML_TYPE_F16),
+                                                      ggml_cast(ctx, values, GGML_TYPE_F16), nullptr, scale, 0, 0);
+            ggml_prec_set_acc(mixed, GGML_PREC_F32);
+            return mixed;
+        }
+        ggml_tensor * shares = ggml_soft_max_ext(ctx, ggml_mul_mat(ctx, keys, queries), nullptr, scale, 0);
+        ggml_tensor * mixed = ggml_mul_mat(ctx, ggml_cont(ctx, ggml_transpose(ctx, values)), shares);
+        return ggml_cont(ctx, ggml_permute(ctx, mixed, 0, 2, 1, 3));
+    }
+
+    ggml_tensor * attend(const TowerWeights::Block & block, ggml_tensor * asking, ggml_tensor * x) const {
+        ggml_tensor * mixed = mix(by_head(block.query.linear(ctx, asking)), by_head(block.key.linear(ctx, x)),
+                                  by_head(block.value.linear(ctx, x)));
+        return block.out.linear(ctx, ggml_reshape_2d(ctx, mixed, asking->ne[0], asking->ne[1]));
+    }
+
+    ggml_tensor * feed(const TowerWeights::Block & block, ggml_tensor * x) const {
+        ggml_tensor * wide = ggml_gelu(ctx, block.up.linear(ctx, block.mlp_norm.norm(ctx, x, EPSILON)));
+        return ggml_add(ctx, x, block.down.linear(ctx, wide));
+    }
+
+    ggml_tensor * build(ggml_tensor * input) const {
+        ggml_tensor * x =
+            weights.probe ? weights.input.linear(ctx, input) : ggml_get_rows(ctx, weights.input.weight, input);
+        x = ggml_add(ctx, x, weights.positions);
+        for (const TowerWeights::Block & block : weights.blocks) {
+            ggml_tensor * normed = block.attention_norm.norm(ctx, x, EPSILON);
+            x = feed(block, ggml_add(ctx, x, attend(block, normed, normed)));
+        }
+        x = weights.last_norm.norm(ctx, x, EPSILON);
+        if (weights.probe) return feed(weights.head, attend(weights.head, weights.probe, x));
+        return weights.head.out.linear(ctx, ggml_view_1d(ctx, x, x->ne[0], (x->ne[1] - 1) * x->nb[1]));
+    }
+};
+
+TowerWeights::Block block_of(const WeightFile & file, const std::string & name, bool has_attention_norm) {
+    const auto part = [&](const char * suffix) { return file.affine(name + "." + suffix); };
+    return {has_attention_norm ? part("attention_norm") : Affine{},
+            part("query"),
+            part("key"),
+            part("value"),
+            part("out"),
+            part("mlp_norm"),
+            part("up"),
+            part("down")};
+}
+
+}  // namespace
+
+TowerWeights::TowerWeights(const char * path, ggml_backend_buffer_type_t home)
+    : file(path, "a SigLIP tower", home),
+      heads(file.number("siglip.heads")),
+      input(file.affine("input")),
+      last_norm(file.affine("last_norm")),
+      positions(file.tensor("positions")) {
+    for (int il = 0, count = file.number("siglip.blocks"); il < count; ++il)
+        blocks.push_back(block_of(file, "block." + std::to_string(il), true));
+    if (file.has("probe")) {
+        probe = file.tensor("probe");
+        head = block_of(file, "head", false);
+    } else {
+        head.out = file.affine("head");
+    }
+}
+
+void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flash_attention, const void * input,
+               float * vector) {
+    const size_t nodes = NODES_PER_BLOCK * (weights.blocks.size() + 2);
+    const ggml_context_ptr context(
+        ggml_init({nodes * ggml_tensor_overhead() + ggml_graph_overhead_custom(nodes, false), nullptr, true}));
+    ggml_context * ctx = context.get();
+    ggml_tensor * given = weights.probe
+                              ? ggml_new_tensor_2d(ctx, GGML_TYPE_F32, weights.patch_values(), weights.length())
+                              : ggml_new_tensor_1d(ctx, GGML_TYPE_I32, weights.length());
+    ggml_set_input(given);
+    ggml_tensor * output = TowerGraph{ctx, weights, flash_attention}.build(given);
+    require(ggml_nelements(output) == weights.width(), "its head has the wrong width");
+    ggml_set_output(output);
+    ggml_cgraph * graph = ggml_new_graph_custom(ctx, nodes, false);
+    ggml_build_forward_expand(graph, output);
+
+    ggml_backend_sched_t scheduler = backends.sched.get();
+    ggml_backend_sched_reset(scheduler);
+    require(ggml_backend_sched_alloc_graph(scheduler, graph), "out of memory in the index model");
+    ggml_backend_tensor_set(given, input, 0, ggml_nbytes(given));
+    require(ggml_backend_sched_graph_compute(scheduler, graph) == GGML_STATUS_SUCCESS, "the index model failed");
+    ggml_backend_tensor_get(output, vector, 0, ggml_nbytes(output));
+}
+
+}  // namespace tide

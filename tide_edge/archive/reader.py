@@ -1,0 +1,191 @@
+"""Reads a stretch of the archive, a little at a time, so that memory stays flat."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from tide_edge.archive import packing
+from tide_edge.archive.database import Database
+from tide_edge.archive.packing import Entries
+from tide_edge.events import AlertEvent
+from tide_edge.support.times import SLACK, written
+from tide_edge.units import Floats, Picture, Words
+
+_BATCH = 512  # rows
+_MOST_TERMS = 32
+_SECONDS_A_LETTER = 0.07  # of speech; only the start of an utterance is known
+
+
+@dataclass(frozen=True)
+class Still:
+    """An archived picture. Nothing changed from `t0` until `t1`."""
+
+    id: int
+    t0: float
+    t1: float
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Only what lies from `start` until before `end` is seen."""
+
+    database: Database
+    start: float = 0.0
+    end: float = math.inf
+
+    def within(self, start: float, end: float) -> "Reader":
+        return dataclasses.replace(self, start=max(self.start, start), end=min(self.end, end))
+
+    # Pictures.
+
+    def first(self) -> Still | None:
+        showing = self.at(self.start)
+        if showing and showing.t1 > self.start + SLACK:
+            return showing
+        return self._still("t0 >= ? AND t0 < ? ORDER BY t0", *self._bounds)
+
+    def last(self) -> Still | None:
+        still = self._still("t0 < ? ORDER BY t0 DESC", self.end - SLACK)
+        return still if still and still.t1 > self.start + SLACK else None
+
+    def at(self, time: float) -> Still | None:
+        """Return the last picture that had begun by then."""
+        return self._still("t0 <= ? ORDER BY t0 DESC", min(time + SLACK, self.end - SLACK))
+
+    def still(self, picture: int) -> Still:
+        """If the picture has been thinned away since it was found, return the next."""
+        return self._still("id >= ? ORDER BY id", int(picture)) or Still(0, self.start, self.start)
+
+    def stills(self) -> Iterator[Still]:
+        for first, last in self._batches():
+            query = "SELECT id, t0, t1 FROM pictures WHERE id BETWEEN ? AND ?"
+            yield from (self._clipped(*row) for row in self.database.rows(query, first, last))
+
+    def jpeg(self, still: Still) -> bytes:
+        query = "SELECT jpeg FROM jpegs WHERE id >= ? ORDER BY id LIMIT 1"
+        return bytes(self.database.value(query, still.id) or b"")
+
+    def encoding(self, still: Still) -> Picture | None:
+        query = "SELECT columns, scales, levels FROM encodings WHERE id = ?"
+        for columns, scales, levels in self.database.rows(query, still.id):
+            return Picture(still.id, (still.t0, still.t0), packing.rows_of(scales, levels), columns)
+        return None
+
+    # Vectors.
+
+    def entries(self) -> Iterator[Entries]:
+        """SQLite joins each batch into one blob, which is twice as fast as reading rows."""
+        query = """SELECT CAST(group_concat(entry, '') AS BLOB), count(*)
+            FROM vectors WHERE id BETWEEN ? AND ?"""
+        for first, last in self._batches():
+            joined, count = self.database.rows(query, first, last)[0]
+            if count:
+                yield packing.entries_of(joined, count)
+
+    def vectors(self, pictures: Sequence[int]) -> Floats:
+        query = "SELECT entry FROM vectors WHERE id >= ? ORDER BY id LIMIT 1"
+        found = [self.database.value(query, int(picture)) or b"" for picture in pictures]
+        return packing.vectors_of(packing.entries_of(b"".join(found), len(found)))
+
+    def is_indexed(self) -> bool:
+        """Whether the first and the last picture have vectors, as they lack them without a model."""
+        ends = [still.id for still in (self.first(), self.last()) if still]
+        query = "SELECT 1 FROM vectors WHERE id = ?"
+        return bool(ends) and all(self.database.value(query, picture) for picture in ends)
+
+    # Words and alerts.
+
+    def words(self, *, backwards: bool = False) -> Iterator[Words]:
+        sign, order = ("<", "DESC") if backwards else (">", "ASC")
+        query = f"""SELECT t, id, text, spoken FROM words
+            WHERE (t, id) {sign} (?, ?) AND t >= ? AND t < ? ORDER BY t {order}, id {order} LIMIT ?"""
+        place = (self._bounds[backwards], 0)
+        while rows := self.database.rows(query, *place, *self._bounds, _BATCH):
+            yield from (Words(time, text, bool(spoken)) for time, _, text, spoken in rows)
+            place = rows[-1][:2]
+
+    def end_of(self, words: Words) -> float:
+        """Estimate when the words ended."""
+        following = self.database.value("SELECT min(t) FROM words WHERE t > ?", words.time)
+        spoken = words.time + max(1.0, _SECONDS_A_LETTER * len(words.text))
+        return round(min(spoken, math.inf if following is None else following), 3)
+
+    def saying(self, terms: Sequence[str], limit: int, *, every: bool = False) -> list[Words]:
+        """Return the words that hold any of the terms, or `every` one, best first."""
+        phrases = [" ".join(re.findall(r"[^\W_]+", packing.indexable(term))) for term in terms]
+        quoted = [f'"{phrase}"' for phrase in phrases if phrase][:_MOST_TERMS]  # never operators
+        if not quoted:
+            return []
+        rows = self.database.rows(
+            """SELECT t, words.text, spoken FROM words_index JOIN words ON id = words_index.rowid
+            WHERE words_index MATCH ? AND t >= ? AND t < ? ORDER BY bm25(words_index), t LIMIT ?""",
+            (" AND " if every else " OR ").join(quoted),
+            *self._bounds,
+            limit,
+        )
+        return [Words(time, text, bool(spoken)) for time, text, spoken in rows]
+
+    def alerts(self, limit: int) -> list[AlertEvent]:
+        """Return the last so many, in order."""
+        query = """SELECT t, condition, confidence FROM alerts
+            WHERE t >= ? AND t < ? ORDER BY id DESC LIMIT ?"""
+        return [AlertEvent(*row) for row in self.database.rows(query, *self._bounds, limit)][::-1]
+
+    # Time.
+
+    def extent(self) -> tuple[float, float] | None:
+        """Return when the first picture or words began and the last ended, if there are any."""
+        spans = [(still.t0, still.t1) for still in (self.first(), self.last()) if still]
+        for backwards in (False, True):
+            if words := next(self.words(backwards=backwards), None):
+                spans.append((words.time, self.end_of(words)))
+        return (min(spans)[0], max(t1 for _, t1 in spans)) if spans else None
+
+    def time_of_day(self, time: float) -> datetime | None:
+        """Return the local time at which a live stream was at `time`."""
+        query = "SELECT unix - t FROM clocks WHERE t <= ? ORDER BY t DESC LIMIT 1"
+        offset = self.database.value(query, time + SLACK)
+        return None if offset is None else datetime.fromtimestamp(time + offset)
+
+    def time_at(self, moment: datetime) -> float | None:
+        """The inverse of `time_of_day`. A moment when the stream was off gives its restart."""
+        unix, value = moment.timestamp(), self.database.value
+        before = value("SELECT t + ?1 - unix FROM clocks WHERE unix <= ?1 ORDER BY t DESC", unix)
+        after = value("SELECT min(t) FROM clocks WHERE unix > ?", unix)
+        return min((time for time in (before, after) if time is not None), default=None)
+
+    def label(self, time: float) -> str:
+        """Write a time for a person: as the time of day if it is known, with a day that is past."""
+        if (moment := self.time_of_day(time)) is None:
+            return written(time)
+        is_today = moment.date() == datetime.now().date()
+        return moment.strftime("%H:%M:%S" if is_today else "%Y-%m-%d %H:%M:%S")
+
+    def label_span(self, t0: float, t1: float) -> str:
+        first, last = self.label(t0), self.label(t1)
+        day = first.rpartition(" ")[0]
+        return first if first == last else f"{first}-{last.removeprefix(day).strip()}"
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return self.start - SLACK, self.end - SLACK
+
+    def _still(self, condition: str, *values: object) -> Still | None:
+        query = f"SELECT id, t0, t1 FROM pictures WHERE {condition} LIMIT 1"
+        return next((self._clipped(*row) for row in self.database.rows(query, *values)), None)
+
+    def _clipped(self, picture: int, t0: float, t1: float) -> Still:
+        return Still(picture, float(np.clip(t0, self.start, t1)), min(t1, self.end))
+
+    def _batches(self) -> Iterator[tuple[int, int]]:
+        first, last = self.first(), self.last()
+        picture = first.id if first else None
+        while last and picture is not None and picture <= last.id:
+            yield picture, min(picture + _BATCH - 1, last.id)
+            query = "SELECT min(id) FROM pictures WHERE id >= ?"
+            picture = self.database.value(query, picture + _BATCH)

@@ -1,0 +1,66 @@
+"""Keeps the archive under its size, by removing old pictures that repeat the one before."""
+
+from sqlite3 import Connection
+
+from tide_edge.archive import writer
+from tide_edge.archive.database import Database
+
+_SPARED = 0.1  # the newest share of the pictures
+_AT_ONCE = 64  # pictures, and at most a sixteenth of all
+_ROUNDS = 16  # in one call, so that a limit that was lowered is reached over some frames
+_SAME_VIEW = 0.05  # the novelty up to which the picture before stands in for a removed one
+
+
+def thin(database: Database, limit: int) -> None:
+    """Words, alerts and the newest picture always stay."""
+    for _ in range(_ROUNDS):
+        if database.used_bytes() <= limit:
+            return
+        with database.transaction() as db:
+            removed = [_remove(db, picture) for picture in _least_worth(db)]
+        with database.transaction() as db:
+            db.executescript("PRAGMA incremental_vacuum")
+        if not removed:
+            return
+
+
+def _least_worth(db: Connection) -> list[int]:
+    """Novelty is worth up to ten times less with age. No two of those returned are neighbours."""
+    count, oldest, newest = db.execute("SELECT count(*), min(id), max(id) FROM pictures").fetchone()
+    if count < 2:
+        return []
+    (spared,) = db.execute(
+        "SELECT id FROM pictures ORDER BY id DESC LIMIT 1 OFFSET ?", (int(count * _SPARED),)
+    ).fetchone()
+    ranked = db.execute(
+        """SELECT id FROM pictures WHERE id < :spared
+        ORDER BY (coalesce(novelty, :same) + 1e-3) / (0.1 + 1.0 * (:newest - id) / :span), id
+        LIMIT :most""",
+        {"spared": spared, "newest": newest, "span": newest - oldest, "same": _SAME_VIEW}
+        | {"most": min(_AT_ONCE, 1 + count // 16)},
+    ).fetchall()
+    chosen: list[int] = []
+    for (picture,) in ranked:
+        if not {*chosen} & {*_neighbours(db, picture)}:
+            chosen.append(picture)
+    return chosen
+
+
+def _neighbours(db: Connection, picture: int) -> tuple[int | None, int]:
+    before = db.execute("SELECT max(id) FROM pictures WHERE id < ?", (picture,)).fetchone()
+    after = db.execute("SELECT min(id) FROM pictures WHERE id > ?", (picture,)).fetchone()
+    return before[0], after[0]
+
+
+def _remove(db: Connection, picture: int) -> int:
+    """A picture that was unlike the one before leaves a gap, so that no time shows a wrong one."""
+    before, after = _neighbours(db, picture)
+    t0, t1, novelty = db.execute(
+        "SELECT t0, t1, novelty FROM pictures WHERE id = ?", (picture,)
+    ).fetchone()
+    if novelty is not None and novelty <= _SAME_VIEW:
+        db.execute("UPDATE pictures SET t1 = ? WHERE id = ? AND t1 = ?", (t1, before, t0))
+    writer.remove_pictures(db, picture, picture)
+    if db.execute("SELECT 1 FROM vectors WHERE id = ?", (after,)).fetchone():
+        writer.set_novelty(db, after)
+    return picture

@@ -1,0 +1,39 @@
+"""One tower of the index model, loaded."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from tide_edge.engine.handle import Handle
+from tide_edge.engine.library import ModelOptions, TowerInfo, native
+from tide_edge.errors import EngineError
+from tide_edge.units import Floats, Ints
+
+
+class Tower:
+    """Its input is `length` tokens, or so many patches of `patch_values` numbers."""
+
+    def __init__(self, path: Path, options: ModelOptions) -> None:
+        info = TowerInfo()
+        pointer = native().tide_tower_load(os.fsencode(path), options, info)
+        self._handle = Handle("index model", pointer, native().tide_tower_free)
+        self.width: int = info.width
+        self.length: int = info.length
+        self.patch_values: int = info.patch_values
+
+    def embed(self, given: Floats | Ints) -> Floats:
+        """Return a vector of length one."""
+        vector, pointer = np.empty(self.width, np.float32), self._handle.pointer
+        if self.patch_values:
+            patches = np.ascontiguousarray(given, np.float32).reshape(self.length, self.patch_values)
+            native().tide_tower_picture(pointer, patches, vector)
+        else:
+            tokens = np.ascontiguousarray(given, np.int32).reshape(self.length)
+            native().tide_tower_text(pointer, tokens, vector)
+        if not 0 < (length := float(np.linalg.norm(vector))) < np.inf:
+            raise EngineError("its weights are damaged")
+        return vector / np.float32(length)
+
+    def close(self) -> None:
+        self._handle.close()
