@@ -1,6 +1,6 @@
 """What a session reports. Times `t`, `t0` and `t1` are seconds of stream."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
 
@@ -76,6 +76,23 @@ class PieceEvent(Event):
 
 
 @dataclass(frozen=True)
+class ProgressEvent(Event):
+    """What is being done for an answer that has not begun yet. Only subscribers get this."""
+
+    event: ClassVar[str] = "progress"
+    message: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A stretch of the stream that an answer rests on. `kind` is "picture" or "words"."""
+
+    t0: float
+    t1: float
+    kind: str
+
+
+@dataclass(frozen=True)
 class AnswerEvent(Event):
     """`truncated` means that the answer ran into its token limit."""
 
@@ -88,6 +105,30 @@ class AnswerEvent(Event):
     total_ms: float
     truncated: bool
     cancelled: bool = False
+    evidence: list[Evidence] = field(default_factory=list, hash=False)
+
+
+@dataclass(frozen=True)
+class MatchEvent(Event):
+    """A moment that a search found. `kind` is "picture", or "words", which are then the `text`."""
+
+    event: ClassVar[str] = "match"
+    t0: float
+    t1: float
+    kind: str
+    score: float
+    text: str
+
+
+@dataclass(frozen=True)
+class SceneEvent(Event):
+    """A line of the timeline. `kind` is "scene", "event" (in a view that stays), or "words"."""
+
+    event: ClassVar[str] = "scene"
+    t0: float
+    t1: float
+    kind: str
+    text: str
 
 
 @dataclass(frozen=True)

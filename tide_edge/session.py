@@ -7,17 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from tide_edge import config
+from tide_edge.answering.decoding import Sampling
+from tide_edge.answering.periods import between
 from tide_edge.answering.prompt import chances, check_question
+from tide_edge.answering.timeline import outline
+from tide_edge.archive.reader import Reader
 from tide_edge.archive.recorder import Recorder
+from tide_edge.archive.search import search
 from tide_edge.archive.store import Store
 from tide_edge.config import Settings
 from tide_edge.engine.system import return_free_memory
 from tide_edge.engine.whisper import check_language
 from tide_edge.errors import EngineError, InputError, whole_number
-from tide_edge.events import AnswerEvent, Event, SummaryEvent
+from tide_edge.events import AnswerEvent, Event, MatchEvent, SceneEvent, SummaryEvent
 from tide_edge.memory import provenance, saved_file
 from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.model import Model
+from tide_edge.outputs.exports import export
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.runtime import pushing
@@ -29,7 +35,7 @@ from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.questions import AnswerStream, Questions
 from tide_edge.runtime.recording import Events
 from tide_edge.runtime.streaming import Streaming
-from tide_edge.runtime.timed_questions import Schedule
+from tide_edge.runtime.timed_questions import Schedule, Time
 from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Source
@@ -69,6 +75,8 @@ class Session(Closing):
         threads: int | None = None,
         archive: bool = True,
         archive_size: int | str = config.ARCHIVE_SIZE,
+        temperature: float = 0.0,
+        seed: int | None = None,
     ) -> None:
         self.policy, signal = make_policy(policy, policy_options), make_signal(signal)
         settings = Settings(
@@ -83,6 +91,7 @@ class Session(Closing):
             language=language,
         )
         check_language(settings.language)
+        self.temperature, self.seed = dataclasses.astuple(Sampling(temperature, seed))
         size = byte_count(archive_size, "the archive's size", config.LEAST_ARCHIVE_BYTES)
         loading = {"mmproj": mmproj, "quant": quant, "detail": detail, "threads": threads}
         given: dict[str, Any] = {key: value for key, value in loading.items() if value is not None}
@@ -182,6 +191,11 @@ class Session(Closing):
     def alerts(self) -> tuple[str, ...]:
         return self._pipeline.alerts.conditions
 
+    @property
+    def archive(self) -> Reader | None:
+        """A view of the archive as it grows, if there is one. `clear` ends it."""
+        return self._archiving.reader()
+
     def frame_at(self, time: float) -> Pixels | None:
         """Return the first frame from `time` on, if it is among the last few that were taken."""
         return self._pipeline.frames.at(time)
@@ -246,18 +260,49 @@ class Session(Closing):
         self._lane.call(lambda: self._pipeline.alerts.remove(condition))
 
     def ask(
-        self, question: str, *, max_tokens: int | None = None, remember: bool = False
+        self,
+        question: str,
+        *,
+        max_tokens: int | None = None,
+        remember: bool = False,
+        start: Time | None = None,
+        end: Time | None = None,
     ) -> AnswerEvent:
-        """Answer from what is remembered. With `remember`, question and answer stay as text."""
-        with contextlib.closing(self._ask(question, max_tokens, remember, whole=True)) as pieces:
+        """Answer from the archive and the working memory, or only about `start` to `end`.
+
+        With `remember`, question and answer stay in the working memory as text.
+        """
+        pieces = self._ask(question, max_tokens, remember, start, end, whole=True)
+        with contextlib.closing(pieces):
             next(pieces, None)
             return pieces.answer
 
     def ask_stream(
-        self, question: str, *, max_tokens: int | None = None, remember: bool = False
+        self,
+        question: str,
+        *,
+        max_tokens: int | None = None,
+        remember: bool = False,
+        start: Time | None = None,
+        end: Time | None = None,
     ) -> AnswerStream:
         """Like `ask`, but yield the text as it is written."""
-        return self._ask(question, max_tokens, remember, whole=False)
+        return self._ask(question, max_tokens, remember, start, end, whole=False)
+
+    def search(
+        self, text: str, *, start: Time | None = None, end: Time | None = None, limit: int = 10
+    ) -> list[MatchEvent]:
+        """Find moments by what was seen or said, best first. The stream is not held up."""
+        return search(self._read(start, end), self._archiving.index(), text, limit)
+
+    def timeline(self, *, start: Time | None = None, end: Time | None = None) -> list[SceneEvent]:
+        """List the scenes, events and alerts. Subscribers get each as soon as it has its line."""
+        reader, index = self._read(start, end), self._archiving.index()
+        return [self._questions.describe(reader, index, entry) for entry in outline(reader)]
+
+    def export(self, path: PathLike, *, start: Time | None = None, end: Time | None = None) -> None:
+        """Write the words as .srt, .vtt or .txt, the first picture as .jpg, or a clip as .mp4."""
+        export(self._read(start, end), Path(path))
 
     def cancel(self) -> None:
         """End the answer that is being written, at its next token. Any thread may call."""
@@ -328,10 +373,29 @@ class Session(Closing):
         for path in self._autosaves if self._pipeline.recorder else ():
             self.save(path)  # which removes the old archive
 
-    def _ask(self, text: str, max_tokens: int | None, remember: bool, whole: bool) -> AnswerStream:
+    def _ask(
+        self,
+        text: str,
+        max_tokens: int | None,
+        remember: bool,
+        start: Time | None,
+        end: Time | None,
+        whole: bool,
+    ) -> AnswerStream:
         self._check_open()
         limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
-        return self._questions.ask(text, limit, remember=remember, whole=whole)
+        sampling, period = Sampling(self.temperature, self.seed), None
+        if start is not None or end is not None:
+            reader = self._read(start, end)
+            period = reader.start, reader.end
+        self._archiving.index()
+        return self._questions.ask(text, limit, sampling, period, remember=remember, whole=whole)
+
+    def _read(self, start: Time | None, end: Time | None) -> Reader:
+        self._check_open()
+        if (reader := self.archive) is None:
+            raise InputError("the session keeps no archive")
+        return between(reader, start, end)
 
     def _release(self) -> None:
         feed = self.feed

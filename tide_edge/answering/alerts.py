@@ -1,9 +1,7 @@
 """Conditions to watch for, judged on the present alone, in a small KV cache of their own."""
 
-import numpy as np
-
 from tide_edge import config
-from tide_edge.answering.prompt import check_question
+from tide_edge.answering.prompt import IS_THERE, YesOrNo, check_question
 from tide_edge.engine.kv_cache import KVCache
 from tide_edge.errors import InputError
 from tide_edge.events import AlertEvent
@@ -16,7 +14,6 @@ from tide_edge.units import Segment, State, Unit
 
 MAX_ALERTS = 32
 
-_QUESTION = "Look at the image. Is this there: {}? Answer yes or no."
 _FIRES, _ENDS = 0.6, 0.45  # confidences; the gap keeps one occurrence from firing twice
 
 
@@ -27,22 +24,14 @@ class Alerts:
         self._holds: dict[str, bool] = {}  # for each condition, whether it is occurring
         self._judged = -1  # the last picture's serial number
         self._scratch: BoundedCache | None = None
-        yes, no = (
-            {
-                model.vocabulary.tokenize(lead + w)[0]
-                for lead in ("", " ")
-                for w in (word, word.title())
-            }
-            for word in ("yes", "no")
-        )
-        self._yes, self._no = sorted(yes - no), sorted(no - yes)
+        self._yes_or_no = YesOrNo(model)
 
     @property
     def conditions(self) -> tuple[str, ...]:
         return tuple(self._holds)
 
     def add(self, condition: str) -> None:
-        text = check_question(self._model, condition, _QUESTION, what="the alert")
+        text = check_question(self._model, condition, IS_THERE, what="the alert")
         if text not in self._holds and len(self._holds) >= MAX_ALERTS:
             raise InputError(f"there can be at most {MAX_ALERTS} alerts")
         self._holds.setdefault(text, False)
@@ -76,12 +65,9 @@ class Alerts:
             spans = []
         found = {}
         for condition in self._holds:
-            asking = family.question(_QUESTION.format(condition.rstrip(".?!")), None)
+            asking = family.question(IS_THERE.format(condition.rstrip(".?!")), None)
             with cache.aside(Unit(segment.t0, segment.t1, spans + asking)) as (logits, _):
-                yes, no = (
-                    np.logaddexp.reduce(logits[ids], dtype=float) for ids in (self._yes, self._no)
-                )
-            found[condition] = float(np.exp(yes - np.logaddexp(yes, no)))
+                found[condition] = self._yes_or_no.chance(logits)
         return found
 
     def close(self) -> None:

@@ -1,56 +1,90 @@
-"""Greedy decoding, as text that arrives in pieces."""
+"""Turns logits into text that arrives in pieces, and that does not go round in circles."""
 
 import codecs
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from tide_edge.answering.prompt import Prompt
 from tide_edge.engine.vocabulary import Vocabulary
-from tide_edge.events import AnswerEvent
-from tide_edge.memory.bounded_cache import BoundedCache
-from tide_edge.support.times import Stopwatch
-from tide_edge.units import Floats, Unit
+from tide_edge.errors import real_number, whole_number
+from tide_edge.units import Floats
+
+_TOP_P = 0.95
+# The DRY penalty of p-e-w's sampler: it grows with the length of the run that would be repeated.
+_FREE_RUN, _PENALTY, _GROWTH, _LONGEST_RUN = 4, 0.8, 1.75, 32
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """At a `temperature` of 0, the likeliest token is taken. Without a `seed`, samples vary."""
+
+    temperature: float = 0.0
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        real_number("the temperature", self.temperature, 0, 5)
+        if self.seed is not None:
+            whole_number("the seed", self.seed, 0, 2**53)
+
+    def chooser(self) -> Callable[[Floats], int]:
+        random = np.random.default_rng(self.seed)
+
+        def sample(logits: Floats) -> int:
+            order = np.argsort(-logits)
+            weights = np.exp((logits[order] - logits.max()).astype(float) / self.temperature)
+            sums = np.cumsum(weights)
+            top = sums[np.searchsorted(sums, _TOP_P * sums[-1])]
+            return int(order[np.searchsorted(sums, random.uniform(0, top))])
+
+        return sample if self.temperature > 1e-3 else lambda logits: int(logits.argmax())
 
 
 @dataclass
 class Decoding:
-    """The state of one answer while it is being written."""
+    """The state of one answer while the model writes it."""
 
     vocabulary: Vocabulary
     max_tokens: int
-    stopwatch: Stopwatch
+    sampling: Sampling = field(default_factory=Sampling)
     text: str = ""
     tokens: int = 0
-    first_token_ms: float = 0.0
     truncated: bool = False
-    cancelled: bool = False  # any thread may set this
 
-    def pieces(self, cache: BoundedCache, prompt: Unit) -> Iterator[str]:
+    def pieces(self, prompt: Prompt) -> Iterator[str]:
         """Yield once for each token: the whole characters that it completes, which may be none.
 
         There is no space before the answer's first character or after its last.
         """
-        if not self.cancelled:
-            with cache.aside(prompt) as (logits, step):
-                yield from self._pieces(logits, step)
-
-    def _pieces(self, logits: Floats, step: Callable[[int], Floats]) -> Iterator[str]:
-        self.first_token_ms = self.stopwatch.total_ms()
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        held = ""
-        while (token := int(logits.argmax())) not in self.vocabulary.ends_turn:
-            self.tokens += 1
-            if token not in self.vocabulary.special:
-                held += decoder.decode(self.vocabulary.piece(token))
-            held = held if self.text else held.lstrip()
-            piece = held.rstrip()
-            held = held[len(piece) :]
-            self.text += piece
-            yield piece
-            self.truncated = self.tokens == self.max_tokens
-            if self.truncated or self.cancelled:
-                return
-            logits = step(token)
+        choose, held = self.sampling.chooser(), ""
+        written: list[int] = []
+        with prompt.run() as (logits, step):
+            while (token := choose(_discouraged(logits, written))) not in self.vocabulary.ends_turn:
+                written.append(token)
+                self.tokens += 1
+                if token not in self.vocabulary.special:
+                    held += decoder.decode(self.vocabulary.piece(token))
+                held = held if self.text else held.lstrip()
+                piece = held.rstrip()
+                held = held[len(piece) :]
+                self.text += piece
+                yield piece
+                self.truncated = self.tokens >= min(self.max_tokens, prompt.room)
+                if self.truncated:
+                    return
+                logits = step(token)
 
-    def event(self, time: float, question: str) -> AnswerEvent:
-        timing = (self.first_token_ms, self.tokens, self.stopwatch.total_ms())
-        return AnswerEvent(time, question, self.text, *timing, self.truncated, self.cancelled)
+
+def _discouraged(logits: Floats, written: list[int]) -> Floats:
+    """Lower each token that would go on repeating what has been written."""
+    tokens = np.array(written, int)
+    places = np.arange(1, len(tokens))  # of tokens that followed the run that was just written
+    penalties = np.zeros_like(logits)
+    for run in range(1, min(len(tokens), _LONGEST_RUN)):
+        places = places[places >= run]
+        places = places[tokens[places - run] == tokens[-run]]
+        if run >= _FREE_RUN:
+            penalties[tokens[places]] = _PENALTY * _GROWTH ** (run - _FREE_RUN)
+    return logits - penalties

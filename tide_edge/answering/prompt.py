@@ -2,14 +2,59 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
+from tide_edge.engine.kv_cache import KVCache
 from tide_edge.errors import InputError, check_text
 from tide_edge.families.loaded import LoadedModel
+from tide_edge.memory.bounded_cache import Continuation, aside
 from tide_edge.memory.sizing import MAX_QUESTION_TOKENS, MAX_WORD_TOKENS
 from tide_edge.memory.working_memory import WorkingMemory
-from tide_edge.units import Floats, Present, Segment, Span, Unit
+from tide_edge.units import Floats, Ints, Present, Segment, Span, Unit
+
+IS_THERE = "Look at the image. Is this there: {}? Answer yes or no."
+
+
+@dataclasses.dataclass(frozen=True)
+class Prompt:
+    """Cells to run in a KV cache, which then has `room` for so many tokens of answer."""
+
+    kv: KVCache
+    unit: Unit
+    positions: Ints
+    room: int
+
+    @classmethod
+    def after(cls, memory: WorkingMemory, unit: Unit) -> "Prompt":
+        positions = memory.cache.ledger.positions_after(unit)
+        return cls(memory.cache.kv, unit, positions, spare_cells(memory, unit))
+
+    def run(self) -> AbstractContextManager[Continuation]:
+        return aside(self.kv, self.unit, self.positions)
+
+    def logits(self) -> Floats:
+        with self.run() as (logits, _):
+            return logits
+
+
+class YesOrNo:
+    def __init__(self, model: LoadedModel) -> None:
+        yes, no = (
+            {
+                model.vocabulary.tokenize(lead + form)[0]
+                for lead in ("", " ")
+                for form in (word, word.title())
+            }
+            for word in ("yes", "no")
+        )
+        self._tokens = sorted(yes - no), sorted(no - yes)
+
+    def chance(self, logits: Floats) -> float:
+        """Return the probability of yes, given that the next token is one of the two."""
+        yes, no = (np.logaddexp.reduce(logits[ids], dtype=float) for ids in self._tokens)
+        return float(np.exp(yes - np.logaddexp(yes, no)))
 
 
 def check_question(
@@ -50,14 +95,9 @@ def build_prompt(
     return Unit(now, now, [*spans, *family.question(question, told, reply)])
 
 
-def room_to_answer(memory: WorkingMemory, prompt: Unit) -> int:
+def spare_cells(memory: WorkingMemory, prompt: Unit) -> int:
     """Counting from the budget makes the longest answer the same at every moment."""
     return memory.cache.kv.capacity - memory.budget - len(prompt)
-
-
-def logits_after(memory: WorkingMemory, prompt: Unit) -> Floats:
-    with memory.cache.aside(prompt) as (logits, _):
-        return logits
 
 
 def chances(model: LoadedModel, logits: Floats, choices: Sequence[str]) -> list[float]:

@@ -76,4 +76,6 @@ class SharedIndex:
         except DownloadError as error:
             return str(error)
         except (EngineError, RuntimeError, OSError) as error:  # the last two are SentencePiece's
-            return f"cannot load {name} ({error}); `tide-edge models rm {name}` has it fetched again"
+            return (
+                f"cannot load {name} ({error}); `tide-edge models rm {name}` has it fetched again"
+            )

@@ -61,6 +61,13 @@ class Reader:
         """If the picture has been thinned away since it was found, return the next."""
         return self._still("id >= ? ORDER BY id", int(picture)) or Still(0, self.start, self.start)
 
+    def uncut(self, first: int, middle: int, last: int, novelty: float) -> tuple[int, int]:
+        """Narrow the ids `first` and `last` to where no picture so novel parts them from `middle`."""
+        query = "SELECT {}(id) FROM pictures WHERE id > ? AND id <= ? AND novelty >= ?"
+        before = self.database.value(query.format("max"), first, middle, novelty)
+        after = self.database.value(query.format("min"), middle, last, novelty)
+        return before or first, after - 1 if after else last
+
     def stills(self) -> Iterator[Still]:
         for first, last in self._batches():
             query = "SELECT id, t0, t1 FROM pictures WHERE id BETWEEN ? AND ?"
@@ -115,20 +122,26 @@ class Reader:
         spoken = words.time + max(1.0, _SECONDS_A_LETTER * len(words.text))
         return round(min(spoken, math.inf if following is None else following), 3)
 
-    def saying(self, terms: Sequence[str], limit: int, *, every: bool = False) -> list[Words]:
-        """Return the words that hold any of the terms, or `every` one, best first."""
+    def saying(self, terms: Sequence[str], limit: int) -> list[tuple[Words, int]]:
+        """Return words that hold any of the terms, best first, and how many of them each holds."""
         phrases = [" ".join(re.findall(r"[^\W_]+", packing.indexable(term))) for term in terms]
         quoted = [f'"{phrase}"' for phrase in phrases if phrase][:_MOST_TERMS]  # never operators
-        if not quoted:
+        first, last = (next(self.words(backwards=back), None) for back in (False, True))
+        if not (quoted and first and last):
             return []
-        rows = self.database.rows(
-            """SELECT t, words.text, spoken FROM words_index JOIN words ON id = words_index.rowid
-            WHERE words_index MATCH ? AND t >= ? AND t < ? ORDER BY bm25(words_index), t LIMIT ?""",
-            (" AND " if every else " OR ").join(quoted),
-            *self._bounds,
-            limit,
+        holds = " + ".join(
+            ["(id IN (SELECT rowid FROM words_index(?) WHERE rowid = id))"] * len(quoted)
         )
-        return [Words(time, text, bool(spoken)) for time, text, spoken in rows]
+        rows = self.database.rows(
+            f"""SELECT t, text, spoken, {holds} FROM (
+                SELECT id, t, words.text, spoken FROM words_index(?) JOIN words
+                ON id = words_index.rowid WHERE t BETWEEN ? AND ?
+                ORDER BY bm25(words_index), t LIMIT ?)""",
+            *quoted,
+            " OR ".join(quoted),
+            *(first.time, last.time, limit),
+        )
+        return [(Words(time, text, bool(spoken)), held) for time, text, spoken, held in rows]
 
     def alerts(self, limit: int) -> list[AlertEvent]:
         """Return the last so many, in order."""

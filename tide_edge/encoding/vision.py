@@ -12,17 +12,28 @@ from tide_edge.sources.frames import Frame, resize
 from tide_edge.units import Picture, State
 
 
+def prepared(model: LoadedModel, frame: Frame) -> Frame:
+    """Return a copy at the size that the model takes."""
+    size = model.family.picture_size(*frame.pixels.shape[:2])
+    return Frame(frame.time, resize(frame.pixels, *size))
+
+
+def encode_frames(model: LoadedModel, frames: Sequence[Frame], serial: int = 0) -> Picture:
+    """Encode prepared frames as one picture."""
+    family, size = model.family, frames[-1].pixels.shape[:2]
+    padded = [*frames, *[frames[-1]] * (family.frames_per_picture - len(frames))]
+    # The two frames of a pair differ in size where the stream's size changes.
+    pixels = np.stack([resize(frame.pixels, *size) for frame in padded])
+    rows = np.concatenate([model.encode(part) for part in family.parts(pixels)])
+    return Picture(serial, (frames[0].time, frames[-1].time), rows, family.columns(*size))
+
+
 class VisionEncoder:
     def __init__(self, model: LoadedModel, every_frame: bool) -> None:
         self._model = model
         self._every_frame = every_frame
         self.detector = ChangeDetector()
         self._last: Picture | None = None
-
-    def prepare(self, frame: Frame) -> Frame:
-        """Return a copy at the size that the model takes."""
-        size = self._model.family.picture_size(*frame.pixels.shape[:2])
-        return Frame(frame.time, resize(frame.pixels, *size))
 
     def encode(self, frames: Sequence[Frame]) -> Picture:
         """Return the frames' picture. If they show nothing new it is the last, with their time."""
@@ -47,10 +58,4 @@ class VisionEncoder:
         return self._every_frame or detector.is_new([frame.pixels for frame in frames])
 
     def _picture_of(self, frames: Sequence[Frame]) -> Picture:
-        family, size = self._model.family, frames[-1].pixels.shape[:2]
-        padded = [*frames, *[frames[-1]] * (family.frames_per_picture - len(frames))]
-        # The two frames of a pair differ in size where the stream's size changes.
-        pixels = np.stack([resize(frame.pixels, *size) for frame in padded])
-        rows = np.concatenate([self._model.encode(part) for part in family.parts(pixels)])
-        serial = self._last.serial + 1 if self._last else 0
-        return Picture(serial, (frames[0].time, frames[-1].time), rows, family.columns(*size))
+        return encode_frames(self._model, frames, self._last.serial + 1 if self._last else 0)

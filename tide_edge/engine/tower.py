@@ -26,7 +26,9 @@ class Tower:
         """Return a vector of length one."""
         vector, pointer = np.empty(self.width, np.float32), self._handle.pointer
         if self.patch_values:
-            patches = np.ascontiguousarray(given, np.float32).reshape(self.length, self.patch_values)
+            patches = np.ascontiguousarray(given, np.float32).reshape(
+                self.length, self.patch_values
+            )
             native().tide_tower_picture(pointer, patches, vector)
         else:
             tokens = np.ascontiguousarray(given, np.int32).reshape(self.length)

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 from tide_edge import config
-from tide_edge.answering.prompt import build_prompt, chances, logits_after
+from tide_edge.answering.prompt import Prompt, build_prompt, chances
 from tide_edge.config import Settings
 from tide_edge.engine.system import has_cpu_kernels
 from tide_edge.errors import ContextFullError, InputError
@@ -132,7 +132,9 @@ class Runner:
         reply = self.model.family.reply("Answer:" if space_joins else "Answer: ")
         present = Present(pause.now, pause.waiting)
         try:
-            logits = logits_after(memory, build_prompt(self.model, memory, present, text, reply))
+            logits = Prompt.after(
+                memory, build_prompt(self.model, memory, present, text, reply)
+            ).logits()
         except InputError as error:
             return Outcome(failure=str(error))
         weights = chances(self.model, logits, [" " * space_joins + letter for letter in letters])

@@ -84,10 +84,19 @@ class Family(ABC):
         frames = (self.unit_seconds or 0) * fps
         return max(1, math.ceil(frames / self.frames_per_picture - 1e-9))
 
-    def prefix(self, system: str | None) -> Unit:
+    def prefix(self, system: str | None, *, as_video: bool = True) -> Unit:
         chat = self._chat
         opening = (chat.before_system, system, chat.after_system) if system else (chat.opening,)
-        return Unit(0, 0, [self._boundary(*opening, self.introduction), *self._opening()])
+        introduction = self.introduction * as_video
+        return Unit(0, 0, [self._boundary(*opening, introduction), *self._opening()])
+
+    def photograph(self, picture: Picture) -> list[Span]:
+        """Lay out a picture that is to be judged alone, and not as a moment of a video."""
+        return self._picture(picture, Segment(*picture.times))
+
+    def close_up(self, whole: Picture, quarters: Sequence[Picture]) -> list[Span]:
+        """Lay out a picture with its quarters, row by row, which show its small text."""
+        return [span for picture in (whole, *quarters) for span in self.photograph(picture)]
 
     def lay_out(self, segment: Segment) -> list[Span]:
         """Return the spans of a segment's pictures and sound."""

@@ -1,6 +1,7 @@
 """SmolVLM2: one square tile a frame, after its timestamp."""
 
 import math
+from collections.abc import Sequence
 
 from tide_edge.engine.vocabulary import Markup
 from tide_edge.families.base import Family
@@ -30,9 +31,23 @@ class SmolVLM2(Family):
         across = math.isqrt(image_tokens) if image_tokens else round(own * scale)
         self.image_tokens = min(max(1, across), _MOST_ACROSS) ** 2
 
+    def photograph(self, picture: Picture) -> list[Span]:
+        return self._tile("", picture)
+
+    def close_up(self, whole: Picture, quarters: Sequence[Picture]) -> list[Span]:
+        spans = []
+        for place, tile in enumerate(quarters):
+            row, column = divmod(place, 2)
+            opening = "\n" * (place == 2) + f"{_EDGE}<row_{row + 1}_col_{column + 1}>"
+            spans += [self._boundary(Markup(opening)), Span(Kind.IMAGE, embeddings=tile.embeddings)]
+        return spans + self._tile("\n\n", whole)
+
     def _picture(self, picture: Picture, segment: Segment) -> list[Span]:
+        return self._tile(f"\nFrame from {clock(picture.times[0])}:", picture)
+
+    def _tile(self, label: str, picture: Picture) -> list[Span]:
         return [
-            self._boundary(Markup(f"\nFrame from {clock(picture.times[0])}:{_EDGE}<global-img>")),
+            self._boundary(Markup(f"{label}{_EDGE}<global-img>")),
             Span(Kind.IMAGE, embeddings=picture.embeddings),
             self._boundary(Markup(_EDGE)),
         ]

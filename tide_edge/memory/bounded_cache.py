@@ -11,7 +11,26 @@ from tide_edge.events import EvictEvent, UnitEvent
 from tide_edge.retention import Arrival, Ledger, Policy, Signal
 from tide_edge.retention.registry import name_of
 from tide_edge.support.times import Stopwatch, clock
-from tide_edge.units import Floats, Mask, Retention, State, Unit
+from tide_edge.units import Floats, Ints, Mask, Retention, State, Unit
+
+# The logits that follow a prompt, and a function from the next token to the next logits.
+Continuation = tuple[Floats, Callable[[int], Floats]]
+
+
+@contextlib.contextmanager
+def aside(kv: KVCache, prompt: Unit, positions: Ints) -> Iterator[Continuation]:
+    """Run `prompt`, and leave no trace of it afterwards."""
+    last = int(positions.max())
+
+    def step(token: int) -> Floats:
+        nonlocal last
+        last += 1
+        return kv.predict([token], None, np.full((1, 3), last, np.int32))
+
+    try:
+        yield kv.predict(prompt.tokens(), prompt.embeddings(), positions), step
+    finally:
+        kv.rollback()
 
 
 class BoundedCache:
@@ -93,24 +112,9 @@ class BoundedCache:
             stopwatch.lap_ms(),
         )
 
-    @contextlib.contextmanager
-    def aside(self, prompt: Unit) -> Iterator[tuple[Floats, Callable[[int], Floats]]]:
-        """Run `prompt` in the cells beyond the budget, and leave no trace of it afterwards.
-
-        Gives the logits that follow it, and a function from the next token to the next logits.
-        """
-        positions = self.ledger.positions_after(prompt)
-        last = int(positions.max())
-
-        def step(token: int) -> Floats:
-            nonlocal last
-            last += 1
-            return self.kv.predict([token], None, np.full((1, 3), last, np.int32))
-
-        try:
-            yield self.kv.predict(prompt.tokens(), prompt.embeddings(), positions), step
-        finally:
-            self.kv.rollback()
+    def aside(self, prompt: Unit) -> contextlib.AbstractContextManager[Continuation]:
+        """Run `prompt` in the cells beyond the budget."""
+        return aside(self.kv, prompt, self.ledger.positions_after(prompt))
 
     def close(self) -> None:
         self.kv.close()

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from tide_edge.archive.index import SharedIndex
+from tide_edge.archive.index import Index, SharedIndex
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.store import file_named, folder_beside, remove_others
@@ -20,10 +20,8 @@ class Archiving:
         self._lane, self._recorder, self._index = lane, recorder, index
         self._left_alone: tuple[Path, State] | None = None  # a loaded memory's, if this has none
 
-    def reader(self) -> Reader:
-        if self._recorder is None:
-            raise InputError("the session keeps no archive")
-        return Reader(self._recorder.store.database)
+    def reader(self) -> Reader | None:
+        return Reader(self._recorder.store.database) if self._recorder else None
 
     def prepare_to_write(self, *, pictures: bool) -> None:
         if (recorder := self._recorder) is None:
@@ -37,10 +35,14 @@ class Archiving:
                 except StorageError as error:
                     raise StorageError(f"{error}; --no-archive goes on without it") from None
 
-    def prepare_to_read(self) -> None:
+    def index(self) -> Index | None:
+        """Return the index model, and load it first if there are pictures to search."""
+        if (recorder := self._recorder) is None:
+            return None
         with contextlib.suppress(StorageError):  # which the reading itself reports
-            if self._recorder and not self._recorder.index and self.reader().last():
-                self._recorder.index = self._index.get(self._lane.events.warn_once)
+            if not recorder.index and Reader(recorder.store.database).last():
+                recorder.index = self._index.get(self._lane.events.warn_once)
+        return recorder.index
 
     def keep_beside(self, memory: Path | None) -> None:
         if self._recorder:

@@ -1,20 +1,38 @@
 """From a question to its answer, as a job that gives way after every token."""
 
+import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
-from tide_edge.answering.decoding import Decoding
-from tide_edge.answering.prompt import build_prompt, check_question, logits_after, room_to_answer
-from tide_edge.errors import InputError, check_text
-from tide_edge.events import AnswerEvent, Event, PieceEvent, QuestionEvent, WarningEvent
+from tide_edge.answering.answerer import Answer, Answerer
+from tide_edge.answering.decoding import Decoding, Sampling
+from tide_edge.answering.looking import Looker
+from tide_edge.answering.prompt import Prompt, build_prompt, check_question
+from tide_edge.answering.recalling import Recall, remembered, tidied
+from tide_edge.answering.timeline import described
+from tide_edge.archive.index import Index
+from tide_edge.archive.reader import Reader
+from tide_edge.archive.scenes import Scene
+from tide_edge.errors import InputError, StorageError, check_text
+from tide_edge.events import (
+    AnswerEvent,
+    Event,
+    Evidence,
+    PieceEvent,
+    ProgressEvent,
+    QuestionEvent,
+    SceneEvent,
+    WarningEvent,
+)
 from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.runtime.jobs import Job, Step, Steps, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
 from tide_edge.runtime.streaming import Streaming
-from tide_edge.support.times import Stopwatch
-from tide_edge.units import Floats
+from tide_edge.support.times import SLACK, Stopwatch
+from tide_edge.units import Floats, Present
 
 
 @dataclass
@@ -25,6 +43,12 @@ class _Question:
     decoding: Decoding
     remember: bool
     is_read_whole: bool  # in which case its reader gets neither pieces nor events
+    period: tuple[float, float] | None
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    first_token_ms: float = 0.0
+    answer: str = ""
+    evidence: list[Evidence] = field(default_factory=list)
+    is_cancelled: bool = False  # any thread may set this
     has_begun: bool = False
     is_awaited: bool = False
     pieces: deque[str] = field(default_factory=deque)
@@ -64,7 +88,7 @@ class AnswerStream(Iterator[str]):
     def cancel(self) -> None:
         """End the answer at its next token, and do not remember it. Any thread may call."""
         if not self._job.is_done:
-            self._question.decoding.cancelled = True
+            self._question.is_cancelled = True
             self._lane.wake()
 
     close = __del__ = cancel
@@ -77,12 +101,21 @@ class Questions:
         self._lane, self._pipeline, self._streaming = lane, pipeline, streaming
         self._current: _Question | None = None
 
-    def ask(self, text: str, max_tokens: int, *, remember: bool, whole: bool) -> AnswerStream:
+    def ask(
+        self,
+        text: str,
+        max_tokens: int,
+        sampling: Sampling,
+        period: tuple[float, float] | None,
+        *,
+        remember: bool,
+        whole: bool,
+    ) -> AnswerStream:
         """Return once the moment that the answer is about has been fixed."""
         model, lane = self._pipeline.model, self._lane
-        decoding = Decoding(model.vocabulary, max_tokens, Stopwatch())
+        decoding = Decoding(model.vocabulary, max_tokens, sampling)
         check_question(model, text)
-        question = _Question(text, decoding, remember, whole)
+        question = _Question(text, decoding, remember, whole, period)
 
         def begin() -> AnswerStream:
             self._make_way()
@@ -104,40 +137,108 @@ class Questions:
         self._make_way()
         return despite_downloads(lambda: self._lane.run(self._logits(text, reply)))
 
+    def describe(
+        self, reader: Reader, index: Index | None, entry: Scene | SceneEvent
+    ) -> SceneEvent:
+        """Give an entry of the timeline its line."""
+
+        def steps() -> Steps[SceneEvent]:
+            with contextlib.closing(Looker(self._pipeline.model, reader)) as looker:
+                work = described(looker, index, entry)
+                try:
+                    while True:
+                        yield Step(Work.ANSWER)
+                        next(work)
+                except StopIteration as end:
+                    self._lane.events.announce(line := end.value)
+                    return cast(SceneEvent, line)
+                finally:
+                    work.close()
+
+        return self._lane.run(steps())
+
     @property
     def is_answering(self) -> bool:
         return self._current is not None
 
     def cancel(self) -> None:
         if question := self._current:
-            question.decoding.cancelled = True
+            question.is_cancelled = True
             self._lane.wake()
 
     def _answer(self, question: _Question) -> Steps[AnswerEvent]:
         """A question's whole path."""
         pipeline, decoding, announce = self._pipeline, question.decoding, self._lane.events.announce
-        next_token = Step(Work.ANSWER, when=lambda: self._is_wanted(question))
+        next_step = Step(Work.ANSWER, when=lambda: self._is_wanted(question))
         yield from self._catch_up()
         with pipeline.lending() as present:
-            prompt = build_prompt(pipeline.model, pipeline.memory, present, question.text)
-            decoding.max_tokens = min(decoding.max_tokens, room_to_answer(pipeline.memory, prompt))
             announce(QuestionEvent(present.time, question.text))
             question.has_begun = True
-            yield next_token
-            for piece in decoding.pieces(pipeline.memory.cache, prompt):
-                self._hand_over(question, piece)
-                yield next_token
-        announce(answer := decoding.event(present.time, question.text))
+            with contextlib.closing(self._pieces(question, present)) as pieces:
+                yield next_step
+                for piece in () if question.is_cancelled else pieces:
+                    if piece is not None:
+                        self._hand_over(question, piece)
+                    yield next_step
+                    if question.is_cancelled:
+                        break
+        total_ms = question.stopwatch.total_ms()
+        answer = AnswerEvent(
+            *(present.time, question.text, question.answer),
+            *(question.first_token_ms or total_ms, decoding.tokens, total_ms),
+            *(decoding.truncated, question.is_cancelled, tidied(question.evidence)),
+        )
+        announce(answer)
         if question.remember and not answer.cancelled:
             yield from self._remember(question, answer)
         return answer
+
+    def _pieces(self, question: _Question, present: Present) -> Generator[str | None, None, None]:
+        """Yield after each piece of work, with the text that it adds to the answer, or None."""
+        with contextlib.closing(self._parts(question, present)) as parts:
+            for part in parts:
+                if isinstance(part, Prompt):
+                    yield from question.decoding.pieces(part)
+                elif isinstance(part, ProgressEvent):
+                    if not question.answer:
+                        self._lane.events.announce(part)
+                    yield None
+                else:
+                    yield part
+
+    def _parts(self, question: _Question, present: Present) -> Answer:
+        """Without an archive, or if it cannot be read, the working memory answers alone."""
+        pipeline, memory = self._pipeline, self._pipeline.memory
+        if recorder := pipeline.recorder:
+            # Frames go on being archived, but the answer is about what there was when it began.
+            reached = (
+                present.time if pipeline.mark else max(present.time, pipeline.next_time - 3 * SLACK)
+            )
+            reader = Reader(recorder.store.database, end=reached + 2 * SLACK)
+            looker = Looker(
+                pipeline.model, reader.within(*question.period) if question.period else reader
+            )
+            system, most = pipeline.settings.system, question.decoding.max_tokens
+            recall = Recall(looker, memory, present, system, most, evidence=question.evidence)
+            is_ongoing = self._streaming.is_streaming or pipeline.clock.place is None
+            answerer = Answerer(recall, recorder.index, is_ongoing=is_ongoing)
+            try:
+                yield from answerer.answer(question.text.strip(), is_narrowed=bool(question.period))
+                return
+            except StorageError as error:
+                self._lane.events.announce(WarningEvent(str(error)))
+            finally:
+                looker.close()
+        if not question.answer:
+            question.evidence[:] = remembered(memory)
+            yield Prompt.after(memory, build_prompt(pipeline.model, memory, present, question.text))
 
     def _logits(self, text: str, reply: str) -> Steps[Floats]:
         pipeline = self._pipeline
         yield from self._catch_up()
         with pipeline.lending() as present:
             prompt = build_prompt(pipeline.model, pipeline.memory, present, text, reply)
-            return logits_after(pipeline.memory, prompt)
+            return Prompt.after(pipeline.memory, prompt).logits()
 
     def _tracked(self, question: _Question) -> Steps[AnswerEvent]:
         self._current = question
@@ -157,10 +258,12 @@ class Questions:
 
     def _is_wanted(self, question: _Question) -> bool:
         """An answer that is in nobody's way is written only as fast as it is read."""
-        is_read = question.is_read_whole or question.is_awaited or question.decoding.cancelled
+        is_read = question.is_read_whole or question.is_awaited or question.is_cancelled
         return is_read or self._lane.is_contended()
 
     def _hand_over(self, question: _Question, piece: str) -> None:
+        question.first_token_ms = question.first_token_ms or question.stopwatch.total_ms()
+        question.answer += piece
         if piece:
             self._lane.events.announce(PieceEvent(piece))
         if piece and not question.is_read_whole:

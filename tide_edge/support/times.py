@@ -49,7 +49,11 @@ def clock(at: float) -> str:
 def written(at: float) -> str:
     """Write seconds as `M:SS`, or `H:MM:SS` from an hour on."""
     minutes, rest = divmod(int(at + SLACK), 60)
-    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}" if minutes >= 60 else f"{minutes}:{rest:02d}"
+    return (
+        f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}"
+        if minutes >= 60
+        else f"{minutes}:{rest:02d}"
+    )
 
 
 class Stopwatch:

@@ -1,0 +1,39 @@
+"""Tells when a picture's text is too small for the vision encoder, and cuts it into tiles."""
+
+import cv2
+import numpy as np
+
+from tide_edge.archive.index import Index
+from tide_edge.support.exiting import using_opencv
+from tide_edge.units import Floats, Pixels
+
+_PAGES = ("a slide with text", "a screenshot", "a page of text")
+_PAGE_SCORE, _PAGE_LEAD = 0.05, 0.035  # the least that a page scores, and its lead over "a photo"
+_LEGIBLE = 8.0  # the height of a letter, in the encoder's pixels
+_LEAST_LETTERS = 12
+_OVERLAP = 0.04  # of the picture, so that a word on a tile's edge is whole in one of them
+
+
+def is_page(index: Index, vector: Floats) -> bool:
+    """Whether a picture is mostly writing, such as a slide or a screen."""
+    score = max(float(index.of_text(text) @ vector) for text in _PAGES)
+    return score >= max(_PAGE_SCORE, float(index.of_text("a photo") @ vector) + _PAGE_LEAD)
+
+
+@using_opencv()
+def has_small_text(pixels: Pixels, encoded_height: int) -> bool:
+    """Whether there are marks shaped like letters that only the picture's full size keeps."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    ink = (cv2.absdiff(grey, cv2.medianBlur(grey, 31)) > 60).astype(np.uint8)
+    boxes = cv2.connectedComponentsWithStats(ink)[2][1:]
+    widths, heights = boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]
+    letters = heights[(heights >= 6) & (widths <= 4 * heights)]
+    small = np.count_nonzero(letters * encoded_height / len(grey) < _LEGIBLE)
+    return bool(small >= max(_LEAST_LETTERS, len(letters) / 4))
+
+
+def quarters(pixels: Pixels) -> list[Pixels]:
+    """Return four tiles, row by row."""
+    height, width = (round(side * (0.5 + _OVERLAP)) for side in pixels.shape[:2])
+    rows, columns = (slice(height), slice(-height, None)), (slice(width), slice(-width, None))
+    return [np.ascontiguousarray(pixels[row, column]) for row in rows for column in columns]

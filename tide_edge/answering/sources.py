@@ -1,0 +1,116 @@
+"""Searches what was said and what is written on slides, for the words of a question."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tide_edge.answering import small_text
+from tide_edge.answering.looking import Looker, Thinking
+from tide_edge.archive import search
+from tide_edge.archive.index import Index
+from tide_edge.archive.keywords import keywords
+from tide_edge.archive.reader import Still
+from tide_edge.archive.search import Quote
+from tide_edge.units import Words
+
+_QUOTES, _CANDIDATES = 3, 64
+_ENOUGH = 0.5  # of a question's keywords, for words to be about it
+_NEXT_SENTENCE = 12.0  # seconds
+_PICTURES = 2
+_STEM = 5  # letters by which a keyword is recognised outside the full-text index
+_READ = "Read out all the text in this image."
+_ABOUT_WRITING = re.compile(
+    r"\b(?:text|writ\w+|says?|read\w*|signs?|labels?|plate|numbers?|title|caption)\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`pending` are words that have been heard and are not in the archive yet."""
+
+    looker: Looker
+    index: Index | None
+    pending: Sequence[Words]
+
+    def words(self) -> Iterator[Words]:
+        reader = self.looker.reader
+        yield from reader.words()
+        yield from (words for words in self.pending if reader.start <= words.time < reader.end)
+
+    def about(self, topic: str) -> list[Words]:
+        """Return, in order, the words that hold the most of the topic, if that is enough."""
+        quotes = self._quotes(topic)
+        best = [one.words for one in quotes if one.share >= max(_ENOUGH, quotes[0].share)]
+        return sorted(best, key=lambda words: words.time)
+
+    def speak_of(self, text: str) -> bool:
+        return bool(self.about(text))
+
+    def tell_of(self, text: str) -> bool:
+        """Whether the answer is more likely said or written than shown."""
+        return self.speak_of(text) or any(map(self.is_page, self._best_stills(text, 1)))
+
+    def passages(self, question: str) -> list[Words]:
+        """Return the words that fit best, best first, and what was said right after the best."""
+        found = [quote.words for quote in self._quotes(question)[:_QUOTES]]
+        for best in found[:1]:
+            following = self.looker.reader.within(best.time, best.time + _NEXT_SENTENCE).words()
+            found += [words for words in itertools.islice(following, 2) if words not in found]
+        return found
+
+    def stills(self, question: str, said: Sequence[Words]) -> list[Still]:
+        """Return the pictures that fit best, and the slide under the best words."""
+        under = (self.looker.reader.at(words.time) for words in said[:1])
+        slides = [still for still in under if still and self.is_page(still)]
+        return list(dict.fromkeys([*self._best_stills(question, _PICTURES), *slides]))
+
+    def spread(self, count: int) -> list[Still]:
+        """Return so many pictures, evenly spread over the time."""
+        reader = self.looker.reader
+        first, last = reader.first(), reader.last()
+        times = np.linspace(first.t0, last.t0, max(0, count)) if first and last else []
+        return [still for time in times if (still := reader.at(time))]
+
+    def is_page(self, still: Still) -> bool:
+        reader = self.looker.reader
+        if self.index is None or not reader.is_indexed():
+            return False
+        return small_text.is_page(self.index, reader.vectors([still.id])[0])
+
+    def wants_reading(self, question: str, still: Still) -> bool:
+        return bool(_ABOUT_WRITING.search(question)) or self.is_page(still)
+
+    def page_about(self, topic: str) -> Thinking[Still | None]:
+        """Return the slide that fits the topic best, if the topic is written on it."""
+        for still in filter(self.is_page, self._best_stills(topic, _PICTURES)):
+            if (yield from self.pages_hold([still], topic)):
+                return still
+        return None
+
+    def pages_hold(self, stills: Sequence[Still], text: str) -> Thinking[bool]:
+        for still in stills:
+            if _share(keywords(text), (yield from self.looker.ask(_READ, still, 48))):
+                return True
+        return False
+
+    def _quotes(self, text: str) -> list[Quote]:
+        if not (terms := keywords(text)):
+            return []
+        fresh = [Quote(words, _share(terms, words.text)) for words in self.pending]
+        found = [*search.quotes(self.looker.reader, terms, _CANDIDATES), *fresh]
+        return sorted((one for one in found if one.share), key=lambda quote: -quote.share)
+
+    def _best_stills(self, text: str, count: int) -> list[Still]:
+        if self.index is None or not (terms := keywords(text)):
+            return []
+        matches = search.pictures(self.looker.reader, self.index.of_text(" ".join(terms)))
+        return [match.best for match in itertools.islice(matches, count)]
+
+
+def _share(terms: Sequence[str], text: str) -> float:
+    return sum(term.removesuffix("s")[:_STEM] in text.lower() for term in terms) / max(
+        1, len(terms)
+    )

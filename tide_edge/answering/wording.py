@@ -1,0 +1,95 @@
+"""The sentences of the answers that code writes."""
+
+import re
+from collections.abc import Sequence
+
+from tide_edge.answering.finding import Appearance
+from tide_edge.answering.reading import Asks, Reading, Thing
+from tide_edge.archive.reader import Reader
+from tide_edge.support.times import written
+from tide_edge.units import Words
+
+DESCRIBE = "Describe this image in one or two sentences."
+
+_LISTED = 12
+_NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
+
+
+def about(
+    reader: Reader, reading: Reading, found: Sequence[Appearance], counts: Sequence[int | None]
+) -> str:
+    """Answer when, how long, how often, how many or whether, from a thing's appearances."""
+    spans = _listed([reader.label_span(one.t0, one.t1) for one in found])
+    unchecked = sum(one.confidence is None for one in found)
+    doubt = f" I had no time to check {unchecked} of these." if unchecked else ""
+    if reading.asks is Asks.COUNT:
+        total = sum(max(1, count or 1) for count in counts)
+        return f"I counted {'about ' * (None in counts)}{total}, at {spans}.{doubt}"
+    if reading.asks is Asks.TIMES:
+        return f"{counted(len(found), 'time')}, at {spans}.{doubt}"
+    if reading.asks is Asks.DURATION:
+        total_time = _length(sum(one.t1 - one.t0 for one in found))
+        return f"About {total_time}{' in all' * (len(found) > 1)}, at {spans}.{doubt}"
+    if reading.asks is Asks.WHETHER:
+        return f"Yes, at {spans}.{doubt}"
+    if reading.is_about_end:
+        if (last := reader.last()) and last.t1 <= found[-1].t1 and len(found) == 1:
+            return f"Not yet: in view from {reader.label(found[0].t0)} to the end."
+        return f"At {times(reader, [one.t1 for one in found])}.{doubt}"
+    if len(found) == 1:
+        return f"At {reader.label(found[0].t0)}, until {reader.label(found[0].t1)}.{doubt}"
+    return f"At {spans}.{doubt}"
+
+
+def appearances(reader: Reader, found: Sequence[Appearance]) -> str:
+    return f"{counted(len(found), 'appearance')}, at {times(reader, [one.t0 for one in found])}"
+
+
+def order(reader: Reader, things: Sequence[Thing], found: Sequence[Appearance]) -> str:
+    (one, other), (first, second) = (thing.name for thing in things), found
+    one = one[:1].upper() + one[1:]
+    if first.t0 == second.t0:
+        return f"{one} and {other} appeared together, at {reader.label(first.t0)}."
+    relation = "before" if first.t0 < second.t0 else "after"
+    return f"{one} ({reader.label(first.t0)}) came {relation} {other} ({reader.label(second.t0)})."
+
+
+def quoted(reader: Reader, words: Words) -> str:
+    return f'At {reader.label(words.time)}: "{" ".join(words.text.split())}"'
+
+
+def named(thing: Thing) -> str:
+    """Quote a clause, which would not fit into a sentence as a noun does."""
+    return thing.name if len(thing.name.split()) <= 2 else f'"{thing.name}"'
+
+
+def times(reader: Reader, moments: Sequence[float]) -> str:
+    labels = [reader.label(time) for time in moments[: _LISTED + 2]]
+    return _listed(labels + [""] * (len(moments) - len(labels)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def number_in(text: str) -> int | None:
+    found = re.search(rf"\d{{1,3}}|\b(?:{'|'.join(_NUMBERS)})\b", text.lower())
+    return found and (int(found[0]) if found[0].isdigit() else _NUMBERS.index(found[0]))
+
+
+def without_ordinals(question: str) -> str:
+    """The model is shown only the one that was meant."""
+    ordinal = (
+        r"(?:second (?:to )?last|most recent|first|second|third|\w+th|\d\w\d?|last|final|latest)"
+    )
+    return re.sub(rf"(?<=\bthe) {ordinal}(?= \w)", "", question, flags=re.IGNORECASE)
+
+
+def _listed(items: Sequence[str]) -> str:
+    if len(items) > _LISTED + 2:
+        items = [*items[:_LISTED], f"{len(items) - _LISTED} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _length(seconds: float) -> str:
+    return counted(round(seconds), "second") if seconds < 120 else written(seconds)
