@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tide_edge.errors import check_text, pick, real_number, whole_number
+from tide_edge.support.sizes import byte_count
 
 MODEL = "smolvlm2-500m"
 BUDGET = 2500
@@ -14,9 +15,9 @@ SPEECH_MODEL = "whisper-tiny"
 SPEECH_DETECTOR = "silero-vad"
 INDEX_MODEL = "siglip-base"
 ARCHIVE_SIZE = "4GB"
-LEAST_ARCHIVE_BYTES = 10**6
 CACHE_TYPE = "f16"
 MAX_TOKENS = 256
+MATCHES = 10
 SAVE_EVERY = 60  # seconds
 QUESTION = "Describe this video."
 QUESTION_ON_SOUND = "What is said or heard?"
@@ -26,6 +27,10 @@ LAYOUTS = {"native": 0, "paged": 1, "suffix": 2, "eager": 3, "gather": 0}
 CACHE_TYPES = {"f16": 1, "q8_0": 8, "f32": 0}
 MAX_FPS = 120
 SPEECH_MODELS = ("whisper-tiny", "whisper-base", "whisper-small")
+
+
+def archive_bytes(size: float | str) -> int:
+    return byte_count(size, "the archive's size", 10**6)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,6 @@ from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Source
 from tide_edge.support.closing import Closing
-from tide_edge.support.sizes import byte_count
 from tide_edge.support.times import interval, period
 from tide_edge.units import Floats, PathLike, Pixels
 
@@ -92,7 +91,7 @@ class Session(Closing):
         )
         check_language(settings.language)
         self.temperature, self.seed = dataclasses.astuple(Sampling(temperature, seed))
-        size = byte_count(archive_size, "the archive's size", config.LEAST_ARCHIVE_BYTES)
+        size = config.archive_bytes(archive_size)
         loading = {"mmproj": mmproj, "quant": quant, "detail": detail, "threads": threads}
         given: dict[str, Any] = {key: value for key, value in loading.items() if value is not None}
         self._owns_model = not isinstance(model, Model)
@@ -290,7 +289,12 @@ class Session(Closing):
         return self._ask(question, max_tokens, remember, start, end, whole=False)
 
     def search(
-        self, text: str, *, start: Time | None = None, end: Time | None = None, limit: int = 10
+        self,
+        text: str,
+        *,
+        start: Time | None = None,
+        end: Time | None = None,
+        limit: int = config.MATCHES,
     ) -> list[MatchEvent]:
         """Find moments by what was seen or said, best first. The stream is not held up."""
         return search(self._read(start, end), self._archiving.index(), text, limit)

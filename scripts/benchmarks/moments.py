@@ -64,7 +64,9 @@ def ask(session: Session, name: str, questions: dict[str, Callable[[AnswerEvent]
     for answer in itertools.compress(answers, (not right for right in results)):
         print(f"  wrong: {answer.question} {answer.text!r}")
     waits = [answer.first_token_ms / 1e3 for answer in answers]
-    report(f"{name} (begun after {statistics.median(waits):.1f} s, at most {max(waits):.1f})", results)
+    report(
+        f"{name} (begun after {statistics.median(waits):.1f} s, at most {max(waits):.1f})", results
+    )
 
 
 def measure(session: Session, photos: list[Photo], every: int) -> None:
@@ -79,14 +81,23 @@ def measure(session: Session, photos: list[Photo], every: int) -> None:
     def names(photo: Photo) -> Callable[[AnswerEvent], bool]:
         """The answer gives this time, and no other."""
         return lambda answer: (
-            answer.text.startswith("At") and all(abs(one.t0 - photo["time"]) <= 2 for one in answer.evidence)
+            answer.text.startswith("At")
+            and all(abs(one.t0 - photo["time"]) <= 2 for one in answer.evidence)
         )
 
     captions = {p["captions"].split(" | ")[0].strip(" .").lower(): p for p in photos[::every]}
-    ask(session, "when, by caption", {f"When did you see {c}?": names(p) for c, p in captions.items()})
+    ask(
+        session,
+        "when, by caption",
+        {f"When did you see {c}?": names(p) for c, p in captions.items()},
+    )
     counts = collections.Counter(name for photo in photos for name in photo["objects"].split("; "))
     single = {n: p for p in photos for n in p["objects"].split("; ") if counts[n] == 1}
-    ask(session, "when, by an object", {f"When did the {n} appear?": names(p) for n, p in single.items()})
+    ask(
+        session,
+        "when, by an object",
+        {f"When did the {n} appear?": names(p) for n, p in single.items()},
+    )
     absent = [name for name in " ".join(_ABSENT.split()).split(", ") if name not in counts]
     questions = [
         form.format(name if "the {}" in form else f"a {name}")

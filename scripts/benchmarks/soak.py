@@ -22,10 +22,11 @@ import cv2
 import numpy as np
 import psutil
 
+from scripts.benchmarks.reuse import reuse_results
 from scripts.twins import files_of
 from tide_edge import AlertEvent, Model, Session, Source, UnitEvent
 from tide_edge.sources.frames import Frame
-from tide_edge.units import Floats, Pixels
+from tide_edge.units import Pixels
 
 _PERIODS = 24  # the first is the warm-up, and the second the yardstick
 _MEMORY_GROWTH, _TIME_GROWTH = 0.02, 0.10
@@ -55,19 +56,6 @@ def looped(options: argparse.Namespace, count: int) -> Iterator[Pixels]:
     early, late = frames(options.early)[0], frames(options.late)[0]
     for index, frame in zip(range(count), itertools.cycle(frames(options.loop))):
         yield late if index >= count - 2 else early if index - count // 50 in (0, 1) else frame
-
-
-class Remembering(Model):
-    """Encodes each picture once."""
-
-    def __init__(self, threads: int) -> None:
-        super().__init__(threads=threads)
-        self._known: dict[int, Floats] = {}
-
-    def encode(self, frames: Pixels) -> Floats:
-        if (key := hash(frames.tobytes())) not in self._known:
-            self._known[key] = super().encode(frames)
-        return self._known[key]
 
 
 def soak(session: Session, frames: Iterator[Pixels], count: int, folder: Path) -> list[Period]:
@@ -124,7 +112,8 @@ def main() -> None:
     options = parser.parse_args()
     count = round(options.hours * 3600 * options.fps)
     if options.loop:
-        session = Session(Remembering(options.threads), fps=options.fps)
+        reuse_results(model := Model(threads=options.threads))
+        session = Session(model, fps=options.fps)
         frames = looped(options, count)
     else:
         weights, projector = files_of("qwen3.5-small")

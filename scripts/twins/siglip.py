@@ -34,7 +34,11 @@ def build(folder: Path) -> None:
         model_prefix=source / "spiece",
         model_type="bpe",
         vocab_size=_VOCABULARY,
-        **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "minloglevel": 2},
+        pad_id=0,
+        eos_id=1,
+        unk_id=2,
+        bos_id=-1,
+        minloglevel=2,
     )
     write_siglip({name: source / name for name in SOURCE_FILES}, IndexFiles.inside(folder), "Q8_0")
 

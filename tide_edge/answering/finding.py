@@ -130,7 +130,7 @@ class Finder:
         least = min(least, score) if math.isfinite(least) else search.least_beside(score, 0.0)
         first, last = search.run_around(self._scores, place, least, self._is_seen)
         ids = [int(self._ids[one]) for one in (first, place, last)]
-        first_id, last_id = self._reader.uncut(*ids, CUT)
+        first_id, last_id = self._reader.uncut(ids, CUT)
         first, last = np.searchsorted(self._ids, [first_id, last_id], "right") - 1
         self._is_seen[first : last + 1] = True
         t0, t1 = self._reader.still(first_id).t0, self._reader.still(self._ids[last]).t1

@@ -11,7 +11,7 @@ from tide_edge.errors import InputError
 from tide_edge.support.times import SLACK, interval, seconds
 
 _NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
-_COUNTS = {word: count for count, word in enumerate(_NUMBERS, 1)}
+_COUNTS: dict[str, float] = {word: count for count, word in enumerate(_NUMBERS, 1)}
 _COUNTS |= {"a": 1, "an": 1, "few": 3, "a few": 3, "half an": 0.5, "twenty": 20, "thirty": 30}
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DAY_PARTS = {  # hours from today's midnight
@@ -91,7 +91,8 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
 
     def part_of_day(name: str) -> Period:
         midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
-        return Period(*(_at(reader, midnight + timedelta(hours=h)) for h in _DAY_PARTS[name]))
+        start, end = (_at(reader, midnight + timedelta(hours=h)) for h in _DAY_PARTS[name])
+        return Period(start, end)
 
     return {
         rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}})(?: and | to | until | ?[-\u2013] ?)({_TIME})": span,

@@ -71,7 +71,7 @@ class Sources:
         """Return so many pictures, evenly spread over the time."""
         reader = self.looker.reader
         first, last = reader.first(), reader.last()
-        times = np.linspace(first.t0, last.t0, max(0, count)) if first and last else []
+        times = np.linspace(first.t0, last.t0, max(0, count)).tolist() if first and last else []
         return [still for time in times if (still := reader.at(time))]
 
     def is_page(self, still: Still) -> bool:

@@ -48,7 +48,7 @@ def quantised(rows: Floats) -> tuple[Floats, NDArray[np.int8]]:
 
 def rows_of(scales: bytes, levels: bytes) -> Floats:
     factors = np.frombuffer(scales, "<f4")[:, None]
-    return factors * np.frombuffer(levels, np.int8).reshape(len(factors), -1)
+    return np.asarray(factors * np.frombuffer(levels, np.int8).reshape(len(factors), -1), "f4")
 
 
 def entry_of(picture: int, time: float, vector: Floats) -> bytes:

@@ -61,8 +61,9 @@ class Reader:
         """If the picture has been thinned away since it was found, return the next."""
         return self._still("id >= ? ORDER BY id", int(picture)) or Still(0, self.start, self.start)
 
-    def uncut(self, first: int, middle: int, last: int, novelty: float) -> tuple[int, int]:
-        """Narrow the ids `first` and `last` to where no picture so novel parts them from `middle`."""
+    def uncut(self, ids: Sequence[int], novelty: float) -> tuple[int, int]:
+        """Of a first, a middle and a last id, move the outer two in past any picture so novel."""
+        first, middle, last = ids
         query = "SELECT {}(id) FROM pictures WHERE id > ? AND id <= ? AND novelty >= ?"
         before = self.database.value(query.format("max"), first, middle, novelty)
         after = self.database.value(query.format("min"), middle, last, novelty)

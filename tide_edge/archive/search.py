@@ -66,11 +66,15 @@ def quotes(reader: Reader, terms: Sequence[str], limit: int) -> list[Quote]:
     return sorted(ranked, key=lambda quote: -quote.share)
 
 
+def check_search(text: object, limit: object) -> None:
+    if not check_text("the search text", text).strip():
+        raise InputError("the search text is empty")
+    whole_number("the limit", limit, 1, MAX_MATCHES)
+
+
 def search(reader: Reader, index: Index | None, text: str, limit: int) -> list[MatchEvent]:
     """Return the best matches first. Scores run from 0 to 1, and are not probabilities."""
-    if not (text := check_text("the search text", text).strip()):
-        raise InputError("the search text is empty")
-    limit = whole_number("the limit", limit, 1, MAX_MATCHES)
+    check_search(text, limit)
     matches = [
         MatchEvent(
             one.words.time, reader.end_of(one.words), "words", round(one.share, 3), one.words.text
@@ -93,7 +97,7 @@ def pictures(reader: Reader, vector: Floats) -> Iterator[Stretch]:
             return
         if not is_taken[peak]:
             first, last = run_around(values, peak, least_beside(best, unrelated), is_taken)
-            ids = reader.uncut(*(int(found.ids[place]) for place in (first, peak, last)), CUT)
+            ids = reader.uncut(found.ids[[first, peak, last]].tolist(), CUT)
             first, last = np.searchsorted(found.ids, ids, "right") - 1
             is_taken[first : last + 1] = True
             t0, t1 = reader.still(ids[0]).t0, reader.still(found.ids[last]).t1

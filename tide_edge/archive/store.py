@@ -41,11 +41,11 @@ def file_named(memory: Path, state: State) -> Path:
 class Store:
     """An archive is temporary, or borrowed from a saved memory, or kept beside one and locked."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, database: Database | None = None) -> None:
         self.size = size
         self.home: Path | None = None  # the folder in which to keep it, from the next save there
         self.saved: Checkpoint | None = None  # of a loaded memory, until the stream goes on
-        self._database = Database(None)
+        self._database = database or Database(None)
         self._lock: filelock.BaseFileLock | None = None
         self._process = os.getpid()
 

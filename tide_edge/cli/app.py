@@ -122,10 +122,11 @@ def command_line() -> Any:
     models = typer.Typer(cls=_Group)
     root.callback(epilog="Start with: tide-edge demo")(_root)
     models.callback(invoke_without_command=True)(_models)
-    for kind in (options.Run, options.Webcam, options.Ask, options.Demo, options.Eval):
+    watching = (options.Run, options.Webcam, options.Demo)
+    saved = (options.Ask, options.Search, options.Timeline, options.Export)
+    tools = (options.Eval, options.Bench, options.Doctor, options.Completion)
+    for kind in (*watching, *saved, *tools):
         _add(root, kind)
-    for other in (options.Bench, options.Doctor, options.Completion):
-        _add(root, other)
     for action in (options.List, options.Pull, options.Rm):
         _add(models, action, "models")
     root.add_typer(models, name="models")

@@ -55,6 +55,35 @@ class AnswerLength:
     max_tokens: Annotated[
         int | None, flag("--max-tokens N", "The longest answer.", QUESTIONS, config.MAX_TOKENS)
     ] = None
+    temperature: Annotated[
+        float | None, flag("--temperature X", "Above 0, sample the answer's words.", QUESTIONS, 0)
+    ] = None
+    seed: Annotated[
+        int | None, flag("--seed N", "Make a sampled answer repeat.", QUESTIONS, "at random")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Period:
+    start: Annotated[str | None, flag("--start TIME", "Only from this time on.")] = None
+    end: Annotated[str | None, flag("--end TIME", "Only before this time.")] = None
+
+
+@dataclass(kw_only=True)
+class Report:
+    report: Annotated[
+        str | None, flag("--report FILE.html", "Write a page of answers and evidence.", FILES)
+    ] = None
+
+
+@dataclass(kw_only=True)
+class OwnRetention:
+    policy: Annotated[
+        str | None, flag("--policy module:Class", "If the memory was made with your own.", EXPERT)
+    ] = None
+    signal: Annotated[
+        str | None, flag("--signal module:Class", "If the memory was made with your own.", EXPERT)
+    ] = None
 
 
 @dataclass(kw_only=True)
@@ -77,7 +106,7 @@ class Sampling:
 
 
 @dataclass(kw_only=True)
-class Watching(Sampling, Question):
+class Watching(Report, Sampling, Question):
     ask_at: Annotated[
         Texts, flag("--ask-at TIME TEXT", "Ask on reaching TIME. May be repeated.", QUESTIONS)
     ] = None
@@ -99,8 +128,12 @@ class Watching(Sampling, Question):
     resume: Annotated[
         str | None, flag("--resume FILE", "Go on from a saved memory, with its settings.", FILES)
     ] = None
-    report: Annotated[
-        str | None, flag("--report FILE.html", "Write a page that shows what is remembered.", FILES)
+    no_archive: Annotated[
+        bool, flag("--no-archive", "Keep no pictures or words on the disk.", FILES)
+    ] = False
+    archive_size: Annotated[
+        str | None,
+        flag("--archive-size SIZE", "Past this, thin old pictures.", FILES, config.ARCHIVE_SIZE),
     ] = None
 
 

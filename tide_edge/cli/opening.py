@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any
 
 from tide_edge import config
+from tide_edge.answering.decoding import Sampling
 from tide_edge.cli import flags
-from tide_edge.cli.options import Ask
+from tide_edge.cli.options import Saved
 from tide_edge.config import Settings
 from tide_edge.engine.whisper import check_language
 from tide_edge.errors import InputError
@@ -37,17 +38,29 @@ def open_model(options: flags.Loading) -> Model:
     return Model(options.model or config.MODEL, **_model_options(options))
 
 
-def open_session(options: flags.NewSession | Ask, **fixed: Any) -> Session:
+def open_session(
+    options: flags.NewSession | Saved, *, archives: bool = True, **fixed: Any
+) -> Session:
     """`fixed` are settings that have no flag in this command. Closing the model closes both."""
     settings = given(options, _SETTINGS) | fixed
-    changes = {} if isinstance(options, Ask) else dict(policy_options(options))
-    if path := getattr(options, "resume", None):
-        return _resumed(path, options, settings, changes)
+    changes = {} if isinstance(options, Saved) else dict(policy_options(options))
+    sampling = given(options, "temperature seed")
+    archive = given(options, "archive_size")
+    if getattr(options, "no_archive", False) or not archives:
+        archive["archive"] = False
     # These can be refused before a model is downloaded.
+    Sampling(**sampling)
+    config.archive_bytes(archive.get("archive_size", config.ARCHIVE_SIZE))
+    if path := getattr(options, "resume", None):
+        session = _resumed(path, options, settings, changes, archive)
+        vars(session).update(sampling)
+        return session
     check_language(Settings(**{"fps": 1.0, **settings}).language)
     policy = make_policy(options.policy or config.POLICY, changes)
     signal = make_signal(options.signal or config.SIGNAL)
-    return Session(open_model(options), policy=policy, signal=signal, **settings)
+    return Session(
+        open_model(options), policy=policy, signal=signal, **settings, **sampling, **archive
+    )
 
 
 def _model_options(options: flags.Loading) -> dict[str, Any]:
@@ -56,13 +69,22 @@ def _model_options(options: flags.Loading) -> dict[str, Any]:
 
 
 def _resumed(
-    path: str, options: flags.NewSession | Ask, settings: dict[str, Any], changes: dict[str, str]
+    path: str,
+    options: flags.NewSession | Saved,
+    settings: dict[str, Any],
+    changes: dict[str, str],
+    archive: dict[str, Any],
 ) -> Session:
     if changes and not options.policy:
         raise InputError("with --resume, --policy-option needs --policy")
     policy = make_policy(options.policy, changes) if options.policy and changes else options.policy
     session = Session.load(
-        path, options.model, policy=policy, signal=options.signal, **_model_options(options)
+        path,
+        options.model,
+        policy=policy,
+        signal=options.signal,
+        **archive,
+        **_model_options(options),
     )
     wanted = dataclasses.replace(session.settings, **settings)
     for name in sorted(settings.keys() - {"max_tokens"}):

@@ -8,6 +8,7 @@ from tide_edge.cli import flags
 from tide_edge.cli.flags import EXPERT, FILES, MODEL, SOUND, STREAM, Texts, argument, flag
 from tide_edge.errors import InputError
 
+_MEMORY = argument("FILE", "A memory that --save wrote.")
 _RESULTS = "Results"
 _SWEEP = "Several, repeated or with commas, are compared."
 
@@ -67,17 +68,51 @@ class Webcam(Options, flags.NewSession, flags.Watching):
 
 
 @dataclass(kw_only=True)
-class Ask(Options, flags.Loading, flags.AnswerLength, flags.Question, flags.Output):
+class Saved(Options, flags.OwnRetention, flags.Loading, flags.Period, flags.Output):
+    resume: Annotated[str, _MEMORY]
+
+
+@dataclass(kw_only=True)
+class Ask(Saved, flags.Report, flags.AnswerLength, flags.Question):
     """Ask about a saved memory."""
 
-    examples = ('ask door.tide -q "Did anyone come?"',)
-    resume: Annotated[str, argument("FILE", "A memory that --save wrote.")]
-    policy: Annotated[
-        str | None, flag("--policy module:Class", "If the memory was made with your own.", EXPERT)
-    ] = None
-    signal: Annotated[
-        str | None, flag("--signal module:Class", "If the memory was made with your own.", EXPERT)
-    ] = None
+    examples = (
+        'ask door.tide -q "Did anyone come?"',
+        'ask talk.tide -q "What was said?" --start 10:00 --end 12:00',
+    )
+    no_archive: Annotated[
+        bool, flag("--no-archive", "Answer from the working memory alone.", FILES)
+    ] = False
+
+
+@dataclass(kw_only=True)
+class Search(Options, flags.Period, flags.Output):
+    """Find moments by what was seen or said, best first."""
+
+    examples = ('search door.tide "a man with a parcel"',)
+    file: Annotated[str, _MEMORY]
+    text: Annotated[str, argument("TEXT", "A description of a picture, or words that were said.")]
+    limit: Annotated[int, flag("--limit N", "The most matches.", None, config.MATCHES)] = (
+        config.MATCHES
+    )
+
+
+@dataclass(kw_only=True)
+class Timeline(Saved):
+    """List the scenes, events and alerts of a saved memory."""
+
+    examples = ("timeline lecture.tide",)
+
+
+@dataclass(kw_only=True)
+class Export(Options, flags.Period):
+    """Write the transcript, a frame or a clip from a saved memory."""
+
+    examples = ("export talk.tide talk.srt", "export door.tide visit.mp4 --start 2:04 --end 2:16")
+    file: Annotated[str, _MEMORY]
+    target: Annotated[
+        str, argument("OUT", "Words as .srt, .vtt or .txt, a frame as .jpg, or a clip as .mp4.")
+    ]
 
 
 @dataclass(kw_only=True)
@@ -104,6 +139,9 @@ class Eval(Options, flags.Cache, flags.Loading, flags.Tracks, flags.Sampling, fl
     ] = None
     task: Annotated[Texts, flag("--task NAME", "Take only the questions of this task.")] = None
     lists: Annotated[bool, flag("--list", "Only show how each question is read.")] = False
+    archive: Annotated[
+        bool, flag("--archive", "Answer with the archive, and not from the cache alone.", MODEL)
+    ] = False
     baseline: Annotated[
         str | None,
         flag("--baseline ROW", "Words that name the row to test against.", _RESULTS, "the first"),

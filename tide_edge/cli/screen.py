@@ -40,6 +40,8 @@ _STYLES = {
 
 class Screen(View):
     def __init__(self, watcher: Watcher, name: str, submit: Callable[[str], None]) -> None:
+        super().__init__(watcher.session)
+        self._working = ""
         self._watcher, self._name, self._submit = watcher, printable(name), submit
         self._summary = watcher.session.summary()
         self._entries: deque[tuple[str, str]] = deque(maxlen=_ENTRIES)
@@ -57,6 +59,10 @@ class Screen(View):
     def note(self, message: str) -> None:
         self._add("class:dim", message)
 
+    def working(self, message: str) -> None:
+        self._working = printable(message)
+        self.app.invalidate()
+
     def alert(self, message: str) -> None:
         self._add("class:alert", message)
 
@@ -65,6 +71,7 @@ class Screen(View):
         self._answer = None
 
     def piece(self, text: str) -> None:
+        self._working = ""
         if self._answer is None or self._answer >= len(self._entries):
             self._add("", "")
             self._answer = 0
@@ -172,6 +179,8 @@ class Screen(View):
         room = max(1, rows - 1 - (self._top_rows() + 3) * (rows >= 12))
         lines: Fragments = []
         entries = list(self._entries.copy())
+        if self._working:
+            entries.append(("class:dim", f"[{self._working}]"))
         if pending := self._watcher.pending:
             entries.append(("class:dim", f"[catching up] {printable(pending)}"))
         for style, text in reversed(entries):

@@ -2,15 +2,24 @@
 
 from abc import ABC, abstractmethod
 
-from tide_edge.cli.printable import printable
 from tide_edge.cli.progress import Bar
 from tide_edge.cli.terminal import print_json
-from tide_edge.events import AlertEvent, AnswerEvent, Event, SummaryEvent, WarningEvent
+from tide_edge.cli.wrapping import Wrapping
+from tide_edge.events import AlertEvent, AnswerEvent, Event, Evidence, SummaryEvent, WarningEvent
 from tide_edge.session import Session
-from tide_edge.support.times import clock
+from tide_edge.support.times import clock, written
+
+_SPANS = 6  # of each kind of evidence
 
 
 class View(ABC):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @abstractmethod
+    def working(self, message: str) -> None:
+        """Show what is being done for an answer, until that begins."""
+
     @abstractmethod
     def note(self, message: str) -> None: ...
 
@@ -33,16 +42,33 @@ class View(ABC):
             self.alert(f"[{clock(event.t)}] alert: {event.condition} ({event.confidence:.0%})")
         elif isinstance(event, AnswerEvent):
             self.piece("\n")
+            if event.evidence:
+                self.note(self._evidence(event.evidence))
             if event.truncated:
                 self.note("warning: the answer was cut short; --max-tokens allows a longer one")
+
+    def _evidence(self, evidence: list[Evidence]) -> str:
+        reader, parts = self._session.archive, []
+        for kind, name in (("picture", "seen"), ("words", "said")):
+            spans = [
+                reader.label_span(one.t0, one.t1)
+                if reader
+                else f"{written(one.t0)}-{written(one.t1)}"
+                for one in evidence
+                if one.kind == kind
+            ]
+            more = f" and {len(spans) - _SPANS} more" * (len(spans) > _SPANS)
+            parts += [f"{name} {', '.join(spans[:_SPANS])}{more}"] * bool(spans)
+        return f"evidence: {'; '.join(parts)}"
 
 
 class Lines(View):
     """Answers and alerts go to stdout, or with `as_json` every record does."""
 
     def __init__(self, session: Session, bar: Bar, as_json: bool) -> None:
+        super().__init__(session)
         self.extent: tuple[float, float] | None = None  # of the stream, if its end is known
-        self._session, self._bar, self._as_json = session, bar, as_json
+        self._bar, self._as_json, self._out = bar, as_json, Wrapping()
         self._is_mid_line = False
 
     def show(self, event: Event) -> None:
@@ -53,6 +79,9 @@ class Lines(View):
 
     def note(self, message: str) -> None:
         self._bar.note(message)
+
+    def working(self, message: str) -> None:
+        self._bar.show(message, 0, None)
 
     def alert(self, message: str) -> None:
         self.piece("\n" * self._is_mid_line + f"{message}\n")
@@ -65,10 +94,12 @@ class Lines(View):
     def piece(self, text: str) -> None:
         if not self._as_json:
             self._bar.hide()
-            print(printable(text), end="", flush=True)
+            self._out.write(text)
             self._is_mid_line = not text.endswith("\n")
 
     def progress(self, summary: SummaryEvent) -> None:
+        if self._is_mid_line:
+            return
         session, now = self._session, self._session.time
         place = clock(now) + (f" of {clock(max(now, self.extent[1]))}" if self.extent else "")
         speed = f"{summary.media_seconds / max(summary.wall_seconds, 1e-3):.2f}x real time"

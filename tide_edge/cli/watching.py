@@ -16,6 +16,7 @@ from tide_edge.events import (
     EvictEvent,
     MarkEvent,
     PieceEvent,
+    ProgressEvent,
     QuestionEvent,
     SkipEvent,
     UnitEvent,
@@ -36,6 +37,7 @@ class Plan:
     start: float | None = None
     end: float = math.inf
     questions: Sequence[str] = ()
+    about: tuple[str | None, str | None] = (None, None)  # the period that questions are about
     timed: Sequence[tuple[float, str]] = ()
     every: float = math.inf
     alerts: Sequence[str] = ()
@@ -147,7 +149,8 @@ class Watcher:
     def answer(self, question: str, *, announce: bool, remember: bool = False) -> None:
         self._announces, self.pending = announce, question
         try:
-            self.session.ask(question, remember=remember)
+            start, end = self.plan.about
+            self.session.ask(question, remember=remember, start=start, end=end)
         finally:
             self.pending = None
 
@@ -157,6 +160,8 @@ class Watcher:
             self.view.question(event.t, event.question, announce=self._announces)
         elif isinstance(event, PieceEvent):
             self.view.piece(event.text)
+        elif isinstance(event, ProgressEvent):
+            self.view.working(event.message)
         elif not isinstance(event, MarkEvent):
             self.view.show(event)
         if isinstance(event, UnitEvent | SkipEvent):

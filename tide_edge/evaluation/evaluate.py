@@ -12,6 +12,7 @@ from tide_edge.evaluation.questions import Question, Skipped
 from tide_edge.evaluation.rows import Row
 from tide_edge.evaluation.runner import Runner
 from tide_edge.evaluation.table import key_of
+from tide_edge.evaluation.tape import pictures_of
 from tide_edge.evaluation.videos import Videos
 from tide_edge.sources.container import Location
 
@@ -80,6 +81,7 @@ class Evaluation:
             self._of(row, job).append(run)
         if tape and not self._keep_tapes:
             tape.unlink(missing_ok=True)
+            pictures_of(tape).unlink(missing_ok=True)
 
     def _of(self, row: Row, job: Job) -> list[Run]:
         return self._done[key_of(row), job.fingerprint]

@@ -1,5 +1,6 @@
 """Streams each video once, and plays its encoded segments to every row."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
@@ -13,11 +14,17 @@ import numpy as np
 import psutil
 
 from tide_edge import config
-from tide_edge.answering.prompt import Prompt, build_prompt, chances
+from tide_edge.answering.answerer import Answerer
+from tide_edge.answering.looking import Looker
+from tide_edge.answering.prompt import Prompt, build_prompt, chances, check_question
+from tide_edge.answering.recalling import Recall
+from tide_edge.archive.index import Index
+from tide_edge.archive.reader import Reader
+from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.engine.system import has_cpu_kernels
 from tide_edge.errors import ContextFullError, InputError
-from tide_edge.evaluation import tape
+from tide_edge.evaluation import archives, tape
 from tide_edge.evaluation.journal import Outcome, Run
 from tide_edge.evaluation.questions import Question
 from tide_edge.evaluation.rows import Row
@@ -26,7 +33,7 @@ from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.model import Model
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.sources.source import Source
-from tide_edge.support.times import Stopwatch
+from tide_edge.support.times import SLACK, Stopwatch
 from tide_edge.units import Present, Segment
 
 
@@ -41,11 +48,12 @@ class Runner:
     cache: Path
     warn: Callable[[str], None]
     progress: Callable[[float], None]
+    index: Index | None = None  # if given, questions are answered with an archive
 
     def describe(self, row: Row) -> Row:
         """Return the row with everything else that bears on its result."""
         cache = {"cache_type": self.settings.cache_type, "system": self.settings.system}
-        return {**row, **cache, **self._encoding()}
+        return {**row, **cache, **self._encoding(), **({"archive": True} if self.index else {})}
 
     def check(self, row: Row) -> None:
         """Refuse a row that cannot work, before anything is watched."""
@@ -59,13 +67,19 @@ class Runner:
             source = Source(path, audio=self.audio, subtitles=self.subtitles)
             steps = tape.encode(self.model, self.settings, source, marks, self.warn)
             tape.record(target, self._watched(steps))
+        if self.index and not (pictures := tape.pictures_of(target)).exists():
+            archives.record_pictures(path, pictures, self.index, self.settings.fps, self.progress)
         return target
 
     def run(self, row: Row, recorded: Path, fingerprint: str, questions: Sequence[Question]) -> Run:
         memory, process = self._memory(row), psutil.Process()
         outcomes: dict[str, Outcome] = {}
         units, busy_ms, span, rss, failure = 0, 0.0, 0, 0, "the video ended early"
+        stack, recorder = contextlib.ExitStack(), None
         try:
+            if self.index:
+                replaying = archives.replaying(tape.pictures_of(recorded), self.settings.fps)
+                recorder = stack.enter_context(replaying)
             for step in self._watched(tape.replay(recorded)):
                 if isinstance(step, tape.Pause):
                     due = (
@@ -73,10 +87,12 @@ class Runner:
                         for q in questions
                         if step.mark == (math.inf if q.time is None else q.time)
                     )
-                    outcomes |= {q.id: self._ask(memory, q, step) for q in due}
+                    outcomes |= {q.id: self._ask(memory, recorder, q, step) for q in due}
                 else:
                     stopwatch = Stopwatch()
                     added = [event for event in memory.store(step) if isinstance(event, UnitEvent)]
+                    if recorder:
+                        recorder.record(None, [step])
                     units += len(added)
                     busy_ms += stopwatch.total_ms() + step.encode_ms
                     span = max([span, *(event.span for event in added)])
@@ -86,6 +102,7 @@ class Runner:
         except ContextFullError:
             failure = "the context was used up"
         finally:
+            stack.close()
             memory.close()
         outcomes = {q.id: outcomes.get(q.id) or Outcome(failure=failure) for q in questions}
         sizes = (memory.cache.peak_cells, span, round(rss / 2**20, 1))
@@ -121,7 +138,13 @@ class Runner:
             self.progress(step.now if isinstance(step, tape.Pause) else step.t1)
             yield step
 
-    def _ask(self, memory: WorkingMemory, question: Question, pause: tape.Pause) -> Outcome:
+    def _ask(
+        self,
+        memory: WorkingMemory,
+        recorder: Recorder | None,
+        question: Question,
+        pause: tape.Pause,
+    ) -> Outcome:
         """Begin the model's reply with "Answer:", and take the likeliest letter."""
         letters, stopwatch = LETTERS[: len(question.options)], Stopwatch()
         lines = [f"{letter}. {one}" for letter, one in zip(letters, question.options, strict=True)]
@@ -131,15 +154,29 @@ class Runner:
         space_joins = all(len(self.model.vocabulary.tokenize(f" {one}")) == 1 for one in letters)
         reply = self.model.family.reply("Answer:" if space_joins else "Answer: ")
         present = Present(pause.now, pause.waiting)
+
+        def likeliest(prompt: Prompt) -> int:
+            choices = [" " * space_joins + letter for letter in letters]
+            return int(np.argmax(chances(self.model, prompt.logits(), choices)))
+
         try:
-            logits = Prompt.after(
-                memory, build_prompt(self.model, memory, present, text, reply)
-            ).logits()
+            if recorder is None:
+                unit = build_prompt(self.model, memory, present, text, reply)
+                chosen = likeliest(Prompt.after(memory, unit))
+            else:
+                check_question(self.model, text, reply)
+                reader = Reader(recorder.store.database, end=pause.now + 2 * SLACK)
+                with contextlib.closing(Looker(self.model, reader)) as looker:
+                    recall = Recall(looker, memory, present, self.settings.system, 1, reply)
+                    parts = Answerer(
+                        recall, self.index, is_ongoing=math.isfinite(pause.mark)
+                    ).answer(text)
+                    first = next(part for part in parts if isinstance(part, str | Prompt))
+                    chosen = letters.index(first[0]) if isinstance(first, str) else likeliest(first)
         except InputError as error:
             return Outcome(failure=str(error))
-        weights = chances(self.model, logits, [" " * space_joins + letter for letter in letters])
         kept = None
         if question.evidence:
             start, end = question.evidence
             kept = any(u.whole and u.t0 < end and u.t1 > start for u in memory.cache.ledger.kept())
-        return Outcome(int(np.argmax(weights)), stopwatch.total_ms(), kept)
+        return Outcome(chosen, stopwatch.total_ms(), kept)

@@ -59,6 +59,11 @@ def encode(
         yield from (Pause(mark, now, Segment(now, now)) for mark in due)
 
 
+def pictures_of(path: Path) -> Path:
+    """Return where the archive of a tape's pictures lies, if one is asked for."""
+    return path.with_suffix(".sqlite")
+
+
 def record(path: Path, steps: Iterator[Segment | Pause]) -> None:
     """Each step is a line of JSON, and then its arrays."""
     with replacing(path) as file:

@@ -1,13 +1,13 @@
 """Collects what a run's page shows, in bounded memory, and writes it."""
 
-import base64
 import collections
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from tide_edge.errors import StorageError
 from tide_edge.events import (
     AlertEvent,
     AnswerEvent,
@@ -18,18 +18,16 @@ from tide_edge.events import (
     WarningEvent,
 )
 from tide_edge.outputs.charts import Series, chart
+from tide_edge.outputs.findings import Finding, archived_thumbnail, finding, thumbnail
 from tide_edge.outputs.page import write_page
 from tide_edge.outputs.samples import Thinned
 from tide_edge.session import Session
-from tide_edge.sources.frames import resize
-from tide_edge.support.exiting import using_opencv
 from tide_edge.support.times import clock
-from tide_edge.units import Pixels
 
 _POINTS = 400
 _GONE_TILES, _KEPT_TILES = 48, 160
 _TILE = (72, 128)  # at most, in pixels
-_ENTRIES, _ENTRY_LENGTH = 200, 4000  # of the log, and characters in each
+_ENTRIES = 200  # of the log
 _PAGE, _MOST_PAGES = 64, 1024
 _CLASSES = ("empty", "must-keep", "history", "recent")
 
@@ -54,7 +52,8 @@ class RunReport:
         self._stage_ms: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._units = 0
         self._log: collections.deque[Event] = collections.deque(maxlen=_ENTRIES)
-        self._logged = 0
+        self._log.extend(session.archive.alerts(_ENTRIES) if session.archive else ())
+        self._logged = len(self._log)
 
     def add(self, event: Event) -> None:
         if isinstance(event, UnitEvent):
@@ -81,7 +80,6 @@ class RunReport:
             Series("span", [(unit.t0, unit.span) for unit in usage]),
             Series("budget", [(unit.t0, summary.budget) for unit in usage[:1] + usage[-1:]]),
         ]
-        log = [event.to_dict() for event in self._log.copy()]
         write_page(
             path,
             "run.html",
@@ -93,12 +91,23 @@ class RunReport:
             pages=pages[:_MOST_PAGES],
             page_count=len(pages),
             stages={name: total / max(1, self._units) for name, total in self._stage_ms.items()},
-            log=[
-                {k: v[:_ENTRY_LENGTH] if isinstance(v, str) else v for k, v in e.items()}
-                for e in log
-            ],
+            findings=self._findings(),
             logged=self._logged,
         )
+
+    def _findings(self) -> list[Finding]:
+        reader = self._session.archive
+        try:
+            return [finding(event, reader) for event in self._log.copy()]
+        except StorageError:  # the page is still of use without its evidence
+            return [finding(event, None) for event in self._log.copy()]
+
+    def _picture_at(self, time: float) -> str:
+        with contextlib.suppress(StorageError):
+            return self._pictures.get(time) or archived_thumbnail(
+                self._session.archive, time, *_TILE
+            )
+        return ""
 
     def _add_unit(self, unit: UnitEvent) -> None:
         self._units += 1
@@ -108,7 +117,7 @@ class RunReport:
         self._usage.add(unit)
         frame = self._session.frame_at(unit.t0) if unit.t1 > unit.t0 else None
         if frame is not None:
-            self._pictures[unit.t0] = _jpeg(frame)
+            self._pictures[unit.t0] = thumbnail(frame, *_TILE)
             self._tiles.add(_Tile(unit.t0, self._pictures[unit.t0]))
 
     def _filmstrip(self, kept: list[Kept]) -> list[_Tile]:
@@ -116,7 +125,7 @@ class RunReport:
         times = {unit.t0 for unit in kept if unit.t1 > unit.t0}  # the others hold only text
         tiles = [tile for tile in self._tiles.items if tile.time not in times]
         for unit in kept[:: max(1, -(-len(kept) // _KEPT_TILES))]:
-            picture = self._pictures.get(unit.t0, "") if unit.t1 > unit.t0 else ""
+            picture = self._picture_at(unit.t0) if unit.t1 > unit.t0 else ""
             tiles.append(_Tile(unit.t0, picture, "whole" if unit.whole else "part", unit.cells))
         return sorted(tiles, key=lambda tile: tile.time)
 
@@ -127,11 +136,3 @@ class RunReport:
         classes = np.zeros(len(counts), int)
         classes[cells["slot"] // _PAGE] = cells["page_class"]
         return [(_CLASSES[kind], int(count)) for kind, count in zip(classes, counts, strict=True)]
-
-
-@using_opencv()
-def _jpeg(pixels: Pixels) -> str:
-    scale = min(_TILE[0] / pixels.shape[0], _TILE[1] / pixels.shape[1])
-    small = resize(pixels, *(max(1, round(side * scale)) for side in pixels.shape[:2]))
-    _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])
-    return base64.b64encode(jpeg.tobytes()).decode()

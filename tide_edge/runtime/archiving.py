@@ -54,7 +54,7 @@ class Archiving:
         if (recorder := self._recorder) is None:
             folder, state = self._left_alone or (None, None)
             yield (state := state if folder == folder_beside(memory) else None)
-            remove_others(memory, state and state.get("name"))
+            remove_others(memory, state["name"] if state else None)
             return
         own = {"size": recorder.store.size, "detector": recorder.detector.state()}
         with contextlib.ExitStack() as stack:

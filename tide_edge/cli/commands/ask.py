@@ -1,19 +1,33 @@
 """tide-edge ask"""
 
+from pathlib import Path
+
 from tide_edge import config
+from tide_edge.answering.periods import between
+from tide_edge.archive.saved import archive_of
 from tide_edge.cli.conversation import converse, is_terminal
 from tide_edge.cli.opening import open_session
 from tide_edge.cli.options import Ask
 from tide_edge.cli.progress import Bar
 from tide_edge.cli.view import Lines
 from tide_edge.cli.watching import Plan, Watcher
+from tide_edge.outputs.page import check_page
 
 
 def main(options: Ask) -> None:
-    session = open_session(options)
     converses = not options.question and not options.json and is_terminal()
-    plan = Plan(questions=options.question or ([] if converses else [config.QUESTION]))
-    with session.model, Bar(quiet=True) as bar:
+    plan = Plan(
+        questions=options.question or ([] if converses else [config.QUESTION]),
+        about=(options.start, options.end),
+        report=Path(options.report) if options.report else None,
+    )
+    if plan.report:
+        check_page(plan.report)
+    if plan.about != (None, None):
+        with archive_of(Path(options.resume)) as reader:
+            between(reader, *plan.about)  # refused before the model is loaded
+    session = open_session(options)
+    with session.model, Bar(quiet=options.json) as bar:
         watcher = Watcher(session, plan, Lines(session, bar, options.json), options.resume)
         with watcher.keeping_files():
             watcher.ask_at_the_end()

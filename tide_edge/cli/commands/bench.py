@@ -9,7 +9,7 @@ from tide_edge.sources.source import Source
 
 def main(options: Bench) -> None:
     video = Source(options.source, audio=False) if options.source else None
-    session = open_session(options, every_frame=True)
+    session = open_session(options, archives=False, every_frame=True)
     with session.model:
         units = benchmark.units_past_budget(session) if options.units is None else options.units
         note(f"Timing up to {units} units, with no frame skipped")

@@ -147,12 +147,17 @@ def _run(
             cache,
             bar.warn,
             status.at,
+            model.index.get(_refuse) if options.archive else None,
         )
         evaluation = Evaluation(runner, rows, results, keep_tapes=bool(options.cache))
         choose_baseline(labels(evaluation.rows), options.baseline)
         note(f"Results are kept in {results}")
         _work(evaluation, jobs, missing, status)
     return evaluation.rows, evaluation.runs(jobs)
+
+
+def _refuse(message: str) -> None:
+    raise InputError(f"--archive needs the index model, and {message}")
 
 
 @dataclass

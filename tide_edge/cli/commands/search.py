@@ -1,0 +1,29 @@
+"""tide-edge search"""
+
+from pathlib import Path
+
+from tide_edge.answering.periods import between
+from tide_edge.archive.index import SharedIndex
+from tide_edge.archive.saved import archive_of
+from tide_edge.archive.search import check_search, search
+from tide_edge.cli.options import Search
+from tide_edge.cli.terminal import note, print_json, print_table
+from tide_edge.engine.library import ModelOptions
+from tide_edge.engine.system import default_threads
+
+
+def main(options: Search) -> None:
+    check_search(options.text, options.limit)
+    shared = SharedIndex(ModelOptions(None, -1, default_threads(), True))
+    with archive_of(Path(options.file)) as whole:
+        reader = between(whole, options.start, options.end)
+        index = shared.get(lambda message: note(f"warning: {message}")) if reader.last() else None
+        matches = search(reader, index, options.text, options.limit)
+        rows = [(reader.label_span(m.t0, m.t1), m.kind, f"{m.score:.2f}", m.text) for m in matches]
+    if options.json:
+        for match in matches:
+            print_json(match.to_dict())
+    elif rows:
+        print_table(rows, ("time", "kind", "score", ""))
+    else:
+        note("Nothing was found")

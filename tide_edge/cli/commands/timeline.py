@@ -1,0 +1,32 @@
+"""tide-edge timeline"""
+
+from pathlib import Path
+
+from tide_edge.answering.periods import between
+from tide_edge.archive.saved import archive_of
+from tide_edge.cli.opening import open_session
+from tide_edge.cli.options import Timeline
+from tide_edge.cli.terminal import note, print_json
+from tide_edge.cli.wrapping import Wrapping
+from tide_edge.events import Event, SceneEvent, WarningEvent
+
+
+def main(options: Timeline) -> None:
+    out = Wrapping()
+
+    def show(event: Event) -> None:
+        if isinstance(event, WarningEvent):
+            note(f"warning: {event.message}")
+        elif isinstance(event, SceneEvent) and options.json:
+            print_json(event.to_dict())
+        elif isinstance(event, SceneEvent):
+            text = {"alert": "alert: {}", "words": '"{}"'}.get(event.kind, "{}").format(event.text)
+            out.write(f"{reader.label_span(event.t0, event.t1)}  {text}\n")
+
+    with archive_of(Path(options.resume)) as reader:
+        between(reader, options.start, options.end)  # refused before the model is loaded
+        session = open_session(options)
+        with session.model:
+            session.subscribe(show)
+            if not session.timeline(start=options.start, end=options.end):
+                note("The archive has nothing from that time")
