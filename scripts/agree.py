@@ -32,7 +32,7 @@ _CASES = (
 def watch(model: str, projector: str, video: str) -> dict[str, Any]:
     """`fifo` evicts by age alone, so that rounding cannot change what is kept."""
     with Model(model, mmproj=projector, threads=2, image_tokens=12) as loaded:
-        session = Session(loaded, budget=120, policy="fifo", max_tokens=4)
+        session = Session(loaded, budget=120, policy="fifo", max_tokens=4, archive=False)
         evictions = sum(event.event == "evict" for event in session.stream(video))
         return {
             "evictions": evictions,

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import shutil
@@ -7,9 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from scripts import pin
-from scripts.twins import files_of
+from scripts.twins import files_of, folder_of
+from tests.colours import see_colours
 from tests.footage import write_noise
-from tide_edge import Model
+from tide_edge import Model, config
 from tide_edge.cli import main
 from tide_edge.engine import system
 from tide_edge.hub import store
@@ -30,6 +32,20 @@ USERS_HOME = store.home()  # where the real model is kept from one test run to t
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv(store.HOME_VARIABLE, str(tmp_path / "home"))
+    install_test_index()
+
+
+def install_test_index():
+    """Put the test model where the catalogue's index model would be, so that none is fetched."""
+    folder = store.folder(config.INDEX_MODEL, "Q8_0")
+    folder.mkdir(parents=True)
+    for file in store.IndexFiles.inside(_test_index()):
+        (folder / file.name).symlink_to(file)
+
+
+@functools.cache
+def _test_index():
+    return folder_of("siglip-small")
 
 
 def load_test_model(name, **options):
@@ -74,6 +90,7 @@ def real():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(store.HOME_VARIABLE, str(USERS_HOME))
         with Model() as model:
+            assert model.index.get(pytest.fail)
             yield model
 
 
@@ -140,3 +157,9 @@ def upstream_kernels():
     system.use_own_kernels(False)
     yield
     system.use_own_kernels(True)
+
+
+@pytest.fixture
+def checks(monkeypatch):
+    """The index and the model see the colours of `tests.colours`. This lists what was checked."""
+    return see_colours(monkeypatch)

@@ -28,10 +28,11 @@ Photo = dict[str, Any]
 
 _SECONDS, _SHOWN, _QUIET = 3600, 2, 120
 _HEIGHT, _WIDTH = 360, 640
-_ABSENT = """tiger, penguin, helicopter, piano, guitar, snowman, crocodile, tractor, camel, gorilla,
-violin, hot air balloon, dolphin, snake, fire engine, wheelchair, pineapple, lighthouse, kangaroo,
-rabbit, pig, tent, chessboard, telescope, zebra, giraffe, bear, skateboard, surfboard, kite, frisbee,
-tennis racket, snowboard, baseball bat, sheep, airplane, hair drier, toaster, parking meter, donut"""
+_ABSENT = """tiger, penguin, helicopter, piano, guitar, snowman, crocodile, tractor, camel,
+gorilla, violin, hot air balloon, dolphin, snake, fire engine, wheelchair, pineapple,
+lighthouse, kangaroo, rabbit, pig, tent, chessboard, telescope, zebra, giraffe, bear,
+skateboard, surfboard, kite, frisbee, tennis racket, snowboard, baseball bat, sheep, airplane,
+hair drier, toaster, parking meter, donut"""
 _ASKING = ("Was there {} at any point?", "When did {} appear?", "What colour was the {}?")
 
 

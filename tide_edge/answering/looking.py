@@ -58,9 +58,9 @@ class Looker:
         self.spent += ENCODING
         return encode_frames(self.model, [prepared(self.model, Frame(time, pixels))])
 
-    def chance_of(self, phrase: str, still: Still) -> Thinking[float]:
+    def chance_of(self, phrase: str, still: Still, question: str = IS_THERE) -> Thinking[float]:
         """Return the model's probability that the picture shows `phrase`."""
-        prompt = yield from self._about(still, IS_THERE.format(phrase), 0)
+        prompt = yield from self._about(still, question.format(phrase), 0)
         return self._yes_or_no.chance(prompt.logits())
 
     def ask(self, question: str, still: Still, most_tokens: int) -> Thinking[str]:

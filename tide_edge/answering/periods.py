@@ -32,6 +32,8 @@ _OF_DAY = r"\d{1,2}(?::\d\d){0,2} ?[ap]\.?m\b\.?|noon|midnight"
 _TIME = (
     rf"{_OF_DAY}|\d{{1,4}}(?::[0-5]\d){{1,2}}|{_LENGTH}(?: in(?=\W*$))?|(?:minute|second) \d{{1,6}}"
 )
+_UP_TO = r"(?: and | to | until | ?[-\u2013] ?)"
+_AT_FIRST = r"(?:at|in) the (?:very )?(?:start|beginning|first frame)|at first|initially"
 _OF_STREAM = r"(?: of th(?:e|is) (?:video|clip|recording|stream|footage|lecture|talk|film))?"
 
 
@@ -52,7 +54,7 @@ def period_in(question: str, reader: Reader) -> tuple[Period | None, str]:
                 period = read(*(group and group.lower() for group in match.groups()))
             except InputError:  # such as "at 3 pm" of a recording, where it is not about its time
                 continue
-            return period, f"{question[: match.start()]}{question[match.end() :]}".strip()
+            return period, f"{question[: match.start()]}{question[match.end() :]}".lstrip()
     return None, question
 
 
@@ -95,7 +97,7 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
         return Period(start, end)
 
     return {
-        rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}})(?: and | to | until | ?[-\u2013] ?)({_TIME})": span,
+        rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}}){_UP_TO}({_TIME})": span,
         rf"(?:(?:in|during|over|for) )?the (?:last|past|final) ({_LENGTH}|{_UNIT})": (
             lambda length: Period(max(0.0, last - _length(length)), math.inf)
         ),
@@ -108,9 +110,7 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
         rf"(?:at|around|near)(?: about| around| the| time)? ({_TIME})(?: mark)?": (
             lambda time: moment(at(time))
         ),
-        rf"(?:(?:at|in) the (?:very )?(?:start|beginning|first frame)|at first|initially)(?={_OF_STREAM}(?! of))": (
-            lambda: moment(first)
-        ),
+        rf"(?:{_AT_FIRST})(?={_OF_STREAM}(?! of))": (lambda: moment(first)),
         rf"at the (?:very )?end(?={_OF_STREAM}(?! of))": lambda: moment(last - 2 * SLACK),
         rf"({'|'.join(_DAY_PARTS)})\b": part_of_day,
     }

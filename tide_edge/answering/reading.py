@@ -7,7 +7,12 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from tide_edge.answering import grammar as g
 from tide_edge.archive.keywords import keywords
+
+_LONGEST = 400  # characters; a longer question is a task of its own, which no rule would fit
+_OPTION = re.compile(r"^\(?([A-Z])[.)] +(.+)$", re.MULTILINE)
+_SINGULARS = {"children": "child", "men": "man", "women": "woman", "mice": "mouse"}
 
 
 class Asks(Enum):
@@ -15,7 +20,7 @@ class Asks(Enum):
     TIMELINE = auto()
     SCENE_COUNT = auto()
     GIST = auto()
-    SAID = auto()  # what was said about something, or whether or when
+    SAID = auto()  # what was said about something, or whether, or when
     ORDER = auto()  # of two things
     NEIGHBOUR = auto()  # what came before or after something
     WHICH = auto()  # of several things was seen
@@ -24,6 +29,7 @@ class Asks(Enum):
     TIMES = auto()
     COUNT = auto()
     WHETHER = auto()
+    WHO = auto()  # was seen
     DETAIL = auto()
     OTHER = auto()
 
@@ -34,105 +40,117 @@ class Thing:
 
     name: str
     nth: int | None = None
+    is_one_enough: bool = False  # as for "how many cars" and "any cars"
 
     @property
     def phrase(self) -> str:
         """The name as a picture would be captioned."""
-        name = re.sub(rf"^(?:(?:the|an?|any) )?(?:{_ANYONE})\b", "a person", self.name)
+        name = re.sub(rf"^(?:(?:the|an?|any) )?(?:{g.ANYONE})\b", "a person", self.name)
         name = re.sub(r"^(?:the|any|this|that|my|his|her|their) ", "", name)
-        is_bare = not re.match(r"(?:an?|some|two|three|\w+[^s]s)\b|\w+ \w+[^s]s$", name)
-        return f"{'an' if name[:1] in 'aeiou' else 'a'} {name}" if is_bare else name
+        if re.match(r"(?:an?|some|two|three|four|\d+) ", name):
+            return name
+        if self.is_one_enough:
+            name = re.sub(
+                rf"\b(?:{'|'.join(_SINGULARS)})\b|\w+[^su]s\b|buses", _singular, name, count=1
+            )
+        if re.fullmatch(r"(?:\w+ )?\w+[^su]s", name):
+            return name
+        return f"{'an' if name[:1] in 'aeiou' else 'a'} {name}"
 
 
 @dataclass(frozen=True)
 class Reading:
     asks: Asks
-    things: tuple[Thing, ...] = ()
-    is_now: bool = False  # it says so
-    is_present_tense: bool = False
-    is_about_sight: bool = False  # it says that something appears, passes or the like
-    is_about_sound: bool = False
-    is_about_end: bool = False  # of an appearance; or, of a `NEIGHBOUR`, about what came after
-    is_personal: bool = False  # it may refer to the conversation, which is not in the archive
-    letters: str = ""  # of the options, if it is multiple choice
+    things: tuple[Thing, ...]
+    text: str  # the sentence that asks, in lower case
+    letters: str  # of the options, if it is multiple choice
 
+    @property
+    def is_now(self) -> bool:
+        return self._has(g.NOW) and not self._has("has|have|until|(?:up to|by) now")
 
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
-_NTH = {word: count for count, word in enumerate(_ORDINALS, 1)}
-_NTH |= {"1st": 1, "2nd": 2, "3rd": 3, "earliest": 1} | {f"{n}th": n for n in range(4, 21)}
-_NTH |= {"second to last": -2, "second last": -2, "most recent": -1}
-_NTH |= {"last": -1, "final": -1, "latest": -1}
-_ORDINAL = "|".join(sorted(_NTH, key=len, reverse=True))
+    @property
+    def could_be_now(self) -> bool:
+        """It asks in the present tense about something that a frame can show."""
+        is_visual = self.asks in (Asks.GIST, Asks.COUNT, Asks.WHETHER)
+        return (
+            self._has("is|are|am|(?:do|can) you see")
+            and not self._has(f"was|were|did|has|have|had|ever|when|{g.ORDINAL}|{g.STREAM}")
+            and (is_visual or self._has(r"\w+ing|see|there|where|colou?r|still|this|open|closed"))
+        )
 
-_ANYONE = "(?:any|some)(?:one|body)|people|persons|visitors?|he|she|they|i"
-_STREAM = "video|clip|recording|stream|footage|film|lecture|talk|lesson|meeting|presentation|day"
-_SCENE = "chapter|slide|scene|section|shot|topic|event|part"
-_AUX = "did|does|do|was|were|is|are|has|have|had|can|could"
-_SAYS = (
-    "sa(?:y|ys|id|ying)|mention(?:s|ed|ing)?|talk(?:s|ed|ing)|talk(?= about)|sp(?:eak|oke)\\w*"
-    "|discuss\\w*|c[oa]mes? up|br(?:ing|ought) up|explain(?:s|ed)|cover(?:ed)"
-)
-_LEAVES = (
-    "le(?:ave|aves|ft)|depart\\w*|exit\\w*|disappear\\w*|(?:go|goes|went|walk\\w*) (?:away|out)"
-)
-_APPEARS = (
-    "appear\\w*|arriv\\w*|enter\\w*|visit(?:ed)?|pass(?:es|ed)?|stay\\w*|remain\\w*|c[oa]mes?"
-    "|(?:show|turn)\\w* up|(?:walk\\w*|dr[io]ven?|go|goes|gone|went|r[au]n) (?:by|past|in|through)"
-    "|seen|shown?|visible|present|there|here|(?:on|in) (?:screen|view|camera|sight)"
-)
-_IN_STREAM = (
-    rf"\b(?:in|on|during|of|from) (?:the|this|one of the|any|any of the) (?:{_STREAM}|frames?)\b"
-)
-_FILLER = (
-    rf"{_IN_STREAM}|\b(?:ever|anywhere|at (?:all|any (?:point|time))|so far|in total|altogether"
-    r"|exactly|again|please|be|been|for the \w+ time)\b"
-)
-_NOW = (
-    r"\b(?:now|currently|current|at (?:the|this) moment|at present|presently|still"
-    r"|(?:last|latest|newest|final) (?:frame|picture|image))\b"
-)
-_WHEN = (
-    r"(?:(?:at|around) )?(?:what|which) (?:time|point|moment|timestamp|second|minute)|when"
-    rf"|where in the (?:{_STREAM})|(?:show me|find|take me to|jump to|locate|search for)"
-    r"(?: (?:the|a) (?:moment|time|part|frame|point))?(?: when| where| of| with)?"
-)
-_NOT_THINGS = frozenset(
-    f"""{_STREAM}|{_SCENE}|image|picture|frame|screen|camera|view|background|foreground|left|right
-    |middle|centre|center|top|bottom|time|weather|light|lighting|mood|setting|place|location|name
-    |colour|color|title|text|subject|same|most|main|next|other|speaker|narrator|answer|question
-    |way|end|start|thing|object|situation|difference|reason|room|area""".replace("|", " ").split()
-)
+    @property
+    def is_about_stream(self) -> bool:
+        """It asks when something is in the stream, and not for a fact that the stream tells."""
+        return self._has(f"{g.APPEARS}|{g.LEAVES}|show me|find|see|{g.SCENE}|{g.IN_STREAM}")
+
+    @property
+    def is_about_end(self) -> bool:
+        """Of an appearance; or, of a `NEIGHBOUR`, about what came after."""
+        if self.asks is Asks.NEIGHBOUR:
+            return self._has(r"after|follow\w*")
+        return self._has(rf"(?:{g.LEAVES}|end|finish){g.PLACE}$")
+
+    @property
+    def is_about_sound(self) -> bool:
+        return self._has(g.SOUND) and not self._has(r"(?:sign|slide|screen|label|text) say")
+
+    @property
+    def is_about_writing(self) -> bool:
+        return self._has(g.WRITING)
+
+    @property
+    def is_about_action(self) -> bool:
+        return self._has(g.ACTION)
+
+    @property
+    def is_personal(self) -> bool:
+        """It may refer to the conversation, which is not in the archive."""
+        return self._has(
+            "i (?:say|said|ask|tell|told)\\w*|my name|you (?:say|said|tell|told|answer)\\w*"
+        )
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return self._has(f"^(?:{g.AUX}|if)")
+
+    @property
+    def topics(self) -> list[str]:
+        """Its keywords, less those that are about the stream itself."""
+        general = f"(?:{g.GENERAL}|{g.ABSTRACT}|{g.WRITING}|{g.GIST})s?"
+        return [word for word in keywords(self.text) if not re.fullmatch(general, word)]
+
+    def without_ordinals(self, question: str) -> str:
+        """For a model that is shown only the one that was meant."""
+        if not any(thing.nth for thing in self.things):
+            return question
+        return re.sub(rf"(?<=\bthe) (?:{g.ORDINAL})(?= \w)", "", question, flags=re.IGNORECASE)
+
+    def _has(self, pattern: str) -> bool:
+        return bool(re.search(rf"\b(?:{pattern})\b", self.text))
 
 
 def read(question: str) -> Reading:
     stem, letters, options = _split_options(question)
-    text = _normalised(stem)
-    asks, things = _classify(text, options)
+    text = _normalised(stem) if len(stem) <= _LONGEST else ""
+    asks, things = _about_whole(text) or _about_two(text, options) or _about_one(text)
     if letters and asks is not Asks.WHICH:
         asks, things = Asks.OTHER, ()
+    return Reading(asks, things, text, letters)
 
-    def has(pattern: str) -> bool:
-        return bool(re.search(rf"\b(?:{pattern})\b", text))
 
-    return Reading(
-        asks,
-        things,
-        is_now=bool(re.search(_NOW, text)),
-        is_present_tense=has("is|are|am|do you see|can you see")
-        and not has(f"was|were|did|has|have|had|ever|when|{_ORDINAL}|{_STREAM}"),
-        is_about_sight=has(f"{_APPEARS}|{_LEAVES}|show me|find|see".replace("|there|here", "")),
-        is_about_sound=has(f"{_SAYS}|hear\\w*|sounds?|noises?|music|voices?|according to"),
-        is_about_end=has(
-            "after|follow\\w*" if asks is Asks.NEIGHBOUR else f"(?:{_LEAVES}|ends?$|stop\\w*)"
-        ),
-        is_personal=has("i|my|we|our|your|you(?! (?:see|saw|notice|spot|find|seen))"),
-        letters=letters,
-    )
+def stem_and_rest(question: str) -> tuple[str, str]:
+    """Split off any options, or all of a question that is too long to be read."""
+    end = found.start() if (found := _OPTION.search(question)) else len(question)
+    return (question[:end], question[end:]) if end <= _LONGEST else ("", question)
+
+
+_Found = tuple[Asks, tuple[Thing, ...]]
 
 
 def _split_options(question: str) -> tuple[str, str, list[str]]:
     """Return the question's stem, and the letters and texts of options on lines of their own."""
-    found = list(re.finditer(r"^\(?([A-Z])[.)] +(.+)$", question, re.MULTILINE))
+    found = list(_OPTION.finditer(question))
     if len(found) < 2:
         return question, "", []
     stem = re.sub(r"^Question:|(?:Choices|Options):\s*$", "", question[: found[0].start()])
@@ -142,137 +160,124 @@ def _split_options(question: str) -> tuple[str, str, list[str]]:
 def _normalised(question: str) -> str:
     """Return the sentence that asks, in lower case and without courtesies."""
     text = " ".join(question.lower().replace("\u2019", "'").split())
-    text = next(iter(re.findall(r"(?:^|(?<=[.!] ))(?:(?![.!] )[^?])+(?=\?)", text)), text)
-    text = re.sub(r"\b(what|who|where|when|how)'s\b", r"\1 is", text).rstrip("?.! ")
-    courtesy = r"^(?:(?:please|hey|ok|so|and|(?:can|could|would) you(?! see)|tell me(?= wh| how| if)|do you know),? )+"
-    return re.sub(courtesy, "", text)
+    sentences = re.split(r"(?<=[.!?]) ", text)
+    text = next((one for one in sentences if one.endswith("?")), text)
+    text = re.sub(r"\b(what|who|where|when|how)'?s\b", r"\1 is", text).rstrip("?.! ")
+    return re.sub(rf"^(?:(?:{g.COURTESY}),? )+", "", text)
 
 
-def _classify(text: str, options: list[str]) -> tuple[Asks, tuple[Thing, ...]]:
-    """The first rule that fits decides."""
+def _about_whole(text: str) -> _Found | None:
+    for asks, pattern in (
+        (
+            Asks.TRANSCRIPT,
+            r"\btranscri(?:pt|be)|\b(?:everything|every word) (?:\w+ ){0,3}(?:said|spoken)",
+        ),
+        (Asks.SCENE_COUNT, rf"^how many (?:different )?(?:{g.SCENE})s(?: (?:{g.AUX}|in)\b|$)"),
+        (Asks.TIMELINE, r"\btimeline\b|table of contents"),
+        (Asks.TIMELINE, rf"^(?:list|give|show|name|what (?:are|were))\b.{{0,16}} (?:{g.SCENE})s\b"),
+    ):
+        if re.search(pattern, text):
+            return asks, ()
+    words = keywords(re.sub(g.NOW, "", text))
+    is_general = words and all(re.fullmatch(g.GIST, word) for word in words)
+    opens = re.match(r"what|summar|describe|give|tell|recap|brief|(?:did |has )?anything", text)
+    return (Asks.GIST, ()) if is_general and opens else None
 
-    def match(pattern: str) -> re.Match[str] | None:
-        return re.search(pattern, text)
 
-    if match(r"\btranscri(?:pt|be)|\b(?:everything|all|every word) (?:\w+ ){0,3}(?:said|spoken)"):
-        return Asks.TRANSCRIPT, ()
-    if match(rf"^how many (?:different )?(?:{_SCENE})s\b"):
-        return Asks.SCENE_COUNT, ()
-    if match(
-        rf"\btimeline\b|table of contents|^(?:list|give|show|name|what (?:are|were))\b.{{0,16}} (?:{_SCENE})s\b"
+def _about_two(text: str, options: list[str]) -> _Found | None:
+    """Or about more, or about one and what is next to it."""
+    choice = rf"^which (?:one )?(?:of (?:these|the following) )?(?:\w+ )?(?:(?:{g.AUX}) )?"
+    found = re.match(rf"{choice}(?:{g.APPEARS}|you see)\b[^:,]*[:,]?(.*)", text)
+    is_plain = not re.search(rf"\b(?:{g.ORDINAL}|not|never|before|after)\b", text)
+    if found and is_plain and len(names := options or re.split(r",? or |, ", found[1].strip())) > 1:
+        return Asks.WHICH, tuple(map(Thing, names))
+    for pattern in (
+        rf"(?:{g.AUX}) (.+?) (?:before or after|after or before|earlier or later than) (.+)",
+        r"(?:which|what|who) (?:\w+ ){1,3}(?:first|earlier)[:,]? ((?:the|an?) [^,]+),? or (.+)",
     ):
-        return Asks.TIMELINE, ()
-    if _is_gist(text):
-        return Asks.GIST, ()
-    if found := match(
-        rf"^which (?:one )?(?:of (?:these|the following) )?(?:\w+ )?(?:(?:{_AUX}) )?(?:{_APPEARS}|you see)\b(?!.*\b(?:{_ORDINAL}|not|before|after)\b)[^:,]*[:,]?(.*)"
-    ):
-        if len(names := options or re.split(r",? or |, ", found[1].strip())) > 1:
-            return Asks.WHICH, tuple(map(Thing, names))
-    if found := (
-        match(rf"^(?:{_AUX}) (.+?) (?:before or after|after or before|earlier or later than) (.+)")
-        or match(
-            r"^(?:which|what|who) (?:\w+ ){1,3}(?:first|earlier)[:,]? ((?:the|an?) [^,]+),? or (.+)"
-        )
-    ):
-        return Asks.ORDER, (_thing(found[1]), _thing(found[2]))
-    if found := match(
-        rf"^(?:what|which)(?: (?:{_SCENE}))? (?:(?:c[oa]mes?|was|is|happen\w*|was shown)(?: \w+)? (?:after|before)|follow\w*|preced\w*) (.+)"
-    ):
-        return Asks.NEIGHBOUR, (
-            _thing(re.sub(rf"^the (?:{_SCENE}) (?:on|about) | (?:{_SCENE})$", "", found[1])),
-        )
+        if found := re.match(pattern, text):
+            return Asks.ORDER, (_thing(found[1]), _thing(found[2]))
+    beside = (
+        r"(?:c[oa]mes?|was|is|happen\w*|was shown)(?: \w+)? (?:after|before)|follow\w*|preced\w*"
+    )
+    if found := re.match(rf"(?:what|which)(?: (?:{g.SCENE}))? (?:{beside}) (.+)", text):
+        return (Asks.NEIGHBOUR, (thing,)) if _is_concrete(thing := _thing(found[1])) else None
+    return None
+
+
+def _about_one(text: str) -> _Found:
     if topic := _topic(text):
-        return Asks.WHEN if match(rf"^(?:{_WHEN})\b") else Asks.SAID, (
-            Thing(topic, -1 if match(r"\blast\b") else None),
-        )
-    if match(r"\b(?:not|never|always|whole time|n't)\b|n't\b"):
+        return Asks.SAID, (Thing(topic, -1 if re.search(r"\blast\b", text) else None),)
+    if re.search(r"\b(?:not|never|always|whole time|before|after|while)\b|n't\b", text):
         return Asks.OTHER, ()
     for asks, opening in (
-        (Asks.WHEN, _WHEN),
-        (Asks.DURATION, r"(?:for )?how (?:long|much time|many (?:seconds|minutes|hours))"),
-        (Asks.TIMES, r"how (?:often|many times)"),
-        (Asks.COUNT, r"how many|count(?: the| all the)?|what (?:is|was) the (?:total )?number of"),
-        (
-            Asks.WHETHER,
-            rf"if|(?:did|have|can|could|do) you (?:ever )?(?:see|seen|notice|spot)|(?:is|are) (?=there|any|some)|(?:did|does|was|were|has|have)(?!.* or )",
-        ),
+        (Asks.WHEN, g.WHEN),
+        (Asks.DURATION, g.DURATION),
+        (Asks.TIMES, g.TIMES),
+        (Asks.COUNT, g.COUNT),
+        (Asks.WHETHER, g.WHETHER),
     ):
-        if found := match(rf"^(?:{opening})\b ?(.+)"):
-            thing = _thing(found[1])
-            return (asks, (thing,)) if _is_thing(thing.phrase) else (Asks.OTHER, ())
-    if match(r"^(?:\w+ )?(?:what|which|who|whose|where|how|why|describe|read|is|are)\b"):
+        if found := re.match(rf"(?:{opening})\b ?(.+)", text):
+            thing = _thing(found[1], is_counted=asks is Asks.COUNT)
+            return (asks, (thing,)) if _is_concrete(thing) else (Asks.OTHER, ())
+    if re.match(rf"who (?:(?:{g.AUX}) )?(?:{g.APPEARS}|there|here|been|at the)\b", text):
+        return Asks.WHO, (Thing("anyone", _thing(text).nth),)
+    if re.match(r"(?:\w+ )?(?:what|which|who|whose|where|how|why|describe|read|is|are)\b", text):
         return Asks.DETAIL, _presupposed(text)
     return Asks.OTHER, ()
 
 
-def _is_gist(text: str) -> bool:
-    general = rf"summar\w*|describe|description|overview|recap|happen\w*|going|went|occur\w*|shown?|seen?|give|tell|brief\w*|short|far|place|took|{_STREAM}"
-    words = keywords(text)
-    return (
-        bool(words)
-        and all(re.fullmatch(general, word) for word in words)
-        and bool(
-            re.match(r"what|summar|describe|give|tell|recap|brief|(?:did |has )?anything", text)
-        )
-    )
-
-
 def _topic(text: str) -> str | None:
     """Return what a question asks to have been said."""
-    found = (
-        re.search(
-            rf"^(?:what|{_WHEN}|{_AUX})\b.*?\b(?:{_SAYS})\b(?: anything| something)? (?:about|regarding|of) (.+)",
-            text,
-        )
-        or re.search(
-            rf"^(?:{_WHEN}|{_AUX})\b.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|say|explain) (.+)",
-            text,
-        )
-        or re.search(
-            rf"^(?:{_WHEN})?(?: ?{_IN_STREAM})? ?(?:{_AUX}) (.+?) (?:\w+ )??(?:mentioned|discussed|said|covered|explained|talked about|brought up|come up)\b",
-            text,
-        )
-    )
-    topic = found and " ".join(re.sub(rf"{_FILLER}|\b(?:first|last)$", " ", found[1]).split())
-    return topic if topic and keywords(topic) else None
+    opening = rf"(?:{g.WHEN}|{g.AUX})\b"
+    for pattern in (
+        rf"(?:what\b|{opening}).*?\b(?:{g.SAYS})(?: \w+thing)? (?:about|regarding|of) (.+)",
+        rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain) (.+)",
+        rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) (?:{g.WAS_SAID})\b",
+    ):
+        if found := re.match(pattern, text):
+            topic = " ".join(re.sub(rf"{g.FILLER}|\b(?:first|last)$", " ", found[1]).split())
+            return topic if keywords(topic) else None
+    return None
 
 
-def _thing(clause: str) -> Thing:
+def _thing(clause: str, *, is_counted: bool = False) -> Thing:
     """Take from a clause what a picture could show: no tense, order, or words for being seen."""
-    ordinal = re.search(rf"\b({_ORDINAL})\b(?! floor)(?: time)?", clause)
-    name = clause.replace(ordinal[0], " ", 1) if ordinal else clause
-    name = re.sub(rf"{_FILLER}|{_NOW}|\b(?:{_AUX})\b|\b(?:you|we) (?:see|saw)\b", " ", name)
-    place = r"(?: (?:in|into|by|past|through|on))?(?: (?:the )?(?:view|room|scene|frame|picture|house))?"
-    name = " ".join(name.split())
-    name = re.sub(
-        rf"(?: (?:{_APPEARS}|{_LEAVES}|in the room){place})+$|^(?:(?:the )?there|the) (?=an? |any|some)|^there ",
-        "",
-        name,
+    name = re.sub(g.NOW, " ", clause)
+    ordinal = re.search(rf"\b({g.ORDINAL})\b(?! floor)", name)
+    name = name.replace(ordinal[0], " ", 1) if ordinal else name
+    name = re.sub(rf"{g.FILLER}|\b(?:{g.AUX}|there|time)\b|\b(?:you|we) +(?:see|saw)\b", " ", name)
+    name = re.sub(rf"^the (?:{g.SCENE}) (?:on|about|with) ", "", " ".join(name.split()))
+    ending = rf"{g.APPEARS}|{g.LEAVES}|here|in the room|{g.SCENE}|start|begin|end|finish"
+    name = re.sub(rf"(?: (?:{ending}){g.PLACE})+$", "", name)
+    return Thing(
+        name, g.NTH[ordinal[1]] if ordinal else None, is_counted or name.startswith("any ")
     )
-    return Thing(name, _NTH[ordinal[1]] if ordinal else None)
 
 
-def _is_thing(phrase: str) -> bool:
-    return bool(set(keywords(phrase)) - _NOT_THINGS)
+def _is_concrete(thing: Thing) -> bool:
+    return any(not re.fullmatch(f"(?:{g.ABSTRACT})s?", word) for word in keywords(thing.phrase))
 
 
 def _presupposed(text: str) -> tuple[Thing, ...]:
     """Return the things that a question takes for granted, such as "the suitcase"."""
     things = []
-    for found in re.finditer(
-        rf"\bthe (?:({_ORDINAL}) )?((?:[\w-]+ ?){{1,4}})('s)?", text.replace(" the ", " , the ")
-    ):
+    before, *phrases = re.split(r"\bthe ", re.sub(g.FILLER, "", text))
+    for phrase in phrases:
+        found = re.match(rf"(?:({g.ORDINAL}) )?([\w -]*)('s)?", phrase)
+        assert found
         words = found[2].split()
-        name = words[: next((i for i, word in enumerate(words) if not keywords(word)), len(words))]
+        name = words[: next((i for i, word in enumerate(words) if not keywords(word)), 4)]
         is_attribute = words[len(name) : len(name) + 1] == ["of"]
-        has_verb = (
-            re.search(r"\b(?:did|does|do) , $", found.string[: found.start()]) and not found[3]
-        )
-        if len(name) > 1 and (
-            has_verb or re.search(r"(?:ing|ed|en|made|like|worn|held)$", name[-1])
-        ):
+        ends_in_verb = re.search(r"\b(?:did|does|do) $|^(?:is|are) $", before) and not found[3]
+        if len(name) > 1 and (ends_in_verb or re.search(r"(?:ing|ed|made|like|worn)$", name[-1])):
             name.pop()
-        if name and not is_attribute and name[-1].removesuffix("s") not in _NOT_THINGS:
-            things.append(Thing(f"the {' '.join(name)}", _NTH.get(found[1])))
+        if name and not is_attribute and not re.fullmatch(f"(?:{g.ABSTRACT})s?", name[-1]):
+            things.append(Thing(f"the {' '.join(name)}", g.NTH.get(found[1])))
+        before = phrase
     return tuple(things[:2])
+
+
+def _singular(found: re.Match[str]) -> str:
+    word = re.sub(r"(?<=[^aeiou])ies$", "y", found[0])
+    return _SINGULARS.get(word) or re.sub(r"(?<=bus|box|.ch|.sh|.ss)es$|s$", "", word)

@@ -24,6 +24,7 @@ class Recall:
     present: Present
     system: str | None
     max_tokens: int
+    horizon: float  # what the archive has from this time on came after the question
     reply: str = ""
     evidence: list[Evidence] = field(default_factory=list)
 
@@ -50,13 +51,13 @@ class Recall:
         return Prompt.after(self.memory, unit)
 
     def one_picture(
-        self, question: str, still: Still, said: Sequence[Words] = (), *, reads: bool = False
+        self, question: str, still: Still, said: Sequence[Words] = (), *, closely: bool = False
     ) -> Thinking[Prompt]:
-        """If the model `reads` and the text is small, it also gets the picture's quarters."""
+        """To read small text `closely`, the model also gets the picture's quarters."""
         looker, family = self.looker, self.looker.model.family
         picture = yield from looker.picture(still)
         spans = family.photograph(picture)
-        if reads and self.has_small_text(still):
+        if closely:
             tiles = []
             for pixels in small_text.quarters(looker.pixels(still)):
                 tiles.append((yield from looker.encode(pixels, still.t0)))
@@ -79,6 +80,11 @@ class Recall:
         height, _ = self.looker.model.family.picture_size(*pixels.shape[:2])
         return len(pixels) > height and small_text.has_small_text(pixels, height)
 
+    def words_held_since(self) -> float:
+        """Return the time of the oldest words in the working memory, or else the present."""
+        cells = self.memory.cache.ledger.cells
+        return float(cells["time"][cells["kind"] == Kind.TEXT].min(initial=self.present.time))
+
     def note(self, still: Still) -> None:
         self.evidence.append(Evidence(still.t0, still.t1, "picture"))
 
@@ -95,7 +101,7 @@ class Recall:
 
 
 def remembered(memory: WorkingMemory) -> list[Evidence]:
-    """Return what the working memory holds, as the evidence of an answer that rests on all of it."""
+    """Return what the working memory holds, for an answer that rests on all of it."""
     ledger = memory.cache.ledger
     units, kind = ledger.units(), ledger.cells["kind"]
     seen = units.count((kind == Kind.IMAGE) | (kind == Kind.SLICE))

@@ -37,7 +37,7 @@ def outline(reader: Reader) -> list[Scene | SceneEvent]:
     """Return the timeline's entries. A `Scene` still needs its line."""
     seen = list(scenes(reader))
     long = [reader.within(one.t0, one.t1) for one in seen if one.t1 - one.t0 > _LONG_SCENE]
-    said = (passage for part in (long if seen else [reader]) for passage in _passages(part))
+    said = (passage for part in (long if seen else [reader]) for passage in passages(part))
     alerts = (
         SceneEvent(one.t, one.t, "alert", one.condition) for one in reader.alerts(_MOST_ALERTS)
     )
@@ -55,7 +55,7 @@ def described(
     return SceneEvent(entry.t0, entry.t1, "event" if entry.is_event else "scene", text)
 
 
-def _passages(reader: Reader) -> Iterator[SceneEvent]:
+def passages(reader: Reader) -> Iterator[SceneEvent]:
     """A passage's line is its first words."""
     t0, t1, text = 0.0, 0.0, ""
     for words in reader.words():

@@ -1,4 +1,4 @@
-"""The archive's SQLite file: its tables, its version and its one connection. See docs/archive.md."""
+"""The archive's SQLite file: its tables, its version and its one connection."""
 
 import contextlib
 import os

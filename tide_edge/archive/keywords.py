@@ -1,5 +1,6 @@
 """The words of a text that are worth searching for."""
 
+import itertools
 import re
 
 from tide_edge.archive.packing import indexable
@@ -20,5 +21,5 @@ def keywords(text: str) -> list[str]:
     found = []
     for word in _WORD.findall(text.lower()):
         parts = indexable(word).split()
-        found += [a + b for a, b in zip(parts, parts[1:], strict=False)] or [word]
+        found += [a + b for a, b in itertools.pairwise(parts)] or [word]
     return [word for word in dict.fromkeys(found) if word not in COMMON]

@@ -101,7 +101,7 @@ class Reader:
         return packing.vectors_of(packing.entries_of(b"".join(found), len(found)))
 
     def is_indexed(self) -> bool:
-        """Whether the first and the last picture have vectors, as they lack them without a model."""
+        """Whether the first and the last picture have vectors, which need the index model."""
         ends = [still.id for still in (self.first(), self.last()) if still]
         query = "SELECT 1 FROM vectors WHERE id = ?"
         return bool(ends) and all(self.database.value(query, picture) for picture in ends)
@@ -111,7 +111,8 @@ class Reader:
     def words(self, *, backwards: bool = False) -> Iterator[Words]:
         sign, order = ("<", "DESC") if backwards else (">", "ASC")
         query = f"""SELECT t, id, text, spoken FROM words
-            WHERE (t, id) {sign} (?, ?) AND t >= ? AND t < ? ORDER BY t {order}, id {order} LIMIT ?"""
+            WHERE (t, id) {sign} (?, ?) AND t >= ? AND t < ?
+            ORDER BY t {order}, id {order} LIMIT ?"""
         place = (self._bounds[backwards], 0)
         while rows := self.database.rows(query, *place, *self._bounds, _BATCH):
             yield from (Words(time, text, bool(spoken)) for time, _, text, spoken in rows)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tide_edge.archive.index import Index
 from tide_edge.archive.keywords import keywords
@@ -13,7 +12,7 @@ from tide_edge.archive.reader import Reader, Still
 from tide_edge.archive.scenes import CUT
 from tide_edge.errors import InputError, check_text, whole_number
 from tide_edge.events import MatchEvent
-from tide_edge.units import Floats, Mask, Words
+from tide_edge.units import Floats, Words
 
 MAX_MATCHES = 1000
 
@@ -23,14 +22,6 @@ _WEAKEST, _STANDS_OUT = 0.03, 0.05  # a match scores the first, or the second ab
 _CANDIDATES = 2**14
 _DROP, _LEAST_DROP = 0.4, 0.015  # by which a neighbour's score may be lower, and it still joins
 _LONGEST_RUN = 4096  # pictures on each side of the best one
-
-
-@dataclass(frozen=True)
-class Scores:
-    """The cosine between a vector and each picture, in order of time."""
-
-    ids: NDArray[np.int64]
-    values: Floats
 
 
 @dataclass(frozen=True)
@@ -49,14 +40,37 @@ class Quote:
     share: float  # of the keywords that it holds
 
 
-def scores(reader: Reader, vector: Floats) -> Scores:
-    ids, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
-    for entries in reader.entries():
-        ids.append(entries["id"].copy())
-        # Unlike `@`, this starts no threads, which would compete with the model's.
-        products = np.einsum("ij,j->i", entries["levels"].astype(np.float32), vector)
-        values.append(products * entries["scale"])
-    return Scores(np.concatenate(ids), np.concatenate(values))
+class Scores:
+    """The cosine between a vector and each picture, in order of time."""
+
+    def __init__(self, reader: Reader, vector: Floats) -> None:
+        ids, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+        for entries in reader.entries():
+            ids.append(entries["id"].copy())
+            # Unlike `@`, this starts no threads, which would compete with the model's.
+            products = np.einsum("ij,j->i", entries["levels"].astype(np.float32), vector)
+            values.append(products * entries["scale"])
+        self._reader = reader
+        self.ids, self.values = np.concatenate(ids), np.concatenate(values)
+        self.is_taken = np.zeros(len(self.ids), bool)
+        self.range = float(np.ptp(self.values)) if len(self.ids) else 0.0
+
+    def count_from(self, least: float) -> int:
+        return min(_CANDIDATES, int(np.count_nonzero(self.values >= least)))
+
+    def take(self, peak: int, least: float) -> Stretch:
+        """Take a picture with its free neighbours that score at least `least`, as far as a cut."""
+        first = peak - self._run(slice(max(0, peak - _LONGEST_RUN), peak), -1, least)
+        last = peak + self._run(slice(peak + 1, peak + _LONGEST_RUN), 1, least)
+        uncut = self._reader.uncut(self.ids[[first, peak, last]].tolist(), CUT)
+        first, last = np.searchsorted(self.ids, uncut, "right") - 1
+        self.is_taken[first : last + 1] = True
+        opening, best, closing = map(self._reader.still, self.ids[[first, peak, last]])
+        return Stretch(opening.t0, closing.t1, best, float(self.values[peak]))
+
+    def _run(self, side: slice, step: int, least: float) -> int:
+        fits = ((self.values[side] >= least) & ~self.is_taken[side])[::step]
+        return int(np.append(fits, False).argmin())
 
 
 def quotes(reader: Reader, terms: Sequence[str], limit: int) -> list[Quote]:
@@ -89,19 +103,11 @@ def search(reader: Reader, index: Index | None, text: str, limit: int) -> list[M
 
 def pictures(reader: Reader, vector: Floats) -> Iterator[Stretch]:
     """Yield the stretches that score well, or that stand out from the rest, best first."""
-    found = scores(reader, vector)
-    values, is_taken = found.values, np.zeros(len(found.ids), bool)
-    unrelated = min(0.0, float(np.quantile(values, 0.1))) if len(values) else 0.0
-    for peak in peaks(values, _CANDIDATES):
-        if (best := float(values[peak])) < min(_WEAKEST, unrelated + _STANDS_OUT):
-            return
-        if not is_taken[peak]:
-            first, last = run_around(values, peak, least_beside(best, unrelated), is_taken)
-            ids = reader.uncut(found.ids[[first, peak, last]].tolist(), CUT)
-            first, last = np.searchsorted(found.ids, ids, "right") - 1
-            is_taken[first : last + 1] = True
-            t0, t1 = reader.still(ids[0]).t0, reader.still(found.ids[last]).t1
-            yield Stretch(t0, t1, reader.still(found.ids[peak]), best)
+    scores = Scores(reader, vector)
+    unrelated = min(0.0, float(np.quantile(scores.values, 0.1))) if len(scores.ids) else 0.0
+    for peak in peaks(scores.values, scores.count_from(min(_WEAKEST, unrelated + _STANDS_OUT))):
+        if not scores.is_taken[peak]:
+            yield scores.take(peak, least_beside(float(scores.values[peak]), unrelated))
 
 
 def peaks(values: Floats, most: int) -> list[int]:
@@ -113,14 +119,3 @@ def peaks(values: Floats, most: int) -> list[int]:
 def least_beside(best: float, unrelated: float) -> float:
     """Return the score down to which a neighbour of the best picture shows the same."""
     return best - max(_LEAST_DROP, _DROP * (best - unrelated))
-
-
-def run_around(values: Floats, peak: int, least: float, is_taken: Mask) -> tuple[int, int]:
-    """Return the first and last place of the run around `peak` that is free and at least `least`."""
-
-    def length(side: slice, step: int) -> int:
-        fits = ((values[side] >= least) & ~is_taken[side])[::step]
-        return int(np.append(fits, False).argmin())
-
-    before, after = slice(max(0, peak - _LONGEST_RUN), peak), slice(peak + 1, peak + _LONGEST_RUN)
-    return peak - length(before, -1), peak + length(after, 1)

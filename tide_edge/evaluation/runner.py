@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from tide_edge import config
-from tide_edge.answering.answerer import Answerer
+from tide_edge.answering.answerer import answer
 from tide_edge.answering.looking import Looker
 from tide_edge.answering.prompt import Prompt, build_prompt, chances, check_question
 from tide_edge.answering.recalling import Recall
@@ -167,10 +167,11 @@ class Runner:
                 check_question(self.model, text, reply)
                 reader = Reader(recorder.store.database, end=pause.now + 2 * SLACK)
                 with contextlib.closing(Looker(self.model, reader)) as looker:
-                    recall = Recall(looker, memory, present, self.settings.system, 1, reply)
-                    parts = Answerer(
-                        recall, self.index, is_ongoing=math.isfinite(pause.mark)
-                    ).answer(text)
+                    system, is_ongoing = self.settings.system, math.isfinite(pause.mark)
+                    recall = Recall(looker, memory, present, system, 1, reader.end, reply)
+                    parts = answer(
+                        text, recall, self.index, is_ongoing=is_ongoing, is_narrowed=False
+                    )
                     first = next(part for part in parts if isinstance(part, str | Prompt))
                     chosen = letters.index(first[0]) if isinstance(first, str) else likeliest(first)
         except InputError as error:

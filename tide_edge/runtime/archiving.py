@@ -1,4 +1,4 @@
-"""A session's archive, as its callers' threads handle it: all that may wait on a disk or network."""
+"""The work on a session's archive that may wait for a disk or the network, on callers' threads."""
 
 import contextlib
 from collections.abc import Iterator

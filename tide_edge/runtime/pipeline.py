@@ -112,10 +112,12 @@ class Pipeline:
         return mark.present.time if (mark := self.mark) else self.clock.time
 
     @property
-    def next_time(self) -> float:
-        """The time at which another source begins. After a kill, the archive has come further."""
+    def archived_time(self) -> float:
+        """The time that the archive has reached. After a kill, that is past the memory's."""
         store = self.recorder.store if self.recorder else None
-        return max(self.clock.next_time, store.checkpoint().end if store and store.saved else 0.0)
+        if store and store.saved and (reached := store.checkpoint()) != store.saved:
+            return max(self.clock.time, reached.end)
+        return self.clock.time
 
     def present(self) -> Present:
         return Present(self.clock.time, self.segmenter.waiting(self.clock.time))

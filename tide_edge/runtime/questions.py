@@ -1,13 +1,15 @@
 """From a question to its answer, as a job that gives way after every token."""
 
 import contextlib
+import math
 from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import cast
 
-from tide_edge.answering.answerer import Answer, Answerer
+from tide_edge.answering import answerer
 from tide_edge.answering.decoding import Decoding, Sampling
+from tide_edge.answering.inquiry import Answer
 from tide_edge.answering.looking import Looker
 from tide_edge.answering.prompt import Prompt, build_prompt, check_question
 from tide_edge.answering.recalling import Recall, remembered, tidied
@@ -211,19 +213,22 @@ class Questions:
         pipeline, memory = self._pipeline, self._pipeline.memory
         if recorder := pipeline.recorder:
             # Frames go on being archived, but the answer is about what there was when it began.
-            reached = (
-                present.time if pipeline.mark else max(present.time, pipeline.next_time - 3 * SLACK)
-            )
+            reached = present.time if pipeline.mark else pipeline.archived_time
             reader = Reader(recorder.store.database, end=reached + 2 * SLACK)
-            looker = Looker(
-                pipeline.model, reader.within(*question.period) if question.period else reader
-            )
+            looker = Looker(pipeline.model, reader.within(*question.period or (0, math.inf)))
             system, most = pipeline.settings.system, question.decoding.max_tokens
-            recall = Recall(looker, memory, present, system, most, evidence=question.evidence)
+            recall = Recall(
+                looker, memory, present, system, most, reader.end, "", question.evidence
+            )
             is_ongoing = self._streaming.is_streaming or pipeline.clock.place is None
-            answerer = Answerer(recall, recorder.index, is_ongoing=is_ongoing)
             try:
-                yield from answerer.answer(question.text.strip(), is_narrowed=bool(question.period))
+                yield from answerer.answer(
+                    question.text.strip(),
+                    recall,
+                    recorder.index,
+                    is_ongoing=is_ongoing,
+                    is_narrowed=question.period is not None,
+                )
                 return
             except StorageError as error:
                 self._lane.events.announce(WarningEvent(str(error)))

@@ -77,7 +77,8 @@ class Streaming:
         place, self.resumes = clock.place if self.resumes else None, False
         if place is None or place.source != fingerprint or start is not None:
             start = start or 0.0
-            offset = 0.0 if clock.first_time is None else self._pipeline.next_time - start
+            follows = max(clock.next_time, self._pipeline.archived_time)
+            offset = 0.0 if clock.first_time is None else follows - start
             place = Place(fingerprint, start, offset)
         clock.place = place if is_recording else None
         return place

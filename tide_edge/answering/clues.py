@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tide_edge.answering import small_text
+from tide_edge.answering.grammar import GENERAL
 from tide_edge.answering.looking import Looker, Thinking
 from tide_edge.archive import search
 from tide_edge.archive.index import Index
@@ -21,14 +22,12 @@ _ENOUGH = 0.5  # of a question's keywords, for words to be about it
 _NEXT_SENTENCE = 12.0  # seconds
 _PICTURES = 2
 _STEM = 5  # letters by which a keyword is recognised outside the full-text index
-_READ = "Read out all the text in this image."
-_ABOUT_WRITING = re.compile(
-    r"\b(?:text|writ\w+|says?|read\w*|signs?|labels?|plate|numbers?|title|caption)\b", re.IGNORECASE
-)
+_MENTIONS = 'Does the text in the image mention "{}"? Answer yes or no.'
+_MENTIONED, _MOST_TERMS = 0.6, 3
 
 
 @dataclass(frozen=True)
-class Sources:
+class Clues:
     """`pending` are words that have been heard and are not in the archive yet."""
 
     looker: Looker
@@ -80,34 +79,35 @@ class Sources:
             return False
         return small_text.is_page(self.index, reader.vectors([still.id])[0])
 
-    def wants_reading(self, question: str, still: Still) -> bool:
-        return bool(_ABOUT_WRITING.search(question)) or self.is_page(still)
-
     def page_about(self, topic: str) -> Thinking[Still | None]:
         """Return the slide that fits the topic best, if the topic is written on it."""
-        for still in filter(self.is_page, self._best_stills(topic, _PICTURES)):
-            if (yield from self.pages_hold([still], topic)):
-                return still
+        pages = [still for still in self._best_stills(topic, _PICTURES) if self.is_page(still)]
+        return (yield from self.first_to_mention(pages, [" ".join(_terms(topic))]))
+
+    def first_to_mention(
+        self, pages: Sequence[Still], terms: Sequence[str]
+    ) -> Thinking[Still | None]:
+        for page, term in itertools.product(pages, terms[:_MOST_TERMS]):
+            if (yield from self.looker.chance_of(term, page, _MENTIONS)) >= _MENTIONED:
+                return page
         return None
 
-    def pages_hold(self, stills: Sequence[Still], text: str) -> Thinking[bool]:
-        for still in stills:
-            if _share(keywords(text), (yield from self.looker.ask(_READ, still, 48))):
-                return True
-        return False
-
     def _quotes(self, text: str) -> list[Quote]:
-        if not (terms := keywords(text)):
+        if not (terms := _terms(text)):
             return []
         fresh = [Quote(words, _share(terms, words.text)) for words in self.pending]
         found = [*search.quotes(self.looker.reader, terms, _CANDIDATES), *fresh]
         return sorted((one for one in found if one.share), key=lambda quote: -quote.share)
 
     def _best_stills(self, text: str, count: int) -> list[Still]:
-        if self.index is None or not (terms := keywords(text)):
+        if self.index is None or not (terms := _terms(text)):
             return []
         matches = search.pictures(self.looker.reader, self.index.of_text(" ".join(terms)))
         return [match.best for match in itertools.islice(matches, count)]
+
+
+def _terms(text: str) -> list[str]:
+    return [word for word in keywords(text) if not re.fullmatch(GENERAL, word)]
 
 
 def _share(terms: Sequence[str], text: str) -> float:

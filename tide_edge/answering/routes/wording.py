@@ -7,9 +7,6 @@ from tide_edge.answering.finding import Appearance
 from tide_edge.answering.reading import Asks, Reading, Thing
 from tide_edge.archive.reader import Reader
 from tide_edge.support.times import written
-from tide_edge.units import Words
-
-DESCRIBE = "Describe this image in one or two sentences."
 
 _LISTED = 12
 _NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
@@ -20,7 +17,7 @@ def about(
 ) -> str:
     """Answer when, how long, how often, how many or whether, from a thing's appearances."""
     spans = _listed([reader.label_span(one.t0, one.t1) for one in found])
-    unchecked = sum(one.confidence is None for one in found)
+    unchecked = sum(not one.confidence for one in found)
     doubt = f" I had no time to check {unchecked} of these." if unchecked else ""
     if reading.asks is Asks.COUNT:
         total = sum(max(1, count or 1) for count in counts)
@@ -41,26 +38,26 @@ def about(
     return f"At {spans}.{doubt}"
 
 
-def appearances(reader: Reader, found: Sequence[Appearance]) -> str:
-    return f"{counted(len(found), 'appearance')}, at {times(reader, [one.t0 for one in found])}"
-
-
 def order(reader: Reader, things: Sequence[Thing], found: Sequence[Appearance]) -> str:
     (one, other), (first, second) = (thing.name for thing in things), found
-    one = one[:1].upper() + one[1:]
+    one = capitalised(one)
     if first.t0 == second.t0:
         return f"{one} and {other} appeared together, at {reader.label(first.t0)}."
     relation = "before" if first.t0 < second.t0 else "after"
     return f"{one} ({reader.label(first.t0)}) came {relation} {other} ({reader.label(second.t0)})."
 
 
-def quoted(reader: Reader, words: Words) -> str:
-    return f'At {reader.label(words.time)}: "{" ".join(words.text.split())}"'
-
-
 def named(thing: Thing) -> str:
-    """Quote a clause, which would not fit into a sentence as a noun does."""
-    return thing.name if len(thing.name.split()) <= 2 else f'"{thing.name}"'
+    """Quote a longer name, which may be a clause that would not fit into a sentence."""
+    return thing.name if len(thing.name.split()) <= 2 else f'a match for "{thing.name}"'
+
+
+def denial(asks: Asks) -> str:
+    return {Asks.WHETHER: "No. ", Asks.COUNT: "None. "}.get(asks, "")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def times(reader: Reader, moments: Sequence[float]) -> str:
@@ -75,14 +72,6 @@ def counted(count: int, noun: str) -> str:
 def number_in(text: str) -> int | None:
     found = re.search(rf"\d{{1,3}}|\b(?:{'|'.join(_NUMBERS)})\b", text.lower())
     return found and (int(found[0]) if found[0].isdigit() else _NUMBERS.index(found[0]))
-
-
-def without_ordinals(question: str) -> str:
-    """The model is shown only the one that was meant."""
-    ordinal = (
-        r"(?:second (?:to )?last|most recent|first|second|third|\w+th|\d\w\d?|last|final|latest)"
-    )
-    return re.sub(rf"(?<=\bthe) {ordinal}(?= \w)", "", question, flags=re.IGNORECASE)
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -1,0 +1,290 @@
+"""The archive through saves, resumes, kills, a full disk and its size limit."""
+
+import contextlib
+import multiprocessing
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.colours import scene
+from tests.footage import feed, named, noise, relative_error, wait_until, watching, write_media
+from tide_edge import Feed, InputError, Session, StorageError, config
+from tide_edge.archive.database import VERSION
+from tide_edge.archive.packing import pixels_of
+from tide_edge.archive.saved import archive_of
+from tide_edge.archive.store import folder_beside
+from tide_edge.hub import store
+
+
+def contents(reader):
+    pictures = [(still.t0, still.t1, reader.jpeg(still)) for still in reader.stills()]
+    return pictures, [(words.time, words.text) for words in reader.words()]
+
+
+def saved_contents(path):
+    with archive_of(path) as reader:
+        return contents(reader)
+
+
+def say(session, times):
+    return [e for t in times for e in session.push(noise(t), text=f"word{t}", time=t)]
+
+
+def database_of(path):
+    (found,) = folder_beside(path).glob("*.sqlite")
+    return found
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a ?#%20 memory.tide"
+
+
+def test_each_frame_that_changed_is_kept_with_how_long_it_lasted(model):
+    with Session(model, fps=1) as session:
+        for seed in (0, 0, 0, 1, 2, 2):
+            session.push(noise(seed, 300, 400))
+        pictures, _ = contents(session.archive)
+    assert [picture[:2] for picture in pictures] == [(0, 3), (3, 4), (4, 6)]
+    assert relative_error(pixels_of(pictures[1][2]) * 1.0, noise(1, 300, 400) * 1.0) < 0.1
+
+
+def test_a_kept_encoding_is_the_encoders(smol):
+    with Session(smol) as session:
+        session.push(noise(3))
+        kept = session.archive.encoding(session.archive.last()).embeddings
+        assert relative_error(kept, session._pipeline.segmenter._vision._last.embeddings) < 0.02
+
+
+def test_alerts_are_kept(smol, monkeypatch):
+    chances = iter([0.1, 0.9, 0.9])
+    monkeypatch.setattr("tide_edge.answering.prompt.YesOrNo.chance", lambda *_: next(chances))
+    with Session(smol, alerts=["a cat"]) as session:
+        raised = named(feed(session, range(3)), "alert")
+        assert raised and session.archive.alerts(9) == raised
+
+
+def test_it_is_private_and_another_process_reads_it_while_it_is_written(smol, path):
+    with Session(smol) as session:
+        session.autosave(path, 3600)
+        say(session, range(5))  # of which the saved memory has only the first
+        command = [sys.executable, "-m", "tide_edge", "search", path, "word4"]
+        assert "word4" in subprocess.run(command, capture_output=True, text=True).stdout
+        folder = folder_beside(path)
+        assert {one.stat().st_mode & 0o077 for one in (folder, *folder.iterdir())} == {0}
+
+
+def test_a_save_is_a_snapshot_that_neither_going_on_nor_clearing_nor_loading_alters(smol, path):
+    with Session(smol) as session:
+        say(session, range(3))
+        session.save(path)
+        wanted = contents(session.archive)
+        say(session, range(3, 5))
+        session.clear()
+        assert contents(session.archive) == ([], [])
+    with Session.load(path, smol) as one, Session.load(path, smol) as other:
+        say(one, [3])
+        other.clear()
+        assert len(contents(one.archive)[0]) == 4
+    assert saved_contents(path) == wanted
+
+
+def test_clearing_removes_an_autosaved_archive_from_the_disk(smol, path):
+    with Session(smol) as session:
+        session.autosave(path, 3600)
+        session.push(noise(0), text="a secret")
+        session.clear()
+        say(session, [5])
+        assert saved_contents(path)[1] == [(5, "word5")]
+        assert not any(b"secret" in file.read_bytes() for file in folder_beside(path).iterdir())
+
+
+def test_a_recording_that_is_resumed_behind_its_archive_ends_as_an_unbroken_one(smol, tmp_path):
+    cues = [(t + 0.2, t + 0.9, f"Part {t}{'.' * (t % 2)}") for t in range(9)]
+    video = write_media(tmp_path / "a.mkv", [noise(t // 2) for t in range(10)], 1, cues=cues)
+    with Session(smol) as session:
+        list(session.stream(video))
+        wanted = contents(session.archive)
+    with Session(smol) as session:
+        session.autosave(path := tmp_path / "a.tide", 3600)
+        for event in session.stream(video, marks=[2.5], end=7):
+            if event.event == "mark":
+                session.save(path)
+    assert saved_contents(path)[0][-1][1] == 7
+    with Session.load(path, smol) as session:
+        session.autosave(path, 3600)
+        list(session.stream(video))
+    assert saved_contents(path) == wanted
+
+
+def test_a_live_stream_goes_on_after_what_only_the_archive_has(smol, path):
+    with Session(smol) as session:
+        session.autosave(path, 3600)
+        say(session, range(4))
+    with Session.load(path, smol) as session:
+        assert session.time == 0 and "word3" in session.ask("Give me a transcript.").text
+        with watching(session, live := Feed()) as events:
+            live.put(noise(9))
+            wait_until(lambda: named(events, "unit"))
+        assert [still.t0 for still in session.archive.stills()] == [0, 1, 2, 3, 4]
+        assert abs(session.archive.time_of_day(4).timestamp() - time.time()) < 30
+        assert session.archive.time_of_day(3) is None
+
+
+def _watch_until_killed(model, path, reached, clears):
+    session = Session.load(path, model) if path.exists() else Session(model, budget=200)
+    session.autosave(path, 0.05)
+    for t in range(int(session.time) + bool(session.summary().units), 10**6):
+        say(session, [t])
+        reached.value = t
+        if t % 37 == 36:
+            clears.value = t
+            session.clear()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fifty_kills(smol, path):
+    forks, chance = multiprocessing.get_context("fork"), random.Random(0)
+    ahead = 0
+    for _ in range(50):
+        reached, cleared = forks.RawValue("i", -1), forks.RawValue("i", -1)
+        child = forks.Process(target=_watch_until_killed, args=(smol, path, reached, cleared))
+        child.start()
+        wait_until(lambda: reached.value >= 0 or not child.is_alive())  # noqa: B023
+        time.sleep(chance.uniform(0, 0.2))
+        child.kill()
+        child.join()
+        assert child.exitcode == -9
+        with Session.load(path, smol) as session:
+            reader = session.archive
+            assert reader.database.value("PRAGMA integrity_check") == "ok"
+            times = [still.t0 for still in reader.stills()]
+            assert times == [t for entries in reader.entries() for t in entries["t0"]]
+            assert times == list(np.arange(times[0], times[-1] + 1)) if times else True
+            assert [words.time for words in reader.words()] == times
+            assert {unit.t0 for unit in session.summary().kept} <= set(times)
+            if cleared.value != reached.value:  # as a clearing may just have begun
+                assert times[-1] >= reached.value
+            ahead += bool(times) and times[-1] > session.time
+    assert ahead > 10 and len(list(folder_beside(path).glob("*.sqlite"))) <= 2
+
+
+def test_a_temporary_archive_is_on_the_disk_under_no_name(smol):
+    def unnamed():
+        links = [p for p in Path("/proc/self/fd").iterdir() if p.is_symlink()]
+        return {str(link.readlink()) for link in links if "etilqs" in str(link.readlink())}
+
+    if not psutil.LINUX:
+        pytest.skip("needs /proc")
+    before, grain = unnamed(), np.random.default_rng(0)
+    with Session(smol) as session:
+        for seed in range(30):
+            session.push(noise(seed, 480, 640) // 2 + grain.integers(0, 99, (480, 640, 3), "u1"))
+        (file,) = unnamed() - before
+        assert file.endswith("(deleted)")
+    assert file not in unnamed()
+
+
+def test_past_its_size_repeats_go_first_and_words_stay(smol, path, checks):
+    grain = np.random.default_rng(0).integers(0, 60, (96, 192, 3), np.uint8)
+    with Session(smol, budget=200, archive_size="1MB") as session:
+        session.autosave(path, 3600)
+        for t in range(300):
+            frame = scene("blue" if t == 20 else "red", shift=t % 4 * 12)
+            frame[:80] = frame[:80] // 6 * 5 + grain[:80] // 2
+            session.push(frame, text=f"word{t}", time=t)
+            assert sum(f.stat().st_size for f in folder_beside(path).iterdir()) < 1.3e6 if t else 1
+        stills = list(session.archive.stills())
+        assert 30 < len(stills) < 200 and len(list(session.archive.words())) == 300
+        assert sum(s.t0 < 150 for s in stills) < sum(s.t0 >= 150 for s in stills)
+        assert [(match.t0, match.t1) for match in session.search("blue")] == [(20, 21)]
+
+
+def test_a_full_disk_is_one_warning_and_recording_goes_on_when_there_is_room(smol):
+    with Session(smol, budget=200) as session:
+        database = session.archive.database
+        database.value(f"PRAGMA max_page_count = {database.value('PRAGMA page_count') + 3}")
+        events = feed(session, range(40))
+        (warning,) = named(events, "warning")
+        assert "full" in warning.message and len(named(events, "unit")) == 40
+        database.value("PRAGMA max_page_count = 100000")
+        feed(session, [39])
+        assert session.archive.last().t0 == 40
+
+
+def test_without_the_index_model_pictures_are_kept_and_indexed_later(smol, path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(smol.index, "_loaded", None)
+        (store.folder(config.INDEX_MODEL, "Q8_0") / "text.gguf").unlink()
+        patch.setattr("tide_edge.hub.pull._obtain", lambda *_: open("/nonexistent"))  # noqa: PTH123, SIM115
+        with Session(smol) as session:
+            (warning,) = named(say(session, range(3)), "warning")
+            assert "cannot be searched" in warning.message
+            assert session.search("word1")[0].t0 == 1
+            assert session.ask("When did a cat appear?").tokens  # from the cache, and no denial
+            session.save(path)
+    shutil.rmtree(store.folder(config.INDEX_MODEL))
+    from tests.conftest import install_test_index
+
+    install_test_index()
+    with Session.load(path, smol) as session:
+        say(session, range(3, 7))
+        assert [t for entries in session.archive.entries() for t in entries["t0"]] == [*range(7)]
+
+
+def test_a_missing_a_damaged_and_a_newer_archive(smol, path):
+    with Session(smol) as session:
+        say(session, range(3))
+        session.save(path)
+    with contextlib.closing(sqlite3.connect(database := database_of(path))) as connection:
+        connection.execute(f"PRAGMA user_version = {VERSION + 1}")
+    with pytest.raises(InputError, match="needs a newer tide-edge"):
+        Session.load(path, smol)
+    database.write_bytes(b"x" * 5000)
+    with pytest.raises(InputError, match=r"not a database.*--no-archive"):
+        Session.load(path, smol)
+    with Session.load(path, smol, archive=False) as session:
+        session.save(path)
+    assert database.exists()
+    shutil.rmtree(database.parent)
+    with Session.load(path, smol) as session:
+        session.subscribe((events := []).append)
+        assert session.ask("When did a cat appear?").tokens
+        assert "is missing" in named(events, "warning")[0].message
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_damage_anywhere_is_a_clear_error_or_an_answer(smol, path, seed):
+    with Session(smol, max_tokens=4) as session:
+        say(session, range(6))
+        session.save(path)
+    chance, database = random.Random(seed), database_of(path)
+    with database.open("r+b") as file:
+        for _ in range(3):
+            file.seek(chance.randrange(1, database.stat().st_size // 2**14 + 1) * 2**14 - 4000)
+            file.write(chance.randbytes(chance.choice([3000, 4100])))
+    with contextlib.suppress(InputError, StorageError), Session.load(path, smol) as session:
+        assert session.ask("When did a cat appear?").text is not None
+        say(session, [7])
+        session.search("word2")
+        session.timeline()
+
+
+def test_a_memory_that_replaces_another_takes_its_archive_along(smol, path):
+    for archive in (True, True, False):
+        with Session(smol, archive=archive) as session:
+            say(session, range(2))
+            session.save(path)
+        assert len(list(folder_beside(path).glob("*.sqlite"))) == archive
+    assert os.listdir(path.parent) in (["home", path.name], [path.name, "home"])  # noqa: PTH208
+    with Session.load(path, smol) as session, pytest.raises(InputError, match="no archive"):
+        session.search("word1")

@@ -1,0 +1,71 @@
+"""A world of plain colours, in which the index and the model's checks are known to be right.
+
+A frame shows "a red thing" if it has a red square. So the code that searches, times and counts can
+be tested apart from how well any model sees.
+"""
+
+import numpy as np
+
+from tide_edge.answering.looking import GLANCE, Looker
+
+COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
+
+
+def scene(*names, grey=128, shift=0):
+    """Return a wall with a square for each name. Another `grey` is another place."""
+    frame = np.full((96, 192, 3), grey, np.uint8)
+    for place, name in enumerate(names):
+        frame[8 + shift : 40 + shift, 16 + 64 * place : 48 + 64 * place] = COLOURS[name]
+    return frame
+
+
+def squares(pixels):
+    near = {
+        name: np.abs(pixels.astype(int) - rgb).max(axis=2) < 60 for name, rgb in COLOURS.items()
+    }
+    return {name: round(mask.sum() / 32**2) for name, mask in near.items()}
+
+
+class ColourIndex:
+    """Its cosines are in the ranges of SigLIP's."""
+
+    def of_picture(self, pixels):
+        place = np.eye(8)[int(pixels[-1, -1, 0]) // 32]
+        vector = np.concatenate([0.6 * np.sign(list(squares(pixels).values())), place, [0]])
+        return (vector / np.linalg.norm(vector)).astype(np.float32)
+
+    def of_text(self, text):
+        named = [0.25 * (name in text or "thing" in text.split()[:2]) for name in COLOURS]
+        vector = np.concatenate([named, np.zeros(8), [1]])
+        return (vector / np.linalg.norm(vector)).astype(np.float32)
+
+
+def see_colours(monkeypatch):
+    """Return the list to which each check's phrase and time are added."""
+    checks = []
+
+    def chance_of(looker, phrase, still, question=None):
+        yield None
+        looker.spent += GLANCE
+        checks.append((phrase, still.t0))
+        seen = squares(looker.pixels(still))
+        wanted = [name for name in COLOURS if name in phrase] or list(COLOURS) * ("thing" in phrase)
+        return 0.9 if sum(seen[name] for name in wanted) > ("two or more" in phrase) else 0.05
+
+    def ask(looker, question, still, most_tokens):
+        yield None
+        seen = squares(looker.pixels(still))
+        names = " and ".join(name for name in seen if seen[name]) or "nothing"
+        return str(sum(seen.values())) if question.startswith("How many") else f"{names}."
+
+    monkeypatch.setattr("tide_edge.archive.index.SharedIndex.get", lambda *_: ColourIndex())
+    monkeypatch.setattr(Looker, "chance_of", chance_of)
+    monkeypatch.setattr(Looker, "ask", ask)
+    return checks
+
+
+def visits(session, timetable, seconds):
+    """Push a frame each second, with the squares whose (start, end, name) covers it."""
+    for time in range(seconds):
+        names = [name for start, end, name in timetable if start <= time < end]
+        session.push(scene(*names, shift=time % 2 * 12), time=time)
