@@ -1,6 +1,6 @@
 """A world of plain colours, in which the index and the model's checks are known to be right.
 
-A frame shows "a red thing" if it has a red square. So the code that searches, times and counts can
+A frame shows "a red box" if it has a red square. So the code that searches, times and counts can
 be tested apart from how well any model sees.
 """
 
@@ -35,7 +35,7 @@ class ColourIndex:
         return (vector / np.linalg.norm(vector)).astype(np.float32)
 
     def of_text(self, text):
-        named = [0.25 * (name in text or "thing" in text.split()[:2]) for name in COLOURS]
+        named = [0.25 * (name in text or text == "a box") for name in COLOURS]
         vector = np.concatenate([named, np.zeros(8), [1]])
         return (vector / np.linalg.norm(vector)).astype(np.float32)
 
@@ -49,7 +49,7 @@ def see_colours(monkeypatch):
         looker.spent += GLANCE
         checks.append((phrase, still.t0))
         seen = squares(looker.pixels(still))
-        wanted = [name for name in COLOURS if name in phrase] or list(COLOURS) * ("thing" in phrase)
+        wanted = [name for name in COLOURS if name in phrase] or list(COLOURS) * ("box" in phrase)
         return 0.9 if sum(seen[name] for name in wanted) > ("two or more" in phrase) else 0.05
 
     def ask(looker, question, still, most_tokens):

@@ -11,6 +11,7 @@ import csv
 import itertools
 import math
 import random
+import re
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ import numpy as np
 from scripts.benchmarks.reuse import reuse_results
 from tide_edge import AnswerEvent, Model, Session, Source
 from tide_edge.sources.frames import Frame, fit
+from tide_edge.support.times import seconds
 from tide_edge.units import Pixels
 
 Photo = dict[str, Any]
@@ -80,11 +82,13 @@ def measure(session: Session, photos: list[Photo], every: int) -> None:
     report("in the first four", [any(hits) for hits in ranks])
 
     def names(photo: Photo) -> Callable[[AnswerEvent], bool]:
-        """The answer gives this time, and no other."""
-        return lambda answer: (
-            answer.text.startswith("At")
-            and all(abs(one.t0 - photo["time"]) <= 2 for one in answer.evidence)
-        )
+        """The first time that the answer gives is within two seconds of the photograph's."""
+
+        def is_right(answer: AnswerEvent) -> bool:
+            given = re.match(r"At (\d[\d:]+)", answer.text)
+            return given is not None and abs(seconds(given[1]) - photo["time"]) <= 2
+
+        return is_right
 
     captions = {p["captions"].split(" | ")[0].strip(" .").lower(): p for p in photos[::every]}
     ask(

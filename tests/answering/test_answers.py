@@ -1,5 +1,6 @@
 """The answers that code writes, and what the model is shown for the others."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.colours import scene, visits
 from tests.footage import feed, named, noise
-from tide_edge import Evidence, InputError, Session
+from tide_edge import Evidence, Feed, InputError, Session
 from tide_edge.answering.prompt import Prompt
 from tide_edge.units import Kind
 
@@ -45,13 +46,17 @@ def text_of(model, tokens):
 
 def test_times_and_counts_are_worked_out(day):
     for question, text, evidence in [
-        ("When did the red box appear?", "At 0:03-0:08 and 0:20-0:24.", [(3, 8), (20, 24)]),
+        (
+            "When did the red box appear?",
+            "At 0:03, until 0:08. Also at 0:20-0:24.",
+            [(3, 8), (20, 24)],
+        ),
         ("When did the first blue box come?", "At 0:12, until 0:15.", [(12, 15)]),
         ("When did the last red box leave?", "At 0:24.", [(20, 24)]),
-        ("How long did the second thing stay?", "About 3 seconds, at 0:12-0:15.", [(12, 15)]),
+        ("How long did the second box stay?", "About 3 seconds, at 0:12-0:15.", [(12, 15)]),
         ("How often was a blue box seen?", "2 times, at 0:12-0:15 and 0:30-0:32.", None),
         (
-            "How many things came?",
+            "How many boxes came?",
             "I counted 5, at 0:03-0:08, 0:12-0:15, 0:20-0:24 and 0:30-0:32.",
             None,
         ),
@@ -67,11 +72,11 @@ def test_times_and_counts_are_worked_out(day):
         ("Which of these appeared: a yellow box or a green box?", "A green box, at 0:20.", None),
         ("What happened?", "4 events, in a view that stays the same:\n0:03-0:08 red.\n", None),
         ("What happened between 0:10 and 0:14?", "1 event, in a view that stays", [(12, 14)]),
-        ("How many things were there at 0:21?", "I count 2 at 0:21.", [(21, 22)]),
+        ("How many boxes were there at 0:21?", "I count 2 at 0:21.", [(21, 22)]),
         ("Is there a red box now?", "No. I do not see", [(32, 40)]),
         (
             "Is there a blue box?",
-            'No. I do not see a match for "a blue box" now. The last sight was at 0:30',
+            "No. I do not see a blue box now. The last sight was at 0:30",
             None,
         ),
         ("What was there at 5:00?", "The archive has nothing from that time.", []),
@@ -144,8 +149,6 @@ def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts):
 
 
 def test_small_text_is_read_in_quarters(smol, prompts):
-    import cv2
-
     for scale, pictures in ((0.6, 5), (9, 1)):
         page = np.full((1080, 1920, 3), 255, np.uint8)
         for row in range(1, 4):
@@ -197,8 +200,6 @@ def test_progress_comes_before_the_answer_and_a_search_can_be_cancelled(smol):
 
 
 def test_a_timed_question_knows_nothing_of_what_came_later(smol, checks):
-    from tide_edge import Feed
-
     with Session(smol, budget=200) as session:
         live = Feed()
         live.put(scene(), time=0)

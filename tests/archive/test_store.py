@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from tests.colours import scene
+from tests.conftest import install_test_index
 from tests.footage import feed, named, noise, relative_error, wait_until, watching, write_media
 from tide_edge import Feed, InputError, Session, StorageError, config
 from tide_edge.archive.database import VERSION
@@ -143,7 +144,7 @@ def test_a_live_stream_goes_on_after_what_only_the_archive_has(smol, path):
 def _watch_until_killed(model, path, reached, clears):
     session = Session.load(path, model) if path.exists() else Session(model, budget=200)
     session.autosave(path, 0.05)
-    for t in range(int(session.time) + bool(session.summary().units), 10**6):
+    for t in range(int(session.time) + path.exists(), 10**6):
         say(session, [t])
         reached.value = t
         if t % 37 == 36:
@@ -169,7 +170,7 @@ def test_fifty_kills(smol, path):
             assert reader.database.value("PRAGMA integrity_check") == "ok"
             times = [still.t0 for still in reader.stills()]
             assert times == [t for entries in reader.entries() for t in entries["t0"]]
-            assert times == list(np.arange(times[0], times[-1] + 1)) if times else True
+            assert set(np.diff(times)) <= {1}
             assert [words.time for words in reader.words()] == times
             assert {unit.t0 for unit in session.summary().kept} <= set(times)
             if cleared.value != reached.value:  # as a clearing may just have begun
@@ -189,9 +190,9 @@ def test_a_temporary_archive_is_on_the_disk_under_no_name(smol):
     with Session(smol) as session:
         for seed in range(30):
             session.push(noise(seed, 480, 640) // 2 + grain.integers(0, 99, (480, 640, 3), "u1"))
-        (file,) = unnamed() - before
-        assert file.endswith("(deleted)")
-    assert file not in unnamed()
+        files = unnamed() - before
+        assert files and all(file.endswith("(deleted)") for file in files)
+    assert not files & unnamed()
 
 
 def test_past_its_size_repeats_go_first_and_words_stay(smol, path, checks):
@@ -202,7 +203,7 @@ def test_past_its_size_repeats_go_first_and_words_stay(smol, path, checks):
             frame = scene("blue" if t == 20 else "red", shift=t % 4 * 12)
             frame[:80] = frame[:80] // 6 * 5 + grain[:80] // 2
             session.push(frame, text=f"word{t}", time=t)
-            assert sum(f.stat().st_size for f in folder_beside(path).iterdir()) < 1.3e6 if t else 1
+            assert sum(file.stat().st_size for file in folder_beside(path).iterdir()) < 1.3e6
         stills = list(session.archive.stills())
         assert 30 < len(stills) < 200 and len(list(session.archive.words())) == 300
         assert sum(s.t0 < 150 for s in stills) < sum(s.t0 >= 150 for s in stills)
@@ -233,8 +234,6 @@ def test_without_the_index_model_pictures_are_kept_and_indexed_later(smol, path,
             assert session.ask("When did a cat appear?").tokens  # from the cache, and no denial
             session.save(path)
     shutil.rmtree(store.folder(config.INDEX_MODEL))
-    from tests.conftest import install_test_index
-
     install_test_index()
     with Session.load(path, smol) as session:
         say(session, range(3, 7))

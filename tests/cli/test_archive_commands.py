@@ -12,7 +12,7 @@ from tide_edge.cli.wrapping import Wrapping
 
 @pytest.fixture
 def memory(cli, tmp_path, checks):
-    frames = [scene(*["red"] * (3 <= t < 6)) for t in range(9)]
+    frames = [scene(*["red"] * (3 <= t < 6), shift=t % 2 * 12) for t in range(9)]
     video = write_media(tmp_path / "a.mkv", frames, 1, cues=[(7, 8, "Mind the \x1b[2Jgap.")])
     code, out, err = cli(
         "run",

@@ -1,22 +1,28 @@
 """When was something in view? The index proposes pictures, and the model confirms them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tide_edge.answering.looking import Looker, Thinking
 from tide_edge.archive import search
 from tide_edge.archive.index import Index
+from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Still
 from tide_edge.events import ProgressEvent
 from tide_edge.units import Floats
 
 FOUND = 0.5  # the confidence from which a picture counts
 
-# The index's score, less an even one, adds to the model's log-odds. It may add only a little,
-# because it is high as soon as a part of the phrase fits.
-_EVEN_SCORE, _SCORE_WEIGHT, _SHIFTS = 0.04, 25.0, (-0.75, 0.4)
+# The index's score shifts the model's log-odds. A middling score adds little, because a picture gets
+# one as soon as a part of the phrase fits.
+_SCORES, _SHIFTS = (0.01, 0.04, 0.06, 0.11, 0.15), (-0.75, 0.0, 0.4, 0.4, 2.0)
+# The model is less sure of a longer phrase even when it is true, and far less when it is false.
+_LENGTHS, _ALLOWANCES = (2, 6), (0.0, 1.0)  # keywords, and log-odds
+_INDEX_SCALE = 117.0  # SigLIP's own factor from a cosine to log-odds
+# A high best score means a specific phrase, which a picture with a much lower one fits only loosely.
+_BEST_SCORES, _LEAST_SCORES = (0.06, 0.09, 0.13, 1.0), (-0.2, 0.02, 0.1, 0.97)
 _MISSES_BEFORE, _MISSES_AFTER = 6, 3  # in a row, before and after the first hit, that end a search
 _ALIKE = 0.97  # the cosine from which one picture's verdict holds for another
 _HALVINGS = 4  # to find the score at which the thing is no longer there
@@ -42,12 +48,20 @@ class Appearance:
     t1: float
     best: Still
     confidence: float  # 0 if only the index says so
+    score: float = 0.0  # the index's
+
+    @property
+    def strength(self) -> float:
+        """The log-odds of the index and of the model together."""
+        sure = min(max(self.confidence, 1e-3), 1 - 1e-3)
+        return _INDEX_SCALE * self.score + math.log(sure / (1 - sure))
 
 
 def weigh(looker: Looker, index: Index, phrase: str, still: Still) -> Thinking[Check]:
     score = float(looker.reader.vectors([still.id])[0] @ index.of_text(phrase))
     chance = yield from looker.chance_of(phrase, still)
-    weighted = chance * math.exp(np.clip(_SCORE_WEIGHT * (score - _EVEN_SCORE), *_SHIFTS))
+    allowance = np.interp(len(keywords(phrase)), _LENGTHS, _ALLOWANCES)
+    weighted = chance * math.exp(np.interp(score, _SCORES, _SHIFTS) + allowance)
     return Check(chance, max(1e-9, weighted / (weighted + 1 - chance)))
 
 
@@ -83,10 +97,11 @@ class Finder:
         yield from self._scan()
         if (hit := (yield from self._next_hit(_MISSES_BEFORE))) is None:
             return []
-        least, found = (yield from self._threshold(hit[0])), []
+        floor = float(np.interp(self._scores.values[hit[0]], _BEST_SCORES, _LEAST_SCORES))
+        least, found = (yield from self._threshold(hit[0], floor)), []
         while hit is not None:
             found.append(self._around(*hit, least))
-            hit = None if self._is_spent else (yield from self._next_hit(_MISSES_AFTER))
+            hit = None if self._is_spent else (yield from self._next_hit(_MISSES_AFTER, floor))
         if self._is_spent:
             for place in search.peaks(self._scores.values, self._scores.count_from(least)):
                 if not self._scores.is_taken[place] and len(found) < _MOST_APPEARANCES:
@@ -112,10 +127,12 @@ class Finder:
         self._scores = search.Scores(self._reader, self._index.of_text(self._phrase))
         self._candidates = iter(search.peaks(self._scores.values, _CANDIDATES))
 
-    def _next_hit(self, misses: int) -> Thinking[tuple[int, float] | None]:
+    def _next_hit(self, misses: int, floor: float = -1) -> Thinking[tuple[int, float] | None]:
         """A picture that looks like one that was checked costs nothing, and is not a miss."""
         scores = self._scores
         for place in (place for place in self._candidates if not scores.is_taken[place]):
+            if scores.values[place] < floor:
+                break
             checks = len(self._checked)
             if (confidence := (yield from self._confidence(scores.ids[place]))) >= FOUND:
                 return place, confidence
@@ -135,10 +152,10 @@ class Finder:
         self._checked.append((still, vector, check))
         return check.confidence
 
-    def _threshold(self, hit: int) -> Thinking[float]:
+    def _threshold(self, hit: int, floor: float) -> Thinking[float]:
         """Halve the range of scores between a picture that shows the thing and the lowest."""
         values = self._scores.values
-        low, high = float(values.min()) - 1e-6, float(values[hit])
+        low, high = max(floor, float(values.min()) - 1e-6), float(values[hit])
         until = (self._looker.spent + self._budget) / 2
         for _ in range(_HALVINGS):
             inside = np.flatnonzero((values > low) & (values < high))
@@ -154,7 +171,7 @@ class Finder:
     def _around(self, place: int, confidence: float, least: float) -> Appearance:
         leeway = self._scores.values[place] - _LEEWAY * self._scores.range
         stretch = self._scores.take(place, min(least, float(leeway)))
-        return Appearance(stretch.t0, stretch.t1, stretch.best, confidence)
+        return Appearance(stretch.t0, stretch.t1, stretch.best, confidence, stretch.score)
 
 
 def _joined(found: list[Appearance]) -> list[Appearance]:
@@ -162,7 +179,7 @@ def _joined(found: list[Appearance]) -> list[Appearance]:
     for one in sorted(found, key=lambda one: one.t0):
         if joined and one.t0 - joined[-1].t1 < _BLINK:
             surer = max(joined[-1], one, key=lambda part: part.confidence)
-            joined[-1] = Appearance(joined[-1].t0, one.t1, surer.best, surer.confidence)
+            joined[-1] = replace(surer, t0=joined[-1].t0, t1=one.t1)
         else:
             joined.append(one)
     return joined

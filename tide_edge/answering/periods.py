@@ -98,10 +98,10 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
 
     return {
         rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}}){_UP_TO}({_TIME})": span,
-        rf"(?:(?:in|during|over|for) )?the (?:last|past|final) ({_LENGTH}|{_UNIT})": (
+        rf"(?:(?:in|during|over|for) )?the (?:last|past|final) ({_LENGTH}|minute|hour)\b": (
             lambda length: Period(max(0.0, last - _length(length)), math.inf)
         ),
-        rf"(?:(?:in|during|over|for) )?the first ({_LENGTH}|{_UNIT})(?! \w+ing| person)": (
+        rf"(?:(?:in|during|over|for) )?the first ({_LENGTH}|minute|hour)\b": (
             lambda length: Period(first, first + _length(length))
         ),
         rf"(?:about )?({_LENGTH}) ago": lambda length: moment(max(0.0, last - _length(length))),

@@ -41,6 +41,7 @@ class Thing:
     name: str
     nth: int | None = None
     is_one_enough: bool = False  # as for "how many cars" and "any cars"
+    is_clause: bool = False  # it may hold a verb
 
     @property
     def phrase(self) -> str:
@@ -208,7 +209,7 @@ def _about_two(text: str, options: list[str]) -> _Found | None:
 def _about_one(text: str) -> _Found:
     if topic := _topic(text):
         return Asks.SAID, (Thing(topic, -1 if re.search(r"\blast\b", text) else None),)
-    if re.search(r"\b(?:not|never|always|whole time|before|after|while)\b|n't\b", text):
+    if re.search(r"\b(?:not|never|always|whole time|before|after)\b|n't\b", text):
         return Asks.OTHER, ()
     for asks, opening in (
         (Asks.WHEN, g.WHEN),
@@ -233,7 +234,7 @@ def _topic(text: str) -> str | None:
     for pattern in (
         rf"(?:what\b|{opening}).*?\b(?:{g.SAYS})(?: \w+thing)? (?:about|regarding|of) (.+)",
         rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain) (.+)",
-        rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) (?:{g.WAS_SAID})\b",
+        rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) (?:{g.WAS_SAID}) ?(?:{g.FILLER}|first|last)?$",
     ):
         if found := re.match(pattern, text):
             topic = " ".join(re.sub(rf"{g.FILLER}|\b(?:first|last)$", " ", found[1]).split())
@@ -249,10 +250,10 @@ def _thing(clause: str, *, is_counted: bool = False) -> Thing:
     name = re.sub(rf"{g.FILLER}|\b(?:{g.AUX}|there|time)\b|\b(?:you|we) +(?:see|saw)\b", " ", name)
     name = re.sub(rf"^the (?:{g.SCENE}) (?:on|about|with) ", "", " ".join(name.split()))
     ending = rf"{g.APPEARS}|{g.LEAVES}|here|in the room|{g.SCENE}|start|begin|end|finish"
-    name = re.sub(rf"(?: (?:{ending}){g.PLACE})+$", "", name)
-    return Thing(
-        name, g.NTH[ordinal[1]] if ordinal else None, is_counted or name.startswith("any ")
-    )
+    name, endings = re.subn(rf"(?: (?:{ending}){g.PLACE})+$", "", name)
+    is_noun = endings or len(name.split()) <= 2 or re.search(r"\bthere\b|\bsee\b", clause)
+    nth = g.NTH[ordinal[1]] if ordinal else None
+    return Thing(name, nth, is_counted or name.startswith("any "), is_clause=not is_noun)
 
 
 def _is_concrete(thing: Thing) -> bool:

@@ -10,7 +10,7 @@ from tide_edge.units import Floats, Pixels
 _PAGES = ("a slide with text", "a screenshot", "a page of text")
 _PAGE_SCORE, _PAGE_LEAD = 0.05, 0.035  # the least that a page scores, and its lead over "a photo"
 _LEGIBLE = 8.0  # the height of a letter, in the encoder's pixels
-_LEAST_LETTERS = 12
+_LEAST_LETTERS, _CONTRAST = 12, 60
 _OVERLAP = 0.04  # of the picture, so that a word on a tile's edge is whole in one of them
 
 
@@ -24,12 +24,14 @@ def is_page(index: Index, vector: Floats) -> bool:
 def has_small_text(pixels: Pixels, encoded_height: int) -> bool:
     """Whether there are marks shaped like letters that only the picture's full size keeps."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    ink = (cv2.absdiff(grey, cv2.medianBlur(grey, 31)) > 60).astype(np.uint8)
-    boxes = cv2.connectedComponentsWithStats(ink)[2][1:]
+    edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > _CONTRAST
+    boxes = cv2.connectedComponentsWithStats(edges.astype(np.uint8))[2][1:]
     widths, heights = boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]
     letters = heights[(heights >= 6) & (widths <= 4 * heights)]
-    small = np.count_nonzero(letters * encoded_height / len(grey) < _LEGIBLE)
-    return bool(small >= max(_LEAST_LETTERS, len(letters) / 4))
+    if len(letters) < _LEAST_LETTERS:
+        return False
+    # The lower half also holds the holes in letters, and dots.
+    return bool(np.quantile(letters, 0.6) * encoded_height / len(grey) < _LEGIBLE)
 
 
 def quarters(pixels: Pixels) -> list[Pixels]:

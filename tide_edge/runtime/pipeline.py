@@ -22,7 +22,7 @@ from tide_edge.runtime.jobs import Step, Steps, Work
 from tide_edge.runtime.recent_frames import RecentFrames
 from tide_edge.runtime.segment_queue import Mark, SegmentQueue
 from tide_edge.sources.frames import Frame
-from tide_edge.support.times import Stopwatch
+from tide_edge.support.times import SLACK, Stopwatch
 from tide_edge.units import Present, Segment, State
 
 _EXTRA_STORES = 3  # in one step: enough to work off a backlog, and too few to make an alert late
@@ -118,6 +118,13 @@ class Pipeline:
         if store and store.saved and (reached := store.checkpoint()) != store.saved:
             return max(self.clock.time, reached.end)
         return self.clock.time
+
+    @property
+    def horizon(self) -> float:
+        """The time from which a question that is asked now must ignore the archive."""
+        if mark := self.mark:
+            return mark.present.time + 2 * SLACK
+        return max(self.archived_time + 2 * SLACK, self.clock.next_time)
 
     def present(self) -> Present:
         return Present(self.clock.time, self.segmenter.waiting(self.clock.time))

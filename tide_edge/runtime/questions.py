@@ -33,7 +33,7 @@ from tide_edge.runtime.jobs import Job, Step, Steps, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
 from tide_edge.runtime.streaming import Streaming
-from tide_edge.support.times import SLACK, Stopwatch
+from tide_edge.support.times import Stopwatch
 from tide_edge.units import Floats, Present
 
 
@@ -213,8 +213,7 @@ class Questions:
         pipeline, memory = self._pipeline, self._pipeline.memory
         if recorder := pipeline.recorder:
             # Frames go on being archived, but the answer is about what there was when it began.
-            reached = present.time if pipeline.mark else pipeline.archived_time
-            reader = Reader(recorder.store.database, end=reached + 2 * SLACK)
+            reader = Reader(recorder.store.database, end=pipeline.horizon)
             looker = Looker(pipeline.model, reader.within(*question.period or (0, math.inf)))
             system, most = pipeline.settings.system, question.decoding.max_tokens
             recall = Recall(

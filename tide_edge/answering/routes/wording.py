@@ -9,6 +9,7 @@ from tide_edge.archive.reader import Reader
 from tide_edge.support.times import written
 
 _LISTED = 12
+_SPECIFIC = 0.08  # the index's score from which the best match is given first, and not the earliest
 _NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 
 
@@ -33,9 +34,12 @@ def about(
         if (last := reader.last()) and last.t1 <= found[-1].t1 and len(found) == 1:
             return f"Not yet: in view from {reader.label(found[0].t0)} to the end."
         return f"At {times(reader, [one.t1 for one in found])}.{doubt}"
-    if len(found) == 1:
-        return f"At {reader.label(found[0].t0)}, until {reader.label(found[0].t1)}.{doubt}"
-    return f"At {spans}.{doubt}"
+    best = max(found, key=lambda one: one.strength)
+    if len(found) > 1 and best.score < _SPECIFIC:
+        return f"At {spans}.{doubt}"
+    others = [reader.label_span(one.t0, one.t1) for one in found if one is not best]
+    also = f" Also at {_listed(others)}." if others else ""
+    return f"At {reader.label(best.t0)}, until {reader.label(best.t1)}.{also}{doubt}"
 
 
 def order(reader: Reader, things: Sequence[Thing], found: Sequence[Appearance]) -> str:
@@ -48,8 +52,7 @@ def order(reader: Reader, things: Sequence[Thing], found: Sequence[Appearance]) 
 
 
 def named(thing: Thing) -> str:
-    """Quote a longer name, which may be a clause that would not fit into a sentence."""
-    return thing.name if len(thing.name.split()) <= 2 else f'a match for "{thing.name}"'
+    return f'anything like "{thing.name}"' if thing.is_clause else thing.name
 
 
 def denial(asks: Asks) -> str:
