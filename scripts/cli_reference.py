@@ -21,7 +21,7 @@ def _section(command: Any, path: str, listed: set[str]) -> Iterator[str]:
         names = [name for name in param.opts if name.startswith("-")]
         usage = " ".join([", ".join(names), param.metavar or ""]).strip().replace("|", r"\|")
         row = f"| `{usage}` | {param.help} | {param.rich_help_panel or ''} |"
-        if row in listed:
+        if names and row in listed:
             shared.append(f"`{names[-1]}`")
         else:
             rows.append(row)

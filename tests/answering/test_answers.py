@@ -17,7 +17,7 @@ DAY = [(3, 8, "red"), (12, 15, "blue"), (20, 24, "red"), (20, 24, "green"), (30,
 
 @pytest.fixture
 def day(smol, checks):
-    with Session(smol, budget=200, max_tokens=4) as session:
+    with Session(smol, budget=200) as session:
         visits(session, DAY, 40)
         yield session
 
@@ -95,9 +95,9 @@ def test_times_and_counts_are_worked_out(day):
         "How many dogs came?",
     ],
 )
-def test_what_is_not_found_is_denied_and_the_model_writes_nothing(day, question):
+def test_what_is_not_found_is_denied_and_the_model_writes_nothing(day, prompts, question):
     answer = day.ask(question)
-    assert "did not find" in answer.text and (answer.tokens, answer.evidence) == (0, [])
+    assert "did not find" in answer.text and prompts == answer.evidence == []
 
 
 @settings(max_examples=8)
@@ -129,13 +129,13 @@ def test_what_the_model_is_shown(day, prompts):
         ("Erzähl mal.", {"start": 12, "end": "0:14"}, 2, False, [(12, 14)]),
         ("Wo war green?", {}, 2, True, None),  # the picture that was found, and the still one
     ]:
-        answer = day.ask(question, **options)
+        answer = day.ask(question, max_tokens=2, **options)
         assert prompts[-1][::2] == (pictures, has_memory), question
         assert answer.tokens and (evidence is None or spans(answer) == evidence), question
 
 
 def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts):
-    with Session(smol, budget=200, max_tokens=4) as session:
+    with Session(smol, budget=200) as session:
         session.push(text="The exam is on the ninth of March.", time=6)
         for time in range(10, 400, 4):
             session.push(text=f"This is sentence number {time}.", time=time)
@@ -146,19 +146,24 @@ def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts):
         assert quote == 'At 0:06: "The exam is on the ninth of March."'
         assert "did not find" in session.ask("Did she mention football?").text
         assert len(session.ask("Give me the transcript.").text.splitlines()) == 99
+        short = session.ask("Give me the transcript.", max_tokens=5)
+        assert short.truncated and short.tokens == 5 and quote.startswith(short.text)
 
 
-def test_small_text_is_read_in_quarters(smol, prompts):
-    for scale, pictures in ((0.6, 5), (9, 1)):
-        page = np.full((1080, 1920, 3), 255, np.uint8)
-        for row in range(1, 4):
-            cv2.putText(
-                page, "THE QUICK FOX", (20, 300 * row), 0, scale, (0, 0, 0), round(2 * scale)
-            )
-        with Session(smol, max_tokens=2) as session:
-            session.push(page)
-            session.ask("What text is written now?")
-        assert prompts[-1][0] == pictures
+@pytest.mark.parametrize(
+    ("scale", "rows", "encodings", "pictures"), [(0.5, 3, 1, 1), (0.5, 50, 5, 5), (9, 3, 0, 1)]
+)
+def test_small_text_is_encoded_again_and_larger(smol, prompts, scale, rows, encodings, pictures):
+    page = np.full((1080, 1920, 3), 255, np.uint8)
+    for row in range(1, rows + 1):
+        cv2.putText(
+            page, "A FOX UP", (20, int(30 * scale * row)), 0, scale, (0, 0, 0), int(scale) + 1
+        )
+    with Session(smol, max_tokens=2) as session:
+        session.push(page)
+        session.subscribe((events := []).append)
+        session.ask("What text is written now?")
+    assert (len(named(events, "progress")), prompts[-1][0]) == (encodings, pictures)
 
 
 QUESTIONS = [
@@ -183,7 +188,7 @@ def test_no_way_of_answering_alters_the_cache(model):
 def test_a_model_that_hears_is_asked_and_nothing_said_is_denied(hearing):
     with Session(hearing, max_tokens=3) as session:
         feed(session, range(3))
-        assert session.ask("What was said about football?").tokens
+        assert session.ask("What was said about football?").evidence
 
 
 def test_progress_comes_before_the_answer_and_a_search_can_be_cancelled(smol):

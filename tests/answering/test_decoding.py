@@ -1,3 +1,6 @@
+import contextlib
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.footage import feed
 from tide_edge import InputError, Session
-from tide_edge.answering.decoding import Sampling, _discouraged
+from tide_edge.answering.decoding import Decoding, Sampling, _discouraged
 
 
 @given(st.lists(st.integers(0, 2), max_size=30))
@@ -40,3 +43,23 @@ def test_only_sampling_without_a_seed_varies(smol):
 def test_bad_sampling_is_refused(smol, options):
     with pytest.raises(InputError, match=next(iter(options))):
         Session(smol, **options)
+
+
+@pytest.mark.parametrize(
+    ("form", "ending"),
+    [("I see a sign on the {} wall. ", "wall."), ("a sign on the {} wall, ", "wall")],
+)
+def test_a_loop_that_varies_ends_at_a_boundary_and_other_text_does_not(smol, form, ending):
+    def decoded(text):
+        tokens = [*smol.vocabulary.tokenize(text), min(smol.vocabulary.ends_turn)]
+        logits = (1e30 * np.eye(1, smol.weights.vocabulary_size, t, "f4")[0] for t in tokens)
+        run = contextlib.nullcontext((next(logits), lambda _: next(logits)))
+        decoding = Decoding(smol.vocabulary, 999)
+        return "".join(decoding.pieces(SimpleNamespace(run=lambda: run, room=999))), decoding
+
+    text, decoding = decoded(
+        "".join(map(form.format, "red blue pink grey tan old new big".split()))
+    )
+    assert text.endswith(ending) and "big" not in text and not decoding.truncated
+    varied = "Fog is common in spring, so the ferry waits. Goats give milk; cheese wins prizes."
+    assert decoded(varied)[0] == varied

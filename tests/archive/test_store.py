@@ -231,7 +231,7 @@ def test_without_the_index_model_pictures_are_kept_and_indexed_later(smol, path,
             (warning,) = named(say(session, range(3)), "warning")
             assert "cannot be searched" in warning.message
             assert session.search("word1")[0].t0 == 1
-            assert session.ask("When did a cat appear?").tokens  # from the cache, and no denial
+            assert "did not find" not in session.ask("When did a cat appear?").text
             session.save(path)
     shutil.rmtree(store.folder(config.INDEX_MODEL))
     install_test_index()
@@ -257,7 +257,7 @@ def test_a_missing_a_damaged_and_a_newer_archive(smol, path):
     shutil.rmtree(database.parent)
     with Session.load(path, smol) as session:
         session.subscribe((events := []).append)
-        assert session.ask("When did a cat appear?").tokens
+        assert session.ask("When did a cat appear?").evidence
         assert "is missing" in named(events, "warning")[0].message
 
 

@@ -102,8 +102,12 @@ class Clues:
     def _best_stills(self, text: str, count: int) -> list[Still]:
         if self.index is None or not (terms := _terms(text)):
             return []
-        matches = search.pictures(self.looker.reader, self.index.of_text(" ".join(terms)))
-        return [match.best for match in itertools.islice(matches, count)]
+        # The index cannot read small text, so the best picture counts anyway if it is a page.
+        vector = self.index.of_text(" ".join(terms))
+        matches = itertools.islice(search.pictures(self.looker.reader, vector, 1), count)
+        return [
+            one.best for one in matches if one.score >= search.WEAKEST or self.is_page(one.best)
+        ]
 
 
 def _terms(text: str) -> list[str]:

@@ -1,11 +1,14 @@
 """Turns logits into text that arrives in pieces, and that does not go round in circles."""
 
 import codecs
+import itertools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from tide_edge import config
 from tide_edge.answering.prompt import Prompt
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.errors import real_number, whole_number
@@ -14,6 +17,9 @@ from tide_edge.units import Floats
 _TOP_P = 0.95
 # The DRY penalty of p-e-w's sampler: it grows with the length of the run that would be repeated.
 _FREE_RUN, _PENALTY, _GROWTH, _LONGEST_RUN = 4, 0.8, 1.75, 32
+# A small model then varies its loop, so an answer also ends where its last pairs of tokens are
+# mostly old ones: at the end of a sentence or, if they are staler still, of a clause.
+_WINDOW, _STALE_SENTENCE, _STALE_CLAUSE = 32, 0.5, 0.6
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Sampling:
 
 @dataclass
 class Decoding:
-    """The state of one answer while the model writes it."""
+    """The state of one answer while it is written."""
 
     vocabulary: Vocabulary
     max_tokens: int
@@ -62,6 +68,8 @@ class Decoding:
         written: list[int] = []
         with prompt.run() as (logits, step):
             while (token := choose(_discouraged(logits, written))) not in self.vocabulary.ends_turn:
+                if self._has_run_dry(written, self.vocabulary.piece(token)):
+                    return
                 written.append(token)
                 self.tokens += 1
                 if token not in self.vocabulary.special:
@@ -75,6 +83,27 @@ class Decoding:
                 if self.truncated:
                     return
                 logits = step(token)
+
+    def quote(self, text: str) -> str:
+        """Count text that code wrote. It is cut only for someone who asked for short answers."""
+        tokens, room = self.vocabulary.tokenize(text), self.max_tokens - self.tokens
+        if len(tokens) > room and self.max_tokens < config.MAX_TOKENS:
+            tokens, self.truncated = tokens[:room], True
+            text = b"".join(map(self.vocabulary.piece, tokens)).decode(errors="ignore").rstrip()
+        self.tokens += len(tokens)
+        return text
+
+    def _has_run_dry(self, written: list[int], following: bytes) -> bool:
+        if re.search(r"\D[.!?]$", self.text[-2:]) and following[:1].isspace():
+            return _staleness(written) >= _STALE_SENTENCE
+        return following[:1] in (b",", b";", b"\n") and _staleness(written) >= _STALE_CLAUSE
+
+
+def _staleness(written: list[int]) -> float:
+    """Return the share of the last pairs of tokens that had been written before."""
+    pairs = list(itertools.pairwise(written))
+    new = len(set(pairs)) - len(set(pairs[:-_WINDOW]))
+    return 1 - new / _WINDOW if len(pairs) >= _WINDOW else 0.0
 
 
 def _discouraged(logits: Floats, written: list[int]) -> Floats:

@@ -10,7 +10,7 @@ from tide_edge.archive.reader import Still
 from tide_edge.events import Evidence
 from tide_edge.memory.sizing import MAX_WORD_TOKENS
 from tide_edge.memory.working_memory import WorkingMemory
-from tide_edge.units import Kind, Present, Segment, Span, Words
+from tide_edge.units import Kind, Pixels, Present, Segment, Span, Words
 
 _MOST_WORD_TOKENS = 3 * MAX_WORD_TOKENS  # in a prompt that has no working memory
 
@@ -53,15 +53,16 @@ class Recall:
     def one_picture(
         self, question: str, still: Still, said: Sequence[Words] = (), *, closely: bool = False
     ) -> Thinking[Prompt]:
-        """To read small text `closely`, the model also gets the picture's quarters."""
+        """To read small text `closely`, the model gets that part, and if need be its quarters."""
         looker, family = self.looker, self.looker.model.family
-        picture = yield from looker.picture(still)
-        spans = family.photograph(picture)
-        if closely:
-            tiles = []
-            for pixels in small_text.quarters(looker.pixels(still)):
-                tiles.append((yield from looker.encode(pixels, still.t0)))
-            spans = family.close_up(picture, tiles)
+        if not closely or (part := self.small_writing(still)) is None:
+            spans = family.photograph((yield from looker.picture(still)))
+        else:
+            whole, tiles = (yield from looker.encode(part, still.t0)), []
+            if max(part.shape) > max(family.picture_size(*part.shape[:2])):
+                for pixels in small_text.quarters(part):
+                    tiles.append((yield from looker.encode(pixels, still.t0)))
+            spans = family.close_up(whole, tiles) if tiles else family.photograph(whole)
         self.note(still)
         return self._alone(spans, said, question, as_video=False)
 
@@ -75,10 +76,11 @@ class Recall:
             self.note(still)
         return self._alone(spans, said, question, as_video=bool(stills))
 
-    def has_small_text(self, still: Still) -> bool:
+    def small_writing(self, still: Still) -> Pixels | None:
         pixels = self.looker.pixels(still)
-        height, _ = self.looker.model.family.picture_size(*pixels.shape[:2])
-        return len(pixels) > height and small_text.has_small_text(pixels, height)
+        return small_text.small_writing(
+            pixels, self.looker.model.family.picture_size(*pixels.shape[:2])[0]
+        )
 
     def words_held_since(self) -> float:
         """Return the time of the oldest words in the working memory, or else the present."""

@@ -21,17 +21,21 @@ def is_page(index: Index, vector: Floats) -> bool:
 
 
 @using_opencv()
-def has_small_text(pixels: Pixels, encoded_height: int) -> bool:
-    """Whether there are marks shaped like letters that only the picture's full size keeps."""
+def small_writing(pixels: Pixels, encoded_height: int) -> Pixels | None:
+    """Return the part of a picture with letters that only its full size keeps, if it has any."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > _CONTRAST
-    boxes = cv2.connectedComponentsWithStats(edges.astype(np.uint8))[2][1:]
-    widths, heights = boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]
-    letters = heights[(heights >= 6) & (widths <= 4 * heights)]
-    if len(letters) < _LEAST_LETTERS:
-        return False
+    left, top, width, height, _ = cv2.connectedComponentsWithStats(edges.astype(np.uint8))[2][1:].T
+    letters = (height >= 6) & (width <= 4 * height) & (height < len(grey) / 8)
+    if len(grey) <= encoded_height or np.count_nonzero(letters) < _LEAST_LETTERS:
+        return None
     # The lower half also holds the holes in letters, and dots.
-    return bool(np.quantile(letters, 0.6) * encoded_height / len(grey) < _LEGIBLE)
+    if np.quantile(height[letters], 0.6) * encoded_height / len(grey) >= _LEGIBLE:
+        return None
+    margin = encoded_height // 8
+    rows = slice(max(0, top[letters].min() - margin), (top + height)[letters].max() + margin)
+    columns = slice(max(0, left[letters].min() - margin), (left + width)[letters].max() + margin)
+    return np.ascontiguousarray(pixels[rows, columns])
 
 
 def quarters(pixels: Pixels) -> list[Pixels]:

@@ -18,7 +18,7 @@ MAX_MATCHES = 1000
 
 # SigLIP's cosine between a text and a picture is about 0 if they are unrelated.
 _NOTHING, _STRONGEST = -0.05, 0.15  # which are reported as 0 and 1
-_WEAKEST, _STANDS_OUT = 0.03, 0.05  # a match scores the first, or the second above the unrelated
+WEAKEST, _STANDS_OUT = 0.03, 0.05  # a match scores the first, or the second above the unrelated
 _CANDIDATES = 2**14
 _DROP, _LEAST_DROP = 0.4, 0.015  # by which a neighbour's score may be lower, and it still joins
 _LONGEST_RUN = 4096  # pictures on each side of the best one
@@ -101,11 +101,12 @@ def search(reader: Reader, index: Index | None, text: str, limit: int) -> list[M
     return sorted(matches, key=lambda match: -match.score)[:limit]
 
 
-def pictures(reader: Reader, vector: Floats) -> Iterator[Stretch]:
+def pictures(reader: Reader, vector: Floats, at_least: int = 0) -> Iterator[Stretch]:
     """Yield the stretches that score well, or that stand out from the rest, best first."""
     scores = Scores(reader, vector)
     unrelated = min(0.0, float(np.quantile(scores.values, 0.1))) if len(scores.ids) else 0.0
-    for peak in peaks(scores.values, scores.count_from(min(_WEAKEST, unrelated + _STANDS_OUT))):
+    good = scores.count_from(min(WEAKEST, unrelated + _STANDS_OUT))
+    for peak in peaks(scores.values, max(good, at_least)):
         if not scores.is_taken[peak]:
             yield scores.take(peak, least_beside(float(scores.values[peak]), unrelated))
 

@@ -206,7 +206,9 @@ class Questions:
                         self._lane.events.announce(part)
                     yield None
                 else:
-                    yield part
+                    yield part and question.decoding.quote(part)
+                if question.decoding.truncated:
+                    return
 
     def _parts(self, question: _Question, present: Present) -> Answer:
         """Without an archive, or if it cannot be read, the working memory answers alone."""

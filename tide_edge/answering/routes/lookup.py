@@ -61,7 +61,7 @@ def not_found(inquiry: Inquiry, what: str, opening: str = "", hint: str = "") ->
 
 def reads_closely(inquiry: Inquiry, still: Still) -> bool:
     is_about_text = inquiry.reading.is_about_writing or inquiry.clues.is_page(still)
-    return is_about_text and inquiry.recall.has_small_text(still)
+    return is_about_text and inquiry.recall.small_writing(still) is not None
 
 
 def _is_on_no_slide(inquiry: Inquiry, stills: Sequence[Still]) -> Thinking[bool]:
@@ -71,6 +71,8 @@ def _is_on_no_slide(inquiry: Inquiry, stills: Sequence[Still]) -> Thinking[bool]
     reading = inquiry.reading
     if reading.asks is Asks.OTHER or reading.letters or not reading.topics or not pages:
         return False
-    if not all(clues.is_page(page) and not inquiry.recall.has_small_text(page) for page in pages):
+    if not all(
+        clues.is_page(page) and inquiry.recall.small_writing(page) is None for page in pages
+    ):
         return False
     return not (yield from clues.first_to_mention(stills, inquiry.reading.topics))

@@ -1,0 +1,40 @@
+"""The default model and the real index model, on drawn footage."""
+
+import cv2
+import numpy as np
+import pytest
+
+from tide_edge import Session
+from tide_edge.sources.drawing import field
+
+pytestmark = pytest.mark.real
+
+
+def test_a_ball_that_has_left_the_cache_is_timed_and_described_and_a_dog_is_denied(real):
+    with Session(real, budget=200, policy="fifo") as session:
+        for time, moment in enumerate([9, 9, 9, 1, 3, 9, 9, 12, 15]):
+            session.push(field(moment, ball=(130, 30, 200)), time=time)
+        assert session.summary().kept[0].t0 > 4
+        assert [(match.t0, match.t1) for match in session.search("a purple ball")][0] == (3, 5)
+        assert session.ask("When did the ball appear?").text == "At 0:03, until 0:05."
+        answer = session.ask("What colour was the ball?")
+        assert "purple" in answer.text.lower() and 3 <= answer.evidence[0].t0 < 5
+        assert session.ask("Is there a ball right now?").text.startswith("No")
+        assert session.ask("What colour was the dog?").text == "I did not find the dog."
+
+
+def test_small_text_is_read_only_with_the_archive(real):
+    page = np.full((1080, 1920, 3), 250, np.uint8)
+    for row, line in enumerate(["Order number: 73906", "Customer: Brightwell", "Total: 58 euros"]):
+        cv2.putText(page, line, (1200, 700 + 34 * row), 0, 0.55, (20, 20, 20), 1, cv2.LINE_AA)
+    for archive in (False, True):
+        with Session(real, archive=archive) as session:
+            session.push(page)
+            assert ("73906" in session.ask("What is the order number?").text) == archive
+
+
+def test_the_description_of_a_street_ends(real, media):
+    with Session(real) as session:
+        list(session.stream(media / "clips/bikes.mp4"))
+        for question in ("Describe this video.", "List every object that you see."):
+            assert not session.ask(question).truncated
