@@ -43,6 +43,8 @@ def test_calls_take_what_they_took_and_need_no_more(call):
         for one in inspect.signature(operator.attrgetter(call)(tide_edge)).parameters.values()
     ]
     then = RELEASED["calls"][call].split(", ")
+    if then[-1] == "model_options":  # which takes all other names, and so stays last
+        assert now.pop() == then.pop()
     assert now[: len(then)] == then
     assert all("=" in added for added in now[len(then) :])
 

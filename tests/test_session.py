@@ -21,7 +21,7 @@ EVICTING = [name for name, policy in POLICIES.items() if policy.evicts]
 
 
 def final_logits(model, policy, between):
-    session = Session(model, budget=200, policy=policy, max_tokens=4)
+    session = Session(model, budget=200, policy=policy, max_tokens=4, archive=False)
     for seed in range(25):
         session.push(noise(seed))
         if seed % 3 == 0:

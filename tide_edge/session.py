@@ -11,6 +11,7 @@ from tide_edge.answering.decoding import Sampling
 from tide_edge.answering.periods import between
 from tide_edge.answering.prompt import chances, check_question
 from tide_edge.answering.timeline import outline
+from tide_edge.archive.exports import export
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.search import search
@@ -23,7 +24,6 @@ from tide_edge.events import AnswerEvent, Event, MatchEvent, SceneEvent, Summary
 from tide_edge.memory import provenance, saved_file
 from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.model import Model
-from tide_edge.outputs.exports import export
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.runtime import pushing
@@ -192,7 +192,7 @@ class Session(Closing):
 
     @property
     def archive(self) -> Reader | None:
-        """A view of the archive as it grows, if there is one. `clear` ends it."""
+        """A view of the archive for one task. After a save or a `clear`, ask for it again."""
         return self._archiving.reader()
 
     def frame_at(self, time: float) -> Pixels | None:

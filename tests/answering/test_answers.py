@@ -150,12 +150,10 @@ def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts):
         assert short.truncated and short.tokens == 5 and quote.startswith(short.text)
 
 
-@pytest.mark.parametrize(
-    ("scale", "rows", "encodings", "pictures"), [(0.5, 3, 1, 1), (0.5, 50, 5, 5), (9, 3, 0, 1)]
-)
-def test_small_text_is_encoded_again_and_larger(smol, prompts, scale, rows, encodings, pictures):
+@pytest.mark.parametrize(("scale", "encodings", "pictures"), [(0.5, 5, 5), (9, 0, 1)])
+def test_small_text_is_encoded_again_and_larger(smol, prompts, scale, encodings, pictures):
     page = np.full((1080, 1920, 3), 255, np.uint8)
-    for row in range(1, rows + 1):
+    for row in range(1, 4):
         cv2.putText(
             page, "A FOX UP", (20, int(30 * scale * row)), 0, scale, (0, 0, 0), int(scale) + 1
         )

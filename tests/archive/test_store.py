@@ -1,6 +1,8 @@
 """The archive through saves, resumes, kills, a full disk and its size limit."""
 
 import contextlib
+import itertools
+import lzma
 import multiprocessing
 import os
 import random
@@ -9,6 +11,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -158,7 +161,9 @@ def test_fifty_kills(smol, path):
     ahead = 0
     for _ in range(50):
         reached, cleared = forks.RawValue("i", -1), forks.RawValue("i", -1)
-        child = forks.Process(target=_watch_until_killed, args=(smol, path, reached, cleared))
+        child = forks.Process(
+            target=_watch_until_killed, args=(smol, path, reached, cleared), daemon=True
+        )
         child.start()
         wait_until(lambda: reached.value >= 0 or not child.is_alive())  # noqa: B023
         time.sleep(chance.uniform(0, 0.2))
@@ -287,3 +292,49 @@ def test_a_memory_that_replaces_another_takes_its_archive_along(smol, path):
     assert os.listdir(path.parent) in (["home", path.name], [path.name, "home"])  # noqa: PTH208
     with Session.load(path, smol) as session, pytest.raises(InputError, match="no archive"):
         session.search("word1")
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_the_sample_of_each_version_opens_and_goes_on(smol, path, version):
+    """The samples are of `say(session, range(3))`, with the test models."""
+    with Session(smol) as session:
+        say(session, range(3))
+        session.save(path)
+        vectors, words = session.archive.vectors([1, 2, 3]), contents(session.archive)[1]
+    packed = Path(__file__).parents[1] / "data" / f"archive-{version}.sqlite.xz"
+    database_of(path).write_bytes(lzma.decompress(packed.read_bytes()))
+    with Session.load(path, smol) as session:
+        assert contents(reader := session.archive)[1] == words
+        assert relative_error(reader.vectors([1, 2, 3]), vectors) < 0.05
+        assert relative_error(pixels_of(reader.jpeg(reader.last())) * 1.0, noise(2) * 1.0) < 0.2
+        assert reader.encoding(reader.last()).embeddings.shape[1] == smol.weights.width
+        say(session, [3])
+        assert [session.search(word)[0].t0 for word in ("word1", "word3")] == [1, 3]
+
+
+def test_threads_search_ask_clear_and_save_beside_a_live_stream(smol, path, tmp_path):
+    def work(seed):
+        chance = random.Random(seed)
+        for _ in range(25):
+            chance.choice(actions)()
+
+    with Session(smol, budget=200, max_tokens=3) as session:
+        actions = [
+            lambda: session.search("word1 cat"),
+            lambda: session.ask("How many cats came?"),
+            lambda: session.ask("What happened in the last 3 seconds?", remember=True),
+            lambda: session.ask("What is there now?"),
+            lambda: session.save(tmp_path / "copy.tide"),
+            session.timeline,
+            session.clear,
+        ]
+        session.autosave(path, 0.1)
+        with watching(session, live := Feed()) as events, ThreadPoolExecutor(3) as pool:
+            jobs = [pool.submit(work, seed) for seed in range(3)]
+            for t in itertools.takewhile(lambda _: not all(j.done() for j in jobs), range(10**6)):
+                live.put(noise(t), text=f"word{t}", time=t)
+                time.sleep(0.05)
+            for job in jobs:
+                job.result()
+        session.save(path)
+        assert not named(events, "warning") and saved_contents(path) == contents(session.archive)

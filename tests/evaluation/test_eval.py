@@ -1,5 +1,6 @@
 """`tide-edge eval`, on test models."""
 
+import itertools
 import json
 import subprocess
 from unittest.mock import Mock
@@ -7,6 +8,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+from tests.colours import scene
 from tests.commands import PROGRAM, assert_refused, model_flags
 from tests.footage import hiss, noise, wait_until, write_media
 from tide_edge import MarkEvent, Session
@@ -157,3 +159,15 @@ def test_the_interval_and_the_paired_test_go_by_group():
     # The exact sign test: 2 / 2**6 for six groups that all gain, and no evidence from one group.
     assert statistics.paired_p([1] * 6, range(6)) == pytest.approx(1 / 32, abs=0.006)
     assert statistics.paired_p([1] * 6, [0] * 6) == 1
+
+
+def test_the_archive_is_used_only_when_asked_for(records, tmp_path, checks):
+    frames = [scene(*["blue"] * (t == 2), shift=t % 2 * 12) for t in range(4)]
+    write_media(tmp_path / "a.mkv", frames + [noise(t) // 4 + 96 for t in range(12)], 1)
+    asked = {"video": "a.mkv", "question": "Which of these appears in the video?"}
+    orders = itertools.permutations(["red box", "green box", "blue box"])
+    rows = (asked | {"options": order, "answer": "blue box"} for order in orders)
+    (tmp_path / "q.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    words = command(tmp_path, "--budget", 200, "--policy", "fifo")
+    assert records(*words)[0]["results"][0]["score"]["accuracy"] < 1 and not checks
+    assert records(*words, "--archive")[0]["results"][0]["score"]["accuracy"] == 1

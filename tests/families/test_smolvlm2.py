@@ -154,7 +154,7 @@ def test_our_kernels_are_about_as_exact_as_upstreams(real, reference, request):
 
 def after_a_purple_ball(model, **options):
     """The ball is in the first three of nine frames, and the budget holds five."""
-    session = Session(model, budget=450, **options)
+    session = Session(model, budget=450, archive=False, **options)
     frames = (drawing.field(time, ball=(150, 40, 200)) for time in range(3, 12))
     events = [event for frame in frames for event in session.push(frame)]
     assert len(named(events, "evict")) >= 3

@@ -175,12 +175,22 @@ def test_after_50_kills_at_random_moments_the_file_always_opens(smol, tmp_path):
     assert caught_writing
     assert 6 in units
     Session(smol).save(path)
-    assert os.listdir(tmp_path) == ["a.tide"]  # noqa: PTH208
+    assert sorted(one.name for one in tmp_path.glob("*a.tide*")) == ["a.tide", "a.tide.archive"]
+    assert len(list(tmp_path.glob("*.archive/*"))) == 1
 
 
-def test_a_full_disk_leaves_the_previous_file_whole(smol, tmp_path):
-    session, path = Session(smol), tmp_path / "a.tide"
+@pytest.mark.parametrize("archive", [False, True])
+def test_a_full_disk_leaves_the_previous_file_whole(smol, tmp_path, archive):
+    def files():
+        return {
+            one: one.read_bytes()
+            for one in tmp_path.glob("**/*")
+            if "a.tide" in str(one) and one.is_file()
+        }
+
+    session, path = Session(smol, archive=archive), tmp_path / "a.tide"
     session.save(path)
+    whole = files()
     before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     feed(session, range(4))
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 999, limits[1]))
@@ -189,7 +199,7 @@ def test_a_full_disk_leaves_the_previous_file_whole(smol, tmp_path):
             session.save(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+    assert files() == whole
 
 
 @pytest.fixture(scope="module")
@@ -250,4 +260,7 @@ def test_the_sample_of_each_version_opens_and_goes_on(smol, tmp_path, monkeypatc
     fresh.push(noise(2), text="Look.")
     assert (loaded.alerts, loaded.summary().kept) == (fresh.alerts, fresh.summary().kept)
     assert relative_error(loaded.logits("Why?"), fresh.logits("Why?")) < 1e-2
+    loaded.max_tokens = 4
+    answer = loaded.ask("When did a dog come?")  # from the cache, so it is no denial
+    assert answer.truncated and answer.evidence[0].t0 == loaded.summary().kept[0].t0
     assert named(feed(loaded, [5]), "evict")

@@ -99,8 +99,28 @@ def test_tide_keeps_prefixes_when_asked():
 
 
 def test_under_tide_old_text_does_not_shut_out_new():
-    ledger = ledger_of([[(TEXT, 6)]] * 3 + [FRAME])
-    assert kept("tide", ledger, 99, recent=1, text=12) == [0, 6, 6, 10]
+    ledger = ledger_of([[(TEXT, 6)]] * 3 + [FRAME] * 4)
+    assert kept("tide", ledger, 52, recent=1, text=12) == [0, 6, 6, 10, 10, 10, 10]
+
+
+def test_under_tide_text_has_the_room_that_pictures_do_not_need_and_yields_it_by_degrees():
+    def sentences(pictures):
+        ledger = ledger_of([[(TEXT, 5)]] * 20 + [FRAME] * pictures)
+        return sum(kept("tide", ledger, 110, recent=1, text=20)[:20]) // 5
+
+    assert [sentences(pictures) for pictures in range(1, 12)] == [
+        20,
+        18,
+        16,
+        14,
+        12,
+        10,
+        8,
+        6,
+        4,
+        4,
+        4,
+    ]
 
 
 LAYOUTS = st.lists(st.tuples(st.sampled_from(Kind), st.integers(1, 20)), min_size=1, max_size=4)

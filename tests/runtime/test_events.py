@@ -18,7 +18,8 @@ def test_a_subscriber_hears_everything_in_order_and_may_use_the_session(smol, tm
     events, answer = feed(session, range(2)), session.ask("Why?")
     assert told[:2] == events
     assert (told[2].event, told[2].question, told[-1]) == ("question", "Why?", answer)
-    assert "".join(piece.text for piece in told[3:-1]) == answer.text
+    assert told[3].event == "progress"
+    assert "".join(piece.text for piece in told[4:-1]) == answer.text
     assert Session.load(tmp_path / "1.tide", smol).summary().units == 2
     unsubscribe()
     session.push(noise(5))
@@ -63,9 +64,9 @@ def test_autosave_saves_as_units_arrive_and_warns_when_it_cannot(smol, tmp_path,
     clock, session = [0.0], Session(smol)
     monkeypatch.setattr("tide_edge.runtime.autosave.monotonic", lambda: clock[0])
     session.autosave(tmp_path / "a.tide", every="1m")
-    for seed, clock[0] in enumerate([10, 61, 70]):
+    for seed, (clock[0], saved) in enumerate([(10, 1), (61, 1), (71, 3)]):  # the first at once
         session.push(noise(seed))
-    assert Session.load(tmp_path / "a.tide", smol).summary().units == 2
+        assert Session.load(tmp_path / "a.tide", smol).summary().units == saved
 
     def fail(*_):
         raise StorageError("the disk is full")

@@ -10,7 +10,7 @@ from tests.conftest import required
 from tide_edge.engine import system
 
 PRELUDE = """
-import multiprocessing, sys, threading
+import gc, multiprocessing, sys, threading
 import numpy as np
 from tide_edge import Model, Session, TideError
 
@@ -86,6 +86,21 @@ wanted = use(session)
 got = forked(lambda: {work})
 print("the same" if got == wanted else got)
 assert forked(session.model.close) is None
+""")
+
+
+@forks
+def test_a_child_does_not_free_the_parents_resampler():
+    run("""
+import av
+from tide_edge import Source
+gc.disable()
+graph = av.filter.Graph()
+graph.link_nodes(graph.add("anullsrc"), graph.add("abuffersink")).configure()
+garbage = [graph]
+garbage.append(garbage)
+del graph, garbage
+assert forked(gc.collect) >= 0
 """)
 
 

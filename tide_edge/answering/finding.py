@@ -21,8 +21,8 @@ _SCORES, _SHIFTS = (0.01, 0.04, 0.06, 0.11, 0.15), (-0.75, 0.0, 0.4, 0.4, 2.0)
 # The model is less sure of a longer phrase even when it is true, and far less when it is false.
 _LENGTHS, _ALLOWANCES = (2, 6), (0.0, 1.0)  # keywords, and log-odds
 _INDEX_SCALE = 117.0  # SigLIP's own factor from a cosine to log-odds
-# A high best score means a specific phrase, which a picture with a much lower one fits only loosely.
-_BEST_SCORES, _LEAST_SCORES = (0.06, 0.09, 0.13, 1.0), (-0.2, 0.02, 0.1, 0.97)
+# A high best score means a specific phrase, which a picture with half that score fits only loosely.
+SPECIFIC = 0.08
 _MISSES_BEFORE, _MISSES_AFTER = 6, 3  # in a row, before and after the first hit, that end a search
 _ALIKE = 0.97  # the cosine from which one picture's verdict holds for another
 _HALVINGS = 4  # to find the score at which the thing is no longer there
@@ -97,7 +97,7 @@ class Finder:
         yield from self._scan()
         if (hit := (yield from self._next_hit(_MISSES_BEFORE))) is None:
             return []
-        floor = float(np.interp(self._scores.values[hit[0]], _BEST_SCORES, _LEAST_SCORES))
+        floor = best / 2 if (best := float(self._scores.values[hit[0]])) >= SPECIFIC else -1.0
         least, found = (yield from self._threshold(hit[0], floor)), []
         while hit is not None:
             found.append(self._around(*hit, least))

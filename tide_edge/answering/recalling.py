@@ -124,4 +124,5 @@ def tidied(evidence: Sequence[Evidence]) -> list[Evidence]:
             joined[-1] = Evidence(joined[-1].t0, max(joined[-1].t1, one.t1), one.kind)
         else:
             joined.append(one)
-    return sorted(joined, key=lambda one: one.t0)
+    rounded = (Evidence(round(one.t0, 2), round(one.t1, 2), one.kind) for one in joined)
+    return sorted(rounded, key=lambda one: one.t0)

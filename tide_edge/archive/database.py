@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,18 @@ CREATE TABLE alerts (id INTEGER PRIMARY KEY, t REAL NOT NULL, condition TEXT, co
 CREATE TABLE clocks (t REAL PRIMARY KEY, unix REAL NOT NULL);
 """
 
+_open: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_paused = contextlib.ExitStack()
+
+
+def _pause() -> None:
+    """A fork waits for work on any database, or the child could inherit SQLite's locks held."""
+    for database in list(_open):
+        _paused.enter_context(database._lock)
+
+
+os.register_at_fork(before=_pause, after_in_parent=_paused.close, after_in_child=_paused.close)
+
 
 class Database:
     """Threads may share it. Every failure is a `StorageError`."""
@@ -42,20 +55,17 @@ class Database:
         self.path = path
         self._name = f"the archive {path.parent}" if path else "the temporary archive"
         self._lock = threading.RLock()
-        with self._explained("open"):
+        _open.add(self)
+        with self._lock, self._explained("open"):
             target = f"{path.absolute().as_uri()}?mode=rw" if path else ""
             self._connection = sqlite3.connect(target, uri=True, check_same_thread=False)
-            try:
-                self._connection.executescript("PRAGMA trusted_schema = OFF;" if path else _SCHEMA)
-                if (version := self.value("PRAGMA user_version")) > VERSION:
-                    raise InputError(
-                        f"{self._name} has format {version}, not {VERSION}; "
-                        "it needs a newer tide-edge"
-                    )
-                self.value("SELECT count(*) FROM clocks")
-            except BaseException:
-                self._connection.close()
-                raise
+            weakref.finalize(self, self._connection.close).atexit = False
+            self._connection.executescript("PRAGMA trusted_schema = OFF;" if path else _SCHEMA)
+            if (version := self.value("PRAGMA user_version")) > VERSION:
+                raise InputError(
+                    f"{self._name} has format {version}, not {VERSION}; it needs a newer tide-edge"
+                )
+            self.value("SELECT count(*) FROM clocks")
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._lock, self._explained("read"):
@@ -110,8 +120,8 @@ class Database:
             return copy
         except (OSError, sqlite3.Error) as error:
             cause = getattr(error, "strerror", None) or error
-            where = f" to {path.parent}" if path else ""
-            raise StorageError(f"cannot copy {self._name}{where}: {cause}") from None
+            where = f"the archive {path.parent}" if path else "a temporary archive"
+            raise StorageError(f"cannot write {where}: {cause}") from None
 
     def close(self) -> None:
         with self._lock:

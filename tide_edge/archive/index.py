@@ -3,7 +3,6 @@
 import functools
 import math
 import string
-import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -54,12 +53,10 @@ class SharedIndex:
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
         self._loaded: Index | str | None = None  # or the reason why it cannot be had
-        self._loading = threading.Lock()
 
     def get(self, warn: Callable[[str], None]) -> Index | None:
         if self._loaded is None:
-            with self._loading:
-                self._loaded = self._loaded or self._load()
+            self._loaded = self._load()
         if isinstance(self._loaded, str):
             warn(f"pictures cannot be searched: {self._loaded}")
             return None

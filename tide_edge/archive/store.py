@@ -104,9 +104,7 @@ class Store:
         remove_others(memory, path.stem)
 
     def close(self) -> None:
-        if self._lock and self._process == os.getpid():
-            self._database.end_writing()
-            self._lock.release()
+        self._let_go()
         self.database.close()
 
     @property
@@ -133,8 +131,16 @@ class Store:
         database.begin_writing(self._log_bytes)
 
     def _replace(self, database: Database) -> None:
-        self.close()
-        self._database, self._lock = database, None
+        """The old one stays open for as long as another thread is reading it."""
+        self._let_go()
+        self._database = database
+
+    def _let_go(self) -> None:
+        database = self.database
+        if self._lock:
+            database.end_writing()
+            self._lock.release()
+        self._lock = None
 
 
 def remove_others(memory: Path, name: str | None) -> None:

@@ -1,5 +1,6 @@
 """Opens a file, a URL or stdin with FFmpeg, and chooses its tracks."""
 
+import gc
 import hashlib
 import os
 import re
@@ -17,6 +18,9 @@ from tide_edge.sources.frames import MAX_PIXELS, check_size
 from tide_edge.support.redaction import redacted
 
 STDIN = "-"
+
+# A filter graph that is garbage at a fork would wait for ever for its threads if the child freed it.
+os.register_at_fork(after_in_child=gc.freeze)
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures

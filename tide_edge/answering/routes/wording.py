@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from tide_edge.answering.finding import Appearance
+from tide_edge.answering.finding import SPECIFIC, Appearance
 from tide_edge.answering.reading import Asks, Reading, Thing
 from tide_edge.archive.reader import Reader
 from tide_edge.support.times import written
 
 _LISTED = 12
-_SPECIFIC = 0.08  # the index's score from which the best match is given first, and not the earliest
 _NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 
 
@@ -35,7 +34,7 @@ def about(
             return f"Not yet: in view from {reader.label(found[0].t0)} to the end."
         return f"At {times(reader, [one.t1 for one in found])}.{doubt}"
     best = max(found, key=lambda one: one.strength)
-    if len(found) > 1 and best.score < _SPECIFIC:
+    if len(found) > 1 and best.score < SPECIFIC:  # no one of them is clearly meant
         return f"At {spans}.{doubt}"
     others = [reader.label_span(one.t0, one.t1) for one in found if one is not best]
     also = f" Also at {_listed(others)}." if others else ""
