@@ -34,7 +34,7 @@ from tide_edge.events import (
 
 if TYPE_CHECKING:
     from tide_edge.model import Model
-    from tide_edge.runtime.questions import AnswerStream
+    from tide_edge.runtime.answer_stream import AnswerStream
     from tide_edge.session import Session
     from tide_edge.sources.live.camera import Camera
     from tide_edge.sources.live.feed import Feed
@@ -75,7 +75,7 @@ __all__ = [
 
 # These bring in NumPy, OpenCV and FFmpeg, which `tide-edge --help` should not wait for.
 _LAZY = {
-    "AnswerStream": "runtime.questions",
+    "AnswerStream": "runtime.answer_stream",
     "Camera": "sources.live.camera",
     "Feed": "sources.live.feed",
     "Source": "sources.source",

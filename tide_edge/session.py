@@ -27,12 +27,13 @@ from tide_edge.model import Model
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.runtime import pushing
+from tide_edge.runtime.answer_stream import AnswerStream
 from tide_edge.runtime.archiving import Archiving
 from tide_edge.runtime.autosave import Autosave
 from tide_edge.runtime.clock import Place
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
-from tide_edge.runtime.questions import AnswerStream, Questions
+from tide_edge.runtime.questions import Questions
 from tide_edge.runtime.recording import Events
 from tide_edge.runtime.streaming import Streaming
 from tide_edge.runtime.timed_questions import Schedule, Time
@@ -146,7 +147,7 @@ class Session(Closing):
             elif model_options:
                 raise InputError("the model is loaded already; give its options to Model")
             provenance.check_model(state, loaded, Path(path))
-            kept = state.get("archive", {})  # None if it was off; a first release's file lacks it
+            kept = state.get("archive", {})  # None if it was off; older files lack the key
             settings = state["settings"] | {
                 "archive": kept is not None if archive is None else archive,
                 "archive_size": archive_size or (kept or {}).get("size", config.ARCHIVE_SIZE),

@@ -66,10 +66,10 @@ def main() -> None:
     options, said = parser.parse_args(), itertools.cycle(sentences())
     with Session.load(options.memory, archive_size="1TB") as session:
         frames = np.random.default_rng(0).integers(0, 256, (3, 8, 8, 3), np.uint8)
-        assert (saved := session.archive)
-        pictures = itertools.chain([next(source := repeated(saved))], source)
+        assert session.archive
+        pictures = itertools.chain([next(source := repeated(session.archive))], source)
         unit = statistics.median(seconds_of(lambda: session.push(frame)) for frame in frames)  # noqa: B023
-        assert (reader := session.archive)
+        reader = session.archive
         print(f"a unit takes {unit:.2f} s")
         first = now = int(session.time) + 1
         for size in (options.entries // 100, options.entries // 10, options.entries):

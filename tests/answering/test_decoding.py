@@ -58,7 +58,7 @@ def test_a_loop_that_varies_ends_at_a_boundary_and_other_text_does_not(smol, for
         return "".join(decoding.pieces(SimpleNamespace(run=lambda: run, room=999))), decoding
 
     text, decoding = decoded(
-        "".join(map(form.format, "red blue pink grey tan old new big".split()))
+        "".join(map(form.format, ["red", "blue", "pink", "grey", "tan", "old", "new", "big"]))
     )
     assert text.endswith(ending) and "big" not in text and not decoding.truncated
     varied = "Fog is common in spring, so the ferry waits. Goats give milk; cheese wins prizes."

@@ -15,7 +15,8 @@ def test_a_ball_that_has_left_the_cache_is_timed_and_described_and_a_dog_is_deni
         for time, moment in enumerate([9, 9, 9, 1, 3, 9, 9, 12, 15]):
             session.push(field(moment, ball=(130, 30, 200)), time=time)
         assert session.summary().kept[0].t0 > 4
-        assert [(match.t0, match.t1) for match in session.search("a purple ball")][0] == (3, 5)
+        best = session.search("a purple ball")[0]
+        assert (best.t0, best.t1) == (3, 5)
         assert session.ask("When did the ball appear?").text == "At 0:03, until 0:05."
         answer = session.ask("What colour was the ball?")
         assert "purple" in answer.text.lower() and 3 <= answer.evidence[0].t0 < 5

@@ -67,7 +67,8 @@ def test_ask_about_a_period_with_a_report(records, memory, tmp_path):
 
 def test_refusals(cli, memory, video, tmp_path):
     run = ("run", video, *model_flags(), "--end", 1, "--max-tokens", 1)
-    assert cli(*run, "--no-archive", "--save", bare := tmp_path / "b.tide")[0] == 0
+    bare = tmp_path / "b.tide"
+    assert cli(*run, "--no-archive", "--save", bare)[0] == 0
     for words, cause in [
         (("search", bare, "a"), "without an archive"),
         (("timeline", bare), "without an archive"),

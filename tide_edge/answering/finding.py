@@ -15,8 +15,8 @@ from tide_edge.units import Floats
 
 FOUND = 0.5  # the confidence from which a picture counts
 
-# The index's score shifts the model's log-odds. A middling score adds little, because a picture gets
-# one as soon as a part of the phrase fits.
+# The index's score shifts the model's log-odds. A middling score adds little, because a picture
+# gets one as soon as a part of the phrase fits.
 _SCORES, _SHIFTS = (0.01, 0.04, 0.06, 0.11, 0.15), (-0.75, 0.0, 0.4, 0.4, 2.0)
 # The model is less sure of a longer phrase even when it is true, and far less when it is false.
 _LENGTHS, _ALLOWANCES = (2, 6), (0.0, 1.0)  # keywords, and log-odds

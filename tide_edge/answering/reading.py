@@ -231,10 +231,11 @@ def _about_one(text: str) -> _Found:
 def _topic(text: str) -> str | None:
     """Return what a question asks to have been said."""
     opening = rf"(?:{g.WHEN}|{g.AUX})\b"
+    passive = rf"(?:{g.WAS_SAID}) ?(?:{g.FILLER}|first|last)?$"
     for pattern in (
         rf"(?:what\b|{opening}).*?\b(?:{g.SAYS})(?: \w+thing)? (?:about|regarding|of) (.+)",
         rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain) (.+)",
-        rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) (?:{g.WAS_SAID}) ?(?:{g.FILLER}|first|last)?$",
+        rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) {passive}",
     ):
         if found := re.match(pattern, text):
             topic = " ".join(re.sub(rf"{g.FILLER}|\b(?:first|last)$", " ", found[1]).split())

@@ -1,99 +1,35 @@
 """From a question to its answer, as a job that gives way after every token."""
 
 import contextlib
-import math
 from collections import deque
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import cast
 
-from tide_edge.answering import answerer
 from tide_edge.answering.decoding import Decoding, Sampling
-from tide_edge.answering.inquiry import Answer
 from tide_edge.answering.looking import Looker
 from tide_edge.answering.prompt import Prompt, build_prompt, check_question
-from tide_edge.answering.recalling import Recall, remembered, tidied
+from tide_edge.answering.recalling import tidied
 from tide_edge.answering.timeline import described
 from tide_edge.archive.index import Index
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.scenes import Scene
-from tide_edge.errors import InputError, StorageError, check_text
+from tide_edge.errors import check_text
 from tide_edge.events import (
     AnswerEvent,
     Event,
-    Evidence,
     PieceEvent,
-    ProgressEvent,
     QuestionEvent,
     SceneEvent,
     WarningEvent,
 )
 from tide_edge.hub.speech_models import despite_downloads
-from tide_edge.runtime.jobs import Job, Step, Steps, Work
+from tide_edge.runtime.answer_stream import AnswerStream, Question
+from tide_edge.runtime.composing import pieces_of
+from tide_edge.runtime.jobs import Step, Steps, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
 from tide_edge.runtime.streaming import Streaming
-from tide_edge.support.times import Stopwatch
-from tide_edge.units import Floats, Present
-
-
-@dataclass
-class _Question:
-    """What the job that writes an answer shares with the thread that reads it."""
-
-    text: str
-    decoding: Decoding
-    remember: bool
-    is_read_whole: bool  # in which case its reader gets neither pieces nor events
-    period: tuple[float, float] | None
-    stopwatch: Stopwatch = field(default_factory=Stopwatch)
-    first_token_ms: float = 0.0
-    answer: str = ""
-    evidence: list[Evidence] = field(default_factory=list)
-    is_cancelled: bool = False  # any thread may set this
-    has_begun: bool = False
-    is_awaited: bool = False
-    pieces: deque[str] = field(default_factory=deque)
-    events: list[Event] = field(default_factory=list)
-
-
-class AnswerStream(Iterator[str]):
-    """The pieces of an answer. If other work is waiting, the rest is written ahead of the reader.
-
-    When they run out, `answer` is the whole record, and `events` is what remembering it caused.
-    """
-
-    def __init__(self, lane: Lane, job: Job[AnswerEvent], question: _Question) -> None:
-        self._lane, self._job, self._question = lane, job, question
-
-    def __next__(self) -> str:
-        question, job = self._question, self._job
-        if not question.pieces:
-            question.is_awaited = True
-            self._lane.wake()
-            self._lane.wait_until(lambda: question.pieces or job.is_done)
-        if question.pieces:
-            return question.pieces.popleft()
-        job.result()
-        raise StopIteration
-
-    @property
-    def answer(self) -> AnswerEvent:
-        if not self._job.is_done:
-            raise InputError("the answer is not finished")
-        return self._job.result()
-
-    @property
-    def events(self) -> list[Event]:
-        return self._question.events
-
-    def cancel(self) -> None:
-        """End the answer at its next token, and do not remember it. Any thread may call."""
-        if not self._job.is_done:
-            self._question.is_cancelled = True
-            self._lane.wake()
-
-    close = __del__ = cancel
+from tide_edge.units import Floats
 
 
 class Questions:
@@ -101,7 +37,7 @@ class Questions:
 
     def __init__(self, lane: Lane, pipeline: Pipeline, streaming: Streaming) -> None:
         self._lane, self._pipeline, self._streaming = lane, pipeline, streaming
-        self._current: _Question | None = None
+        self._current: Question | None = None
 
     def ask(
         self,
@@ -117,7 +53,7 @@ class Questions:
         model, lane = self._pipeline.model, self._lane
         decoding = Decoding(model.vocabulary, max_tokens, sampling)
         check_question(model, text)
-        question = _Question(text, decoding, remember, whole, period)
+        question = Question(text, decoding, remember, whole, period)
 
         def begin() -> AnswerStream:
             self._make_way()
@@ -168,7 +104,7 @@ class Questions:
             question.is_cancelled = True
             self._lane.wake()
 
-    def _answer(self, question: _Question) -> Steps[AnswerEvent]:
+    def _answer(self, question: Question) -> Steps[AnswerEvent]:
         """A question's whole path."""
         pipeline, decoding, announce = self._pipeline, question.decoding, self._lane.events.announce
         next_step = Step(Work.ANSWER, when=lambda: self._is_wanted(question))
@@ -176,7 +112,8 @@ class Questions:
         with pipeline.lending() as present:
             announce(QuestionEvent(present.time, question.text))
             question.has_begun = True
-            with contextlib.closing(self._pieces(question, present)) as pieces:
+            is_ongoing = self._streaming.is_streaming or pipeline.clock.place is None
+            with contextlib.closing(pieces_of(pipeline, question, present, is_ongoing)) as pieces:
                 yield next_step
                 for piece in () if question.is_cancelled else pieces:
                     if piece is not None:
@@ -195,50 +132,6 @@ class Questions:
             yield from self._remember(question, answer)
         return answer
 
-    def _pieces(self, question: _Question, present: Present) -> Generator[str | None, None, None]:
-        """Yield after each piece of work, with the text that it adds to the answer, or None."""
-        with contextlib.closing(self._parts(question, present)) as parts:
-            for part in parts:
-                if isinstance(part, Prompt):
-                    yield from question.decoding.pieces(part)
-                elif isinstance(part, ProgressEvent):
-                    if not question.answer:
-                        self._lane.events.announce(part)
-                    yield None
-                else:
-                    yield part and question.decoding.quote(part)
-                if question.decoding.truncated:
-                    return
-
-    def _parts(self, question: _Question, present: Present) -> Answer:
-        """Without an archive, or if it cannot be read, the working memory answers alone."""
-        pipeline, memory = self._pipeline, self._pipeline.memory
-        if recorder := pipeline.recorder:
-            # Frames go on being archived, but the answer is about what there was when it began.
-            reader = Reader(recorder.store.database, end=pipeline.horizon)
-            looker = Looker(pipeline.model, reader.within(*question.period or (0, math.inf)))
-            system, most = pipeline.settings.system, question.decoding.max_tokens
-            recall = Recall(
-                looker, memory, present, system, most, reader.end, "", question.evidence
-            )
-            is_ongoing = self._streaming.is_streaming or pipeline.clock.place is None
-            try:
-                yield from answerer.answer(
-                    question.text.strip(),
-                    recall,
-                    recorder.index,
-                    is_ongoing=is_ongoing,
-                    is_narrowed=question.period is not None,
-                )
-                return
-            except StorageError as error:
-                self._lane.events.announce(WarningEvent(str(error)))
-            finally:
-                looker.close()
-        if not question.answer:
-            question.evidence[:] = remembered(memory)
-            yield Prompt.after(memory, build_prompt(pipeline.model, memory, present, question.text))
-
     def _logits(self, text: str, reply: str) -> Steps[Floats]:
         pipeline = self._pipeline
         yield from self._catch_up()
@@ -246,7 +139,7 @@ class Questions:
             prompt = build_prompt(pipeline.model, pipeline.memory, present, text, reply)
             return Prompt.after(pipeline.memory, prompt).logits()
 
-    def _tracked(self, question: _Question) -> Steps[AnswerEvent]:
+    def _tracked(self, question: Question) -> Steps[AnswerEvent]:
         self._current = question
         try:
             return (yield from self._answer(question))
@@ -262,12 +155,12 @@ class Questions:
         yield from live.catch_up() if live else self._pipeline.settle()
         yield Step(Work.ANSWER)
 
-    def _is_wanted(self, question: _Question) -> bool:
+    def _is_wanted(self, question: Question) -> bool:
         """An answer that is in nobody's way is written only as fast as it is read."""
         is_read = question.is_read_whole or question.is_awaited or question.is_cancelled
         return is_read or self._lane.is_contended()
 
-    def _hand_over(self, question: _Question, piece: str) -> None:
+    def _hand_over(self, question: Question, piece: str) -> None:
         question.first_token_ms = question.first_token_ms or question.stopwatch.total_ms()
         question.answer += piece
         if piece:
@@ -276,7 +169,7 @@ class Questions:
             question.is_awaited = False
             question.pieces.append(piece)
 
-    def _remember(self, question: _Question, answer: AnswerEvent) -> Steps[None]:
+    def _remember(self, question: Question, answer: AnswerEvent) -> Steps[None]:
         """Store the exchange as text, after all that came before it."""
         pipeline, events = self._pipeline, self._lane.events
         exchange = pipeline.model.family.exchange(question.text.strip(), answer.text)

@@ -19,7 +19,7 @@ from tide_edge.support.redaction import redacted
 
 STDIN = "-"
 
-# A filter graph that is garbage at a fork would wait for ever for its threads if the child freed it.
+# A resampler that is garbage at a fork would wait for ever for its threads if the child freed it.
 os.register_at_fork(after_in_child=gc.freeze)
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
