@@ -48,7 +48,7 @@ def test_times_and_counts_are_worked_out(day):
     for question, text, evidence in [
         (
             "When did the red box appear?",
-            "At 0:03, until 0:08. Also at 0:20-0:24.",
+            "At 0:03-0:08 and 0:20-0:24.",
             [(3, 8), (20, 24)],
         ),
         ("When did the first blue box come?", "At 0:12, until 0:15.", [(12, 15)]),
@@ -144,6 +144,7 @@ def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts):
         assert "ninth of March" in text_of(smol, prompts[-1][1])
         quote = session.ask("What was said about exams?").text
         assert quote == 'At 0:06: "The exam is on the ninth of March."'
+        assert session.ask("Is the exam in March?").text == quote
         assert "did not find" in session.ask("Did she mention football?").text
         assert len(session.ask("Give me the transcript.").text.splitlines()) == 99
         short = session.ask("Give me the transcript.", max_tokens=5)

@@ -20,7 +20,7 @@ from tide_edge.units import Words
 _QUOTES, _CANDIDATES = 3, 64
 _ENOUGH = 0.5  # of a question's keywords, for words to be about it
 _NEXT_SENTENCE = 12.0  # seconds
-_PICTURES = 2
+_PICTURES, _PAGES = 2, 12
 _STEM = 5  # letters by which a keyword is recognised outside the full-text index
 _MENTIONS = 'Does the text in the image mention "{}"? Answer yes or no.'
 _MENTIONED, _MOST_TERMS = 0.6, 3
@@ -39,10 +39,10 @@ class Clues:
         yield from reader.words()
         yield from (words for words in self.pending if reader.start <= words.time < reader.end)
 
-    def about(self, topic: str) -> list[Words]:
+    def about(self, topic: str, enough: float = _ENOUGH) -> list[Words]:
         """Return, in order, the words that hold the most of the topic, if that is enough."""
         quotes = self._quotes(topic)
-        best = [one.words for one in quotes if one.share >= max(_ENOUGH, quotes[0].share)]
+        best = [one.words for one in quotes if one.share >= max(enough, quotes[0].share)]
         return sorted(best, key=lambda words: words.time)
 
     def speak_of(self, text: str) -> bool:
@@ -79,15 +79,27 @@ class Clues:
             return False
         return small_text.is_page(self.index, reader.vectors([still.id])[0])
 
+    def pages(self, text: str, most: int = _PAGES) -> list[Still]:
+        """Return the slides that fit best, in that order, or none if the best picture is no slide."""
+        if self.index is None or not (terms := _terms(text)):
+            return []
+        reader = self.looker.reader
+        scores = search.Scores(reader, self.index.of_text(" ".join(terms)))
+        stills = (reader.still(scores.ids[place]) for place in search.peaks(scores.values, most))
+        return list(itertools.takewhile(self.is_page, stills))
+
     def page_about(self, topic: str) -> Thinking[Still | None]:
         """Return the slide that fits the topic best, if the topic is written on it."""
-        pages = [still for still in self._best_stills(topic, _PICTURES) if self.is_page(still)]
-        return (yield from self.first_to_mention(pages, [" ".join(_terms(topic))]))
+        return (yield from self.first_to_mention(self.pages(topic, 4), [" ".join(_terms(topic))]))
 
     def first_to_mention(
         self, pages: Sequence[Still], terms: Sequence[str]
     ) -> Thinking[Still | None]:
-        for page, term in itertools.product(pages, terms[:_MOST_TERMS]):
+        """Look for all the terms on each page, and then for any of them on the first."""
+        each = [
+            (page, term) for page in pages[:1] for term in terms[:_MOST_TERMS] if len(terms) > 1
+        ]
+        for page, term in [*((page, " ".join(terms)) for page in pages), *each]:
             if (yield from self.looker.chance_of(term, page, _MENTIONS)) >= _MENTIONED:
                 return page
         return None

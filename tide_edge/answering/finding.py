@@ -22,7 +22,7 @@ _SCORES, _SHIFTS = (0.01, 0.04, 0.06, 0.11, 0.15), (-0.75, 0.0, 0.4, 0.4, 2.0)
 _LENGTHS, _ALLOWANCES = (2, 6), (0.0, 1.0)  # keywords, and log-odds
 _INDEX_SCALE = 117.0  # SigLIP's own factor from a cosine to log-odds
 # A high best score means a specific phrase, which a picture with half that score fits only loosely.
-SPECIFIC = 0.08
+_SPECIFIC = 0.08
 _MISSES_BEFORE, _MISSES_AFTER = 6, 3  # in a row, before and after the first hit, that end a search
 _ALIKE = 0.97  # the cosine from which one picture's verdict holds for another
 _HALVINGS = 4  # to find the score at which the thing is no longer there
@@ -79,12 +79,10 @@ class Finder:
         seen = (Appearance(s.t0, s.t1, s, check.confidence) for s, _, check in self._checked)
         return max(seen, key=lambda one: one.confidence, default=None)
 
-    def plausible(self, least: float) -> Appearance | None:
-        """Return the best of the pictures that were checked, if the model gave it at least this."""
-        seen = (Appearance(s.t0, s.t1, s, check.best) for s, _, check in self._checked)
-        return max(
-            (o for o in seen if o.confidence >= least), key=lambda o: o.confidence, default=None
-        )
+    def plausible(self) -> Appearance | None:
+        """Return the best of the checked pictures that count by the model's word alone."""
+        seen = [Appearance(s.t0, s.t1, s, c.best) for s, _, c in self._checked if c.best >= FOUND]
+        return max(seen, key=lambda one: one.confidence, default=None)
 
     def best(self, misses: int = _MISSES_BEFORE) -> Thinking[Appearance | None]:
         """Return the likeliest appearance that the model confirms."""
@@ -97,7 +95,7 @@ class Finder:
         yield from self._scan()
         if (hit := (yield from self._next_hit(_MISSES_BEFORE))) is None:
             return []
-        floor = best / 2 if (best := float(self._scores.values[hit[0]])) >= SPECIFIC else -1.0
+        floor = best / 2 if (best := float(self._scores.values[hit[0]])) >= _SPECIFIC else -1.0
         least, found = (yield from self._threshold(hit[0], floor)), []
         while hit is not None:
             found.append(self._around(*hit, least))

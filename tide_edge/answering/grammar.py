@@ -54,6 +54,10 @@ WHETHER = (
     r"if|(?:did|have|can|could|do) you (?:ever )?(?:see|seen|notice|spot)"
     r"|(?:is|are)(?= there| any| some)|(?:did|does|was|were|has|have)(?!.* or )"
 )
+NUMBER = (
+    r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|dozen|hundred"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|thousand|[mb]illion)\b"
+)
 GIST = (
     r"summar\w*|describe|description|overview|recap|happen\w*|going|went|occur\w*|shown?|seen?"
     rf"|give|tell|brief\w*|short|far|place|took|interesting|unusual|{STREAM}"

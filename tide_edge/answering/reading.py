@@ -13,6 +13,7 @@ from tide_edge.archive.keywords import keywords
 _LONGEST = 400  # characters; a longer question is a task of its own, which no rule would fit
 _OPTION = re.compile(r"^\(?([A-Z])[.)] +(.+)$", re.MULTILINE)
 _SINGULARS = {"children": "child", "men": "man", "women": "woman", "mice": "mouse"}
+_SINGULARS |= {pair: pair for pair in ("glasses", "jeans", "trousers", "pants", "shorts", "stairs")}
 
 
 class Asks(Enum):
@@ -52,7 +53,7 @@ class Thing:
             return name
         if self.is_one_enough:
             name = re.sub(
-                rf"\b(?:{'|'.join(_SINGULARS)})\b|\w+[^su]s\b|buses", _singular, name, count=1
+                rf"\b(?:{'|'.join(_SINGULARS)})\b|\w+[^sui]s\b|buses", _singular, name, count=1
             )
         if re.fullmatch(r"(?:\w+ )?\w+[^su]s", name):
             return name
@@ -113,13 +114,17 @@ class Reading:
 
     @property
     def is_yes_or_no(self) -> bool:
-        return self._has(f"^(?:{g.AUX}|if)")
+        return self._has(f"^(?:{g.AUX}|if|am|may|must|will|should)") and not self._has("or")
 
     @property
     def topics(self) -> list[str]:
         """Its keywords, less those that are about the stream itself."""
         general = f"(?:{g.GENERAL}|{g.ABSTRACT}|{g.WRITING}|{g.GIST})s?"
         return [word for word in keywords(self.text) if not re.fullmatch(general, word)]
+
+    def is_all_of(self, question: str) -> bool:
+        """Whether there is no other sentence, which might say how to answer."""
+        return not self.letters and not re.search(r"[.?!]\s+\w", question)
 
     def without_ordinals(self, question: str) -> str:
         """For a model that is shown only the one that was meant."""
@@ -275,7 +280,7 @@ def _presupposed(text: str) -> tuple[Thing, ...]:
         if len(name) > 1 and (ends_in_verb or re.search(r"(?:ing|ed|made|like|worn)$", name[-1])):
             name.pop()
         if name and not is_attribute and not re.fullmatch(f"(?:{g.ABSTRACT})s?", name[-1]):
-            things.append(Thing(f"the {' '.join(name)}", g.NTH.get(found[1])))
+            things.append(Thing(f"the {' '.join(name)}", g.NTH.get(found[1]), is_one_enough=True))
         before = phrase
     return tuple(things[:2])
 

@@ -1,16 +1,18 @@
 """The way to answer when no other fits: the model gets what a search finds, and its memory."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
+from tide_edge.answering.grammar import NUMBER
 from tide_edge.answering.inquiry import Answer, Inquiry
-from tide_edge.answering.looking import Thinking
 from tide_edge.answering.reading import Asks
 from tide_edge.archive.reader import Still
 from tide_edge.events import ProgressEvent
 from tide_edge.units import Words
 
 _FRAMES, _SENTENCES = 4, 40  # that stand for a period
+_QUOTES, _NEARLY_ALL = 2, 0.7  # sentences, and the share of the keywords that they must hold
 _LATE = 15.0  # seconds after the memory's start, from which an archive lacks the beginning
 
 
@@ -19,7 +21,12 @@ def look_up(inquiry: Inquiry, stills: Sequence[Still] | None = None) -> Answer:
     yield ProgressEvent("searching")
     said = clues.passages(question)
     stills = clues.stills(question, said) if stills is None else stills
-    if not said and (yield from _is_on_no_slide(inquiry, stills)):
+    pages = [] if clues.speak_of(question) else _readable_pages(inquiry)
+    page = yield from clues.first_to_mention(pages, inquiry.reading.topics)
+    stills = list(dict.fromkeys([page, *stills])) if page else stills
+    if telling := _telling(inquiry):
+        yield quotation(inquiry, telling)
+    elif pages and not (page or said or inquiry.reading.asks is Asks.OTHER):
         yield from not_found(inquiry, "anything about that")
     elif stills and reads_closely(inquiry, stills[0]):
         yield (yield from recall.one_picture(question, stills[0], said, closely=True))
@@ -64,15 +71,30 @@ def reads_closely(inquiry: Inquiry, still: Still) -> bool:
     return is_about_text and inquiry.recall.small_writing(still) is not None
 
 
-def _is_on_no_slide(inquiry: Inquiry, stills: Sequence[Still]) -> Thinking[bool]:
-    """Whether there are slides, and the question shares no word with those that fit it best."""
-    clues = inquiry.clues
-    pages = stills or clues.spread(2)
+def quotation(inquiry: Inquiry, spoken: Sequence[Words]) -> str:
+    inquiry.recall.note_words(spoken)
+    label = inquiry.reader.label
+    return "\n".join(f'At {label(one.time)}: "{" ".join(one.text.split())}"' for one in spoken)
+
+
+def _telling(inquiry: Inquiry) -> list[Words]:
+    """Return what was said about a plain question of yes or no, or of how many.
+
+    A small model that has these words in front of it still drops a "no" or misreads a number.
+    """
     reading = inquiry.reading
-    if reading.asks is Asks.OTHER or reading.letters or not reading.topics or not pages:
-        return False
-    if not all(
-        clues.is_page(page) and inquiry.recall.small_writing(page) is None for page in pages
-    ):
-        return False
-    return not (yield from clues.first_to_mention(stills, inquiry.reading.topics))
+    if not reading.is_all_of(inquiry.question) or reading.is_personal:
+        return []
+    if reading.asks is Asks.COUNT:
+        said = inquiry.clues.about(inquiry.question, _NEARLY_ALL)
+        return [words for words in said if re.search(NUMBER, words.text.lower())][:_QUOTES]
+    return inquiry.clues.about(inquiry.question)[:_QUOTES] if reading.is_yes_or_no else []
+
+
+def _readable_pages(inquiry: Inquiry) -> list[Still]:
+    """Return the slides to look through for a question's words, if it is about slides."""
+    reading = inquiry.reading
+    if reading.letters or not reading.topics:
+        return []
+    pages = inquiry.clues.pages(inquiry.question)
+    return [] if any(inquiry.recall.small_writing(p) is not None for p in pages[:2]) else pages

@@ -35,7 +35,7 @@ def gist(inquiry: Inquiry) -> Answer:
     yield _FINDING
     first, last = inquiry.reader.extent() or (0.0, 0.0)
     start = max(first, last - _LONGEST_GIST)
-    if len(events := _events(inquiry, start)) > (not inquiry.is_narrowed):
+    if events := _events(inquiry, start):
         since = f" since {inquiry.reader.label(start)}" * (start > first)
         yield f"{wording.counted(len(events), 'event')}{since}, in a view that stays the same:\n"
         yield from lines(inquiry, events, MOST_EVENTS)
@@ -67,13 +67,14 @@ def _events(inquiry: Inquiry, start: float) -> list[Scene]:
         return []
     around = dataclasses.replace(reader, start=start - _CONTEXT, end=inquiry.recall.horizon)
     around = around.within(0, reader.end + _CONTEXT)
-    seen = [one for one in scenes(around) if one.t1 > start and one.t0 < reader.end - 0.01]
-    events = [
+    seen = list(scenes(around))
+    if (count := sum(one.is_event for one in seen)) < 2 or 2 * count < len(seen):
+        return []
+    return [
         Scene(max(one.t0, start), min(one.t1, reader.end), max(one.shown_at, start), True)
         for one in seen
-        if one.is_event
+        if one.is_event and one.t1 > start and one.t0 < reader.end - 0.01
     ]
-    return events if 2 * len(events) >= len(seen) else []
 
 
 def _forgotten(inquiry: Inquiry) -> list[Words]:

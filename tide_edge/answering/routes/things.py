@@ -9,11 +9,11 @@ from tide_edge.answering.looking import Thinking
 from tide_edge.answering.reading import Asks, Thing
 from tide_edge.answering.routes import lookup, wording
 from tide_edge.answering.routes.listing import MOST_EVENTS, lines
-from tide_edge.answering.routes.words import quotation
+from tide_edge.answering.routes.lookup import quotation
 from tide_edge.archive.reader import Still
 from tide_edge.archive.scenes import Scene
 
-DOUBTFUL = 0.3  # the confidence from which what a question takes for granted is not denied
+DOUBTFUL = 0.3  # the confidence under which one picture surely lacks what a question names
 _NEAR_MISS = 0.4  # and from which a denial mentions the closest picture
 _SEVERAL = 0.6  # the chance of "two or more" from which the model is asked for a number
 _HOW_MANY = "How many {} are in the image? Answer with a number."
@@ -93,7 +93,7 @@ def detail(inquiry: Inquiry) -> Answer:
     for place, thing in enumerate(things):
         finder = inquiry.finder(thing, 1 / (len(things) - place))
         if thing.nth is None:
-            found = (yield from finder.best()) or finder.plausible(DOUBTFUL)
+            found = (yield from finder.best()) or finder.plausible()
         elif not (found := (yield from finder.nth(every := (yield from finder.all()), thing.nth))):
             yield from _too_few(inquiry, thing, every)
             return

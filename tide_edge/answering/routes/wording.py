@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from tide_edge.answering.finding import SPECIFIC, Appearance
+from tide_edge.answering.finding import Appearance
 from tide_edge.answering.reading import Asks, Reading, Thing
+from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Reader
 from tide_edge.support.times import written
 
 _LISTED = 12
+_AS_GOOD = 3.0  # log-odds
 _NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 
 
@@ -33,8 +35,11 @@ def about(
         if (last := reader.last()) and last.t1 <= found[-1].t1 and len(found) == 1:
             return f"Not yet: in view from {reader.label(found[0].t0)} to the end."
         return f"At {times(reader, [one.t1 for one in found])}.{doubt}"
-    best = max(found, key=lambda one: one.strength)
-    if len(found) > 1 and best.score < SPECIFIC:  # no one of them is clearly meant
+    # Of those that fit about as well as any, the earliest leads. A description means only one.
+    leeway = 0.0 if len(keywords(reading.things[0].name)) > 2 else _AS_GOOD
+    least = max(one.strength for one in found) - leeway
+    best = next(one for one in found if one.strength >= least)
+    if len(found) > 1 and best is found[0] and leeway:
         return f"At {spans}.{doubt}"
     others = [reader.label_span(one.t0, one.t1) for one in found if one is not best]
     also = f" Also at {_listed(others)}." if others else ""

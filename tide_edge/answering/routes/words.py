@@ -1,11 +1,10 @@
 """Questions about what was said. The answer quotes the archive, so it cannot be invented."""
 
 import itertools
-from collections.abc import Sequence
 
 from tide_edge.answering.inquiry import Answer, Inquiry
 from tide_edge.answering.routes import lookup
-from tide_edge.units import Words
+from tide_edge.answering.routes.lookup import quotation
 
 _TRANSCRIPT, _QUOTES = 1000, 5  # sentences
 
@@ -30,12 +29,6 @@ def said(inquiry: Inquiry) -> Answer:
         yield f"{opening}It is written on the screen at {span}, but was not said in those words."
     else:
         yield from _nothing_said(inquiry, f"anything said about {topic.name}")
-
-
-def quotation(inquiry: Inquiry, spoken: Sequence[Words]) -> str:
-    inquiry.recall.note_words(spoken)
-    label = inquiry.reader.label
-    return "\n".join(f'At {label(one.time)}: "{" ".join(one.text.split())}"' for one in spoken)
 
 
 def _nothing_said(inquiry: Inquiry, what: str) -> Answer:
