@@ -51,6 +51,7 @@ WORDINGS = {
         "Was the exam mentioned?",
         "When does he talk about the exam?",
     ],
+    ("SAID", "a tax", None): ["When does the lecturer get to tax?"],
     ("GIST",): ["Describe this video.", "What's going on?", "Summarize", "Did anything happen?"],
     ("TIMELINE",): ["What are the main topics?", "Give me a timeline."],
     ("TRANSCRIPT",): ["Transcribe it.", "Print the transcript"],

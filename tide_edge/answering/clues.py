@@ -23,7 +23,7 @@ _NEXT_SENTENCE = 12.0  # seconds
 _PICTURES, _PAGES = 2, 12
 _STEM = 5  # letters by which a keyword is recognised outside the full-text index
 _MENTIONS = 'Does the text in the image mention "{}"? Answer yes or no.'
-_MENTIONED, _MOST_TERMS = 0.6, 3
+_MENTIONED, _MOST_TERMS = 0.4, 3
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Clues:
         return small_text.is_page(self.index, reader.vectors([still.id])[0])
 
     def pages(self, text: str, most: int = _PAGES) -> list[Still]:
-        """Return the slides that fit best, in that order, or none if the best picture is no slide."""
+        """Return the pictures that fit best, in that order, for as long as they are slides."""
         if self.index is None or not (terms := _terms(text)):
             return []
         reader = self.looker.reader

@@ -16,6 +16,7 @@ SAYS = (
     r"sa(?:y|ys|id|ying)|mention(?:s|ed|ing)?|talk(?:s|ed|ing)|talk(?= about)|sp(?:eak|oke)\w*"
     r"|discuss\w*|c[oa]mes? up|br(?:ing|ought) up|explain(?:s|ed)"
 )
+SPEAKER = "he|she|they|we|it|the (?:speaker|lecturer|teacher|professor|presenter|lecture|talk)"
 WAS_SAID = "mentioned|discussed|said|covered|explained|talked about|brought up|come up"
 SOUND = rf"{SAYS}|hear\w*|sounds?|noises?|music|voices?|according to"
 WRITING = r"text|writ\w+|says?|read|signs?|labels?|plate|numbers?|title|caption"

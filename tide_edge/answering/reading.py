@@ -240,6 +240,7 @@ def _topic(text: str) -> str | None:
     for pattern in (
         rf"(?:what\b|{opening}).*?\b(?:{g.SAYS})(?: \w+thing)? (?:about|regarding|of) (.+)",
         rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain) (.+)",
+        rf"(?:{g.WHEN}) (?:{g.AUX}) (?:{g.SPEAKER}) (?:get|move on|turn|come) to (?!the )(.+)",
         rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) {passive}",
     ):
         if found := re.match(pattern, text):

@@ -8,7 +8,7 @@ from tide_edge.support.exiting import using_opencv
 from tide_edge.units import Floats, Pixels
 
 _PAGES = ("a slide with text", "a screenshot", "a page of text")
-_PAGE_SCORE, _PAGE_LEAD = 0.05, 0.035  # the least that a page scores, and its lead over "a photo"
+_PAGE_SCORE, _PAGE_LEAD = 0.06, 0.035  # the least that a page scores, and its lead over "a photo"
 _LEGIBLE = 8.0  # the height of a letter, in the encoder's pixels
 _LEAST_LETTERS, _CONTRAST = 12, 60
 _OVERLAP = 0.04  # of the picture, so that a word on a tile's edge is whole in one of them

@@ -11,7 +11,7 @@ from tide_edge.answering.routes import lookup, wording
 from tide_edge.answering.routes.listing import MOST_EVENTS, lines
 from tide_edge.answering.routes.lookup import quotation
 from tide_edge.archive.reader import Still
-from tide_edge.archive.scenes import Scene
+from tide_edge.archive.scenes import CUT, Scene
 
 DOUBTFUL = 0.3  # the confidence under which one picture surely lacks what a question names
 _NEAR_MISS = 0.4  # and from which a denial mentions the closest picture
@@ -100,7 +100,7 @@ def detail(inquiry: Inquiry) -> Answer:
         if found is None:
             yield from _absent(inquiry, thing)
             return
-        stills.append(_middle(inquiry, found) if thing.nth else found.best)
+        stills.append(_middle(inquiry, found, thing.nth) if thing.nth else found.best)
     numbered = [still for still, thing in zip(stills, things, strict=True) if thing.nth]
     if inquiry.reading.is_about_action and not numbered:
         yield from lookup.look_up(inquiry, stills[:1])
@@ -134,9 +134,17 @@ def _slide(inquiry: Inquiry, thing: Thing) -> Thinking[Appearance | None]:
     return Appearance(page.t0, page.t1, page, 1.0) if page else None
 
 
-def _middle(inquiry: Inquiry, found: Appearance) -> Still:
-    """Half way through an appearance, the thing is most likely to be in full view."""
-    return inquiry.reader.at(max(found.t0, (found.t0 + found.t1 - 1) / 2)) or found.best
+def _middle(inquiry: Inquiry, found: Appearance, nth: int | None = None) -> Still:
+    """Half way through an appearance, the thing is most likely to be in full view.
+
+    After a cut it may be another one, so the first or the last is taken from its own side.
+    """
+    reader = inquiry.reader.within(found.t0, found.t1)
+    first, last = reader.first() or found.best, reader.last() or found.best
+    if nth in (1, -1):
+        ids = reader.uncut([first.id, first.id if nth == 1 else last.id, last.id], CUT)
+        first, last = map(reader.still, ids)
+    return reader.at(max(first.t0, (first.t0 + last.t1 - 1) / 2)) or found.best
 
 
 def _too_few(inquiry: Inquiry, thing: Thing, found: list[Appearance]) -> Answer:
