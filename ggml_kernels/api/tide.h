@@ -107,6 +107,8 @@ typedef struct {
 
 tide_tower * tide_tower_load(const char * path, const tide_model_options * options, tide_tower_info * info);
 void tide_tower_free(tide_tower * tower);
+// Lets its weights leave the process's memory until they are next used.
+void tide_tower_rest(const tide_tower * tower);
 int32_t tide_tower_picture(tide_tower * tower, const float * patches /* [length][patch_values] */,
                            float * vector /* [width] */);
 int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens /* [length] */, float * vector /* [width] */);

@@ -51,6 +51,8 @@ tide_tower * tide_tower_load(const char * path, const tide_model_options * optio
 
 void tide_tower_free(tide_tower * tower) { dispose(tower); }
 
+void tide_tower_rest(const tide_tower * tower) { tower->weights.file.rest(); }
+
 int32_t tide_tower_picture(tide_tower * tower, const float * patches, float * vector) {
     return guard(-1, [&] {
         require(tower->weights.probe, "it is the text tower");

@@ -1,5 +1,7 @@
 #include "encoders/weight_file.h"
 
+#include <sys/mman.h>
+
 #include "ops/tensors.h"
 
 namespace tide {
@@ -29,6 +31,10 @@ WeightFile::WeightFile(const char * path, const char * kind, ggml_backend_buffer
         }
     }
     if (!stays_mapped) mapping_.reset();
+}
+
+void WeightFile::rest() const {
+    if (mapping_) madvise(mapping_->addr(), mapping_->size(), MADV_DONTNEED);
 }
 
 int WeightFile::number(const char * key) const {

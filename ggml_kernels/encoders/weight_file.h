@@ -34,6 +34,8 @@ class WeightFile {
     bool has(const std::string & name) const { return ggml_get_tensor(tensors_.get(), name.c_str()) != nullptr; }
     ggml_tensor * tensor(const std::string & name) const;
     Affine affine(const std::string & name) const;
+    // Gives the mapped pages back to the system, which reads them in again when they are next used.
+    void rest() const;
 
   private:
     std::string kind_;

@@ -44,7 +44,11 @@ class Index:
         plain = " ".join(text.lower().translate(_NO_PUNCTUATION).split())
         tokens = self._tokenizer.encode(plain.encode(errors="replace"))[: self._texts.length - 1]
         padding = [self._tokenizer.eos_id()] * (self._texts.length - len(tokens))
-        return self._texts.embed(np.array(tokens + padding, np.int32))
+        self._pictures.rest()  # so that only one tower is in memory at a time
+        try:
+            return self._texts.embed(np.array(tokens + padding, np.int32))
+        finally:
+            self._texts.rest()
 
 
 class SharedIndex:

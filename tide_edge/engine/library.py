@@ -117,6 +117,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "audio_encode": (_INT, _HANDLE, _FLOATS, _INT, _INT, _FLOATS, _INT),
     "tower_load": (_HANDLE, c_char_p, POINTER(ModelOptions), POINTER(TowerInfo)),
     "tower_free": (None, _HANDLE),
+    "tower_rest": (None, _HANDLE),
     "tower_picture": (_INT, _HANDLE, _FLOATS, _FLOATS),
     "tower_text": (_INT, _HANDLE, _INTS, _FLOATS),
     "detector_load": (_HANDLE, c_char_p),

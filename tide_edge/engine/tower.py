@@ -37,5 +37,9 @@ class Tower:
             raise EngineError("its weights are damaged")
         return vector / np.float32(length)
 
+    def rest(self) -> None:
+        """Let the weights leave memory until they are next used."""
+        native().tide_tower_rest(self._handle.pointer)
+
     def close(self) -> None:
         self._handle.close()
