@@ -27,7 +27,7 @@ class Trial:
 
 
 def unit_seconds(model: Model) -> float:
-    with Session(model, alerts=[_ALERT]) as session:
+    with Session(model, alerts=[_ALERT], archive=False) as session:
         stopwatch = Stopwatch()
         pushes = (session.push(drawing.field(at)) for at in range(3))
         return statistics.median(stopwatch.lap_ms() for _ in pushes) / 1e3
@@ -37,7 +37,7 @@ def run(model: Model, events: int) -> Trial:
     unit = unit_seconds(model)
     gap = round(_LASTS + 8 * unit) + 0.3  # so that the events fall at different points of a tick
     trial = Trial(unit, [gap * (index + 0.6) for index in range(events)])
-    session, feed, empty = Session(model, alerts=[_ALERT]), Feed(), drawing.field(9)
+    session, feed, empty = Session(model, alerts=[_ALERT], archive=False), Feed(), drawing.field(9)
 
     def capture() -> None:
         while (now := feed.now()) < trial.shown[-1] + 5 * unit:

@@ -77,7 +77,7 @@ def timed(command: Command) -> tuple[float, float, str]:
 
 def ours(video: Path, *flags: str, kernels: str = "tide") -> Cost:
     program = ["env", f"{KERNELS_VARIABLE}={kernels}", sys.executable, "-m", "tide_edge"]
-    _, memory, out = timed([*program, "run", video, "--json", *flags])
+    _, memory, out = timed([*program, "run", video, "--json", "--no-archive", *flags])
     *_, answer, summary = map(json.loads, out.splitlines())
     whole = [unit["t0"] for unit in summary["kept"] if unit["whole"]]
     print(f"{answer['text']}\nKept whole: {whole}", file=sys.stderr)

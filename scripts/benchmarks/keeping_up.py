@@ -27,12 +27,15 @@ def main() -> None:
     items = Source(options.video, audio=False).read(1, 0, math.inf)
     frames = [item.pixels for item in itertools.islice(items, 30) if isinstance(item, Frame)]
     model = Model()
-    with Session(model, budget=_BUDGET, every_frame=True) as calm:
+    with Session(model, budget=_BUDGET, every_frame=True, archive=False) as calm:
         stopwatch = Stopwatch()
         unit = statistics.median(stopwatch.lap_ms() for _ in map(calm.push, frames[:9])) / 1e3
         prefill = calm.ask(_QUESTION, max_tokens=1).first_token_ms / 1e3
 
-    session, feed = Session(model, budget=_BUDGET, fps=_SPEED / unit, every_frame=True), Feed()
+    session, feed = (
+        Session(model, budget=_BUDGET, fps=_SPEED / unit, every_frame=True, archive=False),
+        Feed(),
+    )
     waits: list[float] = []
 
     def capture() -> None:

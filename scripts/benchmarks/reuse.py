@@ -7,9 +7,9 @@ from tide_edge import Model
 from tide_edge.units import Floats, Pixels
 
 
-def reuse_results(model: Model) -> None:
+def reuse_results(model: Model, *, of_index: bool = True) -> None:
     vars(model)["encode"] = _remembering(model.encode)
-    if index := model.index.get(print):
+    if of_index and (index := model.index.get(print)):
         vars(index)["of_picture"] = _remembering(index.of_picture)
 
 

@@ -27,7 +27,9 @@ def run(
     model: Model, frames: Sequence[Pixels], count: int, units: int
 ) -> tuple[float, list[int], int]:
     """Return the units a second, each session's number of units, and the most threads at once."""
-    sessions = [Session(model, budget=_BUDGET, every_frame=True) for _ in range(count)]
+    sessions = [
+        Session(model, budget=_BUDGET, every_frame=True, archive=False) for _ in range(count)
+    ]
     done: list[int] = []
     threads: list[int] = []
     together = threading.Barrier(

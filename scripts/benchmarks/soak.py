@@ -62,7 +62,7 @@ def soak(session: Session, frames: Iterator[Pixels], count: int, folder: Path) -
     """A unit's time is also taken against a question to a session that never changes, so that the
     machine's own swings cancel."""
     periods, alerts = [Period() for _ in range(_PERIODS)], 0
-    idle, each = Session(session.model, budget=session.budget), count // _PERIODS
+    idle, each = Session(session.model, budget=session.budget, archive=False), count // _PERIODS
     for index, frame in zip(range(count), frames, strict=False):
         period, began = periods[min(index // each, _PERIODS - 1)], time.process_time()
         events = session.push(frame)
@@ -112,13 +112,13 @@ def main() -> None:
     options = parser.parse_args()
     count = round(options.hours * 3600 * options.fps)
     if options.loop:
-        reuse_results(model := Model(threads=options.threads))
-        session = Session(model, fps=options.fps)
+        reuse_results(model := Model(threads=options.threads), of_index=False)
+        session = Session(model, fps=options.fps, archive=False)
         frames = looped(options, count)
     else:
         weights, projector = files_of("qwen3.5-small")
         model = Model(weights, mmproj=projector, threads=options.threads)
-        session = Session(model, budget=500, fps=options.fps, alerts=["a cat"])
+        session = Session(model, budget=500, fps=options.fps, alerts=["a cat"], archive=False)
         frames = drawn(options.fps)
     with tempfile.TemporaryDirectory() as folder:
         is_flat = judge(soak(session, frames, count, Path(folder)), session.budget)

@@ -83,12 +83,12 @@ def main() -> None:
             took = [seconds_of(lambda: session.search(text)) for text in _SEARCHES]  # noqa: B023
             memory = psutil.Process().memory_info().rss / 2**20
             print(
-                f"{size} entries: search takes at most {max(took):.2f} s; {memory:.0f} MiB",
+                f"{size} entries: searches take {np.round(took, 2)} s; {memory:.0f} MiB",
                 flush=True,
             )
         session.push(frames[0], time=now)
         for question in _QUESTIONS:
-            answer = session.ask(question, max_tokens=16)
+            answer = session.ask(question, max_tokens=32)
             print(
                 f"{answer.first_token_ms / 1e3 / unit:.1f} units: {question} {answer.text[:150]!r}"
             )

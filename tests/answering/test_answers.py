@@ -117,8 +117,11 @@ def test_checks_are_bounded_and_the_answer_says_what_was_not_checked(smol, check
     with Session(smol, budget=200) as session:
         visits(session, [(t, t + 1, "red") for t in range(2, 120, 3)], 120)
         answer = session.ask("How many times did a red box come?")
-    assert answer.text.startswith("40 times") and "no time to check" in answer.text
-    assert len(checks) <= 20
+        assert answer.text.startswith("40 times") and "no time to check" in answer.text
+        assert len(checks) <= 20
+        monkeypatch.setattr("tide_edge.answering.finding._LISTED", 2)
+        assert session.ask("How many red boxes came?").text.startswith("Seen about 40 times")
+        assert session.ask("When did the last red box come?").text == "At 1:59, until 2:00."
 
 
 def test_what_the_model_is_shown(day, prompts):

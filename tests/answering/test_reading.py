@@ -91,6 +91,7 @@ def stream(seconds, began=None):
         ("between 10 and 20 seconds", 10, 20),
         ("in the last five minutes", 6900, math.inf),
         ("during the first minute of the video", 0, 60),
+        ("just now", 7185, math.inf),
         ("after 90s", 90, math.inf),
         ("before minute 3", 0, 180),
         ("at 1:45:00", 6300, 6300),

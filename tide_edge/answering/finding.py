@@ -27,7 +27,8 @@ _MISSES_BEFORE, _MISSES_AFTER = 6, 3  # in a row, before and after the first hit
 _ALIKE = 0.97  # the cosine from which one picture's verdict holds for another
 _HALVINGS = 4  # to find the score at which the thing is no longer there
 _LEEWAY = 0.2  # of the range of scores, by which a neighbour of a hit may always be lower
-_CANDIDATES, _MOST_APPEARANCES = 4096, 1000
+_CANDIDATES = 4096
+_LISTED = 500  # unchecked appearances, from each end of the time
 _BLINK = 1.5  # seconds; a shorter absence does not end an appearance
 
 
@@ -71,6 +72,7 @@ class Finder:
     def __init__(self, looker: Looker, index: Index, phrase: str, budget: float) -> None:
         self._looker, self._reader, self._index = looker, looker.reader, index
         self._phrase, self._budget = phrase, budget
+        self.unlisted = 0  # appearances that `all` only counted, as there were too many
         self._checked: list[tuple[Still, Floats, Check]] = []
 
     @property
@@ -101,9 +103,11 @@ class Finder:
             found.append(self._around(*hit, least))
             hit = None if self._is_spent else (yield from self._next_hit(_MISSES_AFTER, floor))
         if self._is_spent:
-            for place in search.peaks(self._scores.values, self._scores.count_from(least)):
-                if not self._scores.is_taken[place] and len(found) < _MOST_APPEARANCES:
-                    found.append(self._around(place, 0.0, least))
+            runs = self._scores.free_runs(least)
+            self.unlisted = max(0, len(runs) - 2 * _LISTED)
+            for first, end in np.delete(runs, slice(_LISTED, _LISTED + self.unlisted), axis=0):
+                place = int(first + self._scores.values[first:end].argmax())
+                found += [] if self._scores.is_taken[place] else [self._around(place, 0.0, least)]
         return _joined(found)
 
     def nth(self, found: list[Appearance], nth: int) -> Thinking[Appearance | None]:

@@ -40,7 +40,7 @@ FILLER = (
     r"|altogether|different|exactly|again|please|be|been|for the(?= +time))\b"
 )
 COURTESY = (
-    r"please|hey|ok|so|and|(?:can|could|would) you(?! see)|tell me(?= wh| how| if)|do you know"
+    r"please|hey|ok|so|and|now|(?:can|could|would) you(?! see)|tell me(?= wh| how| if)|do you know"
 )
 
 WHEN = (

@@ -13,6 +13,7 @@ from tide_edge.support.times import SLACK, interval, seconds
 _NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
 _COUNTS: dict[str, float] = {word: count for count, word in enumerate(_NUMBERS, 1)}
 _COUNTS |= {"a": 1, "an": 1, "few": 3, "a few": 3, "half an": 0.5, "twenty": 20, "thirty": 30}
+_JUST_NOW = 15.0  # seconds
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DAY_PARTS = {  # hours from today's midnight
     "today": (0, 24),
@@ -105,6 +106,7 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
             lambda length: Period(first, first + _length(length))
         ),
         rf"(?:about )?({_LENGTH}) ago": lambda length: moment(max(0.0, last - _length(length))),
+        r"just now\b": lambda: Period(max(0.0, last - _JUST_NOW), math.inf),
         rf"(?:after|since|from) ({_TIME})": lambda time: Period(at(time), math.inf),
         rf"(?:before|until|up to) ({_TIME})": lambda time: Period(0.0, at(time)),
         rf"(?:at|around|near)(?: about| around| the| time)? ({_TIME})(?: mark)?": (

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tide_edge.archive.index import Index
 from tide_edge.archive.keywords import keywords
@@ -47,9 +48,9 @@ class Scores:
         ids, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
         for entries in reader.entries():
             ids.append(entries["id"].copy())
-            # Unlike `@`, this starts no threads, which would compete with the model's.
-            products = np.einsum("ij,j->i", entries["levels"].astype(np.float32), vector)
-            values.append(products * entries["scale"])
+            # Taken row by row, the product starts no threads, which would compete with the model's.
+            products = entries["levels"].astype(np.float32)[:, None] @ vector
+            values.append(products[:, 0] * entries["scale"])
         self._reader = reader
         self.ids, self.values = np.concatenate(ids), np.concatenate(values)
         self.is_taken = np.zeros(len(self.ids), bool)
@@ -57,6 +58,13 @@ class Scores:
 
     def count_from(self, least: float) -> int:
         return min(_CANDIDATES, int(np.count_nonzero(self.values >= least)))
+
+    def free_runs(self, least: float) -> NDArray[np.intp]:
+        """Return the first place and the end of each run that is free and scores at least this."""
+        fits = self.values >= least
+        fits[1:-1] |= fits[:-2] & fits[2:]  # one weak picture does not end a run
+        fits &= ~self.is_taken
+        return np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
 
     def take(self, peak: int, least: float) -> Stretch:
         """Take a picture with its free neighbours that score at least `least`, as far as a cut."""

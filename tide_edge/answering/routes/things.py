@@ -41,6 +41,11 @@ def appearances(inquiry: Inquiry) -> Answer:
             (yield from count_in(inquiry, thing, _middle(inquiry, one))) if has_time else None
         )
     inquiry.cite(found)
+    if finder.unlisted and thing.nth is None:
+        first, last = (inquiry.reader.label(one.t0) for one in (found[0], found[-1]))
+        total = len(found) + finder.unlisted
+        yield f"Seen about {total} times, first at {first} and last at {last}. I checked few."
+        return
     yield wording.about(inquiry.reader, reading, found, counts)
 
 
