@@ -288,7 +288,9 @@ def test_a_memory_that_replaces_another_takes_its_archive_along(smol, path):
         with Session(smol, archive=archive) as session:
             say(session, range(2))
             session.save(path)
-        assert len(list(folder_beside(path).glob("*.sqlite"))) == archive
+        assert len(list(folder_beside(path).glob("*"))) == archive
+        if archive:  # as a kill during a removal would leave
+            (folder_beside(path) / f"{'0' * 16}.sqlite-wal").touch()
     assert os.listdir(path.parent) in (["home", path.name], [path.name, "home"])  # noqa: PTH208
     with Session.load(path, smol) as session, pytest.raises(InputError, match="no archive"):
         session.search("word1")

@@ -61,9 +61,7 @@ class Scores:
 
     def free_runs(self, least: float) -> NDArray[np.intp]:
         """Return the first place and the end of each run that is free and scores at least this."""
-        fits = self.values >= least
-        fits[1:-1] |= fits[:-2] & fits[2:]  # one weak picture does not end a run
-        fits &= ~self.is_taken
+        fits = (self.values >= least) & ~self.is_taken
         return np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
 
     def take(self, peak: int, least: float) -> Stretch:

@@ -146,10 +146,10 @@ class Store:
 def remove_others(memory: Path, name: str | None) -> None:
     """Remove the archives of the memories that `memory` replaced, unless a session writes them."""
     folder = folder_beside(memory)
-    for path in folder.glob("*.sqlite"):
-        if _NAME.fullmatch(path.stem) and path.stem != name and (lock := _try_lock(path)):
-            _remove(path)
+    for other in {path.stem for path in folder.glob("*")}:  # a kill may leave any of its files
+        if other != name and _NAME.fullmatch(other) and (lock := _try_lock(path := folder / other)):
             lock.release()
+            _remove(path)
     with contextlib.suppress(OSError):
         folder.rmdir()
 
