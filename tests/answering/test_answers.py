@@ -124,6 +124,13 @@ def test_checks_are_bounded_and_the_answer_says_what_was_not_checked(smol, check
         assert session.ask("When did the last red box come?").text == "At 1:59, until 2:00."
 
 
+def test_looking_through_slides_is_bounded_too(day, checks, monkeypatch):
+    monkeypatch.setattr("tide_edge.answering.small_text.is_page", lambda *_: True)
+    monkeypatch.setattr("tests.colours.GLANCE", 1.0)  # as when each must be encoded again
+    assert "did not find" in day.ask("What is the national anthem?").text
+    assert len(checks) == 4
+
+
 def test_what_the_model_is_shown(day, prompts):
     for question, options, pictures, has_memory, evidence in [
         ("What is on the left right now?", {}, 1, False, [(32, 40)]),

@@ -9,7 +9,7 @@ import numpy as np
 
 from tide_edge.answering import small_text
 from tide_edge.answering.grammar import GENERAL
-from tide_edge.answering.looking import Looker, Thinking
+from tide_edge.answering.looking import BUDGET, Looker, Thinking
 from tide_edge.archive import search
 from tide_edge.archive.index import Index
 from tide_edge.archive.keywords import keywords
@@ -100,6 +100,8 @@ class Clues:
             (page, term) for page in pages[:1] for term in terms[:_MOST_TERMS] if len(terms) > 1
         ]
         for page, term in [*((page, " ".join(terms)) for page in pages), *each]:
+            if self.looker.spent >= BUDGET:
+                break
             if (yield from self.looker.chance_of(term, page, _MENTIONS)) >= _MENTIONED:
                 return page
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tide_edge.answering.clues import Clues
 from tide_edge.answering.finding import Appearance, Finder
-from tide_edge.answering.looking import GLANCE, Looker
+from tide_edge.answering.looking import BUDGET, GLANCE, Looker
 from tide_edge.answering.prompt import Prompt
 from tide_edge.answering.reading import Reading, Thing
 from tide_edge.answering.recalling import Recall
@@ -16,8 +16,6 @@ from tide_edge.events import Evidence, ProgressEvent
 
 # An answer is text from code, or a prompt for the model to go on from. The rest is for waiting.
 Answer = Generator[ProgressEvent | str | Prompt | None, None, None]
-
-BUDGET = 3.5  # units' worth of checks, which leaves time to begin the answer within six
 
 
 @dataclass

@@ -4,8 +4,8 @@ import dataclasses
 import re
 
 from tide_edge.answering.finding import Appearance
-from tide_edge.answering.inquiry import BUDGET, Answer, Inquiry
-from tide_edge.answering.looking import Thinking
+from tide_edge.answering.inquiry import Answer, Inquiry
+from tide_edge.answering.looking import BUDGET, Thinking
 from tide_edge.answering.reading import Asks, Thing
 from tide_edge.answering.routes import lookup, wording
 from tide_edge.answering.routes.listing import MOST_EVENTS, lines
