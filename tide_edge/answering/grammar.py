@@ -1,5 +1,8 @@
 """The English that `reading` knows, as regular expressions over lower-case text."""
 
+_CARDINALS = "zero one two three four five six seven eight nine ten"
+CARDINALS = {word: count for count, word in enumerate(_CARDINALS.split())}
+
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 NTH = {word: count for count, word in enumerate(_ORDINALS.split(), 1)}
 NTH |= {"1st": 1, "2nd": 2, "3rd": 3, "earliest": 1} | {f"{n}th": n for n in range(4, 21)}

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tide_edge.answering.grammar import CARDINALS
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import InputError
 from tide_edge.support.times import SLACK, interval, seconds
 
-_NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
-_COUNTS: dict[str, float] = {word: count for count, word in enumerate(_NUMBERS, 1)}
+_COUNTS: dict[str, float] = {word: count for word, count in CARDINALS.items() if count}
 _COUNTS |= {"a": 1, "an": 1, "few": 3, "a few": 3, "half an": 0.5, "twenty": 20, "thirty": 30}
 _JUST_NOW = 15.0  # seconds
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

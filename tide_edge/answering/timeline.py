@@ -11,7 +11,7 @@ from tide_edge.archive.scenes import Scene, scenes
 from tide_edge.events import SceneEvent
 
 _TITLE = "What is the title? Answer with the title only."
-_CAPTION = "Describe this image in one short sentence."
+CAPTION = "Describe this image in one short sentence."
 _LINE_TOKENS, _LINE_CHARACTERS = 40, 160
 _LONG_SCENE = 300.0  # seconds; what is said in a longer one is listed as well
 _PAUSE, _LONGEST_PASSAGE = 10.0, 120.0  # seconds that end a passage of speech
@@ -22,15 +22,11 @@ def line_of(looker: Looker, index: Index, still: Still) -> Thinking[str]:
     """Return a slide's title, or a sentence about any other picture."""
     if is_page(index, looker.reader.vectors([still.id])[0]):
         return (yield from looker.ask(_TITLE, still, _LINE_TOKENS)).strip('."')
-    text = yield from looker.ask(_CAPTION, still, _LINE_TOKENS)
+    text = yield from looker.ask(CAPTION, still, _LINE_TOKENS)
     sentence, stop, _ = text.partition(". ")
-    return (
-        sentence + "."
-        if stop
-        else text
-        if text.endswith(".")
-        else f"{text.rpartition(',')[0] or text}..."
-    )
+    if stop or text.endswith("."):
+        return sentence + stop.strip()
+    return f"{text.rpartition(',')[0] or text}..."  # it ran into the limit
 
 
 def outline(reader: Reader) -> list[Scene | SceneEvent]:

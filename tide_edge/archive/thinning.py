@@ -17,10 +17,12 @@ def thin(database: Database, limit: int) -> None:
         if database.used_bytes() <= limit:
             return
         with database.transaction() as db:
-            removed = [_remove(db, picture) for picture in _least_worth(db)]
+            chosen = _least_worth(db)
+            for picture in chosen:
+                _remove(db, picture)
         with database.transaction() as db:
             db.executescript("PRAGMA incremental_vacuum")
-        if not removed:
+        if not chosen:
             return
 
 
@@ -52,7 +54,7 @@ def _neighbours(db: Connection, picture: int) -> tuple[int | None, int]:
     return before[0], after[0]
 
 
-def _remove(db: Connection, picture: int) -> int:
+def _remove(db: Connection, picture: int) -> None:
     """A picture that was unlike the one before leaves a gap, so that no time shows a wrong one."""
     before, after = _neighbours(db, picture)
     t0, t1, novelty = db.execute(
@@ -63,4 +65,3 @@ def _remove(db: Connection, picture: int) -> int:
     writer.remove_pictures(db, picture, picture)
     if db.execute("SELECT 1 FROM vectors WHERE id = ?", (after,)).fetchone():
         writer.set_novelty(db, after)
-    return picture

@@ -8,11 +8,11 @@ from tide_edge.answering.inquiry import Answer, Inquiry
 from tide_edge.answering.looking import Thinking
 from tide_edge.answering.reading import Asks, Thing
 from tide_edge.answering.routes import lookup, things, wording
+from tide_edge.answering.timeline import CAPTION
 from tide_edge.archive.reader import Still
 
 _AROUND, _SENTENCES = 15.0, 12  # seconds of words on each side of a moment, and at most so many
 _NAMING = (Asks.WHETHER, Asks.COUNT, Asks.WHO, Asks.DETAIL)
-_DESCRIBE = "Describe this image in one short sentence."
 
 
 def present(inquiry: Inquiry) -> Answer:
@@ -61,7 +61,7 @@ def _about(inquiry: Inquiry, still: Still, when: str) -> Answer:
             count = yield from things.count_in(inquiry, reading.things[0], still)
             yield f"I count {count} {when}."
         return
-    question = _DESCRIBE if reading.asks in (Asks.GIST, Asks.WHO) else inquiry.question
+    question = CAPTION if reading.asks in (Asks.GIST, Asks.WHO) else inquiry.question
     said = inquiry.clues.about(question) if inquiry.is_narrowed else []
     closely = lookup.reads_closely(inquiry, still)
     yield (yield from inquiry.recall.one_picture(question, still, said, closely=closely))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tide_edge.answering.finding import Appearance
+from tide_edge.answering.grammar import CARDINALS
 from tide_edge.answering.reading import Asks, Reading, Thing
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Reader
@@ -11,7 +12,6 @@ from tide_edge.support.times import written
 
 _LISTED = 12
 _AS_GOOD = 3.0  # log-odds
-_NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 
 
 def about(
@@ -77,8 +77,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def number_in(text: str) -> int | None:
-    found = re.search(rf"\d{{1,3}}|\b(?:{'|'.join(_NUMBERS)})\b", text.lower())
-    return found and (int(found[0]) if found[0].isdigit() else _NUMBERS.index(found[0]))
+    found = re.search(rf"\d{{1,3}}|\b(?:{'|'.join(CARDINALS)})\b", text.lower())
+    return found and (int(found[0]) if found[0].isdigit() else CARDINALS[found[0]])
 
 
 def _listed(items: Sequence[str]) -> str:
