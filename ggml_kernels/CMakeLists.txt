@@ -2,7 +2,9 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
 # These are compiled inside ggml's CPU back end, so that they get its instruction set.
-set(cpu_sources cpu/attention.cpp cpu/cells.cpp cpu/failure.cpp cpu/hook.cpp cpu/matmul.cpp)
+set(cpu_sources
+  cpu/attention.cpp cpu/cells.cpp cpu/chunks.cpp cpu/encoder_attention.cpp cpu/failure.cpp
+  cpu/fusion.cpp cpu/hook.cpp cpu/matmul.cpp cpu/rows.cpp)
 target_sources(ggml-cpu PRIVATE ${cpu_sources})
 set_property(SOURCE ${cpu_sources} TARGET_DIRECTORY ggml-cpu
   APPEND PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR})

@@ -5,7 +5,10 @@
 
 #include "api/guard.h"
 #include "api/tide.h"
+#include "ggml-cpp.h"
+#include "ggml-cpu.h"
 #include "require.h"
+#include "tide-cpu-hook.h"
 
 using namespace tide;
 
@@ -29,6 +32,17 @@ namespace {
 
 const llama_vocab * vocab_of(const tide_model * model) { return llama_model_get_vocab(model->text.get()); }
 
+// Our matrix product reads weights as the file has them. Upstream's are faster on weights that they have
+// rearranged, which pays for the types that ours does not read, and on AMX.
+bool is_better_repacked(const char * path) {
+    if (!tide_cpu_enabled() || ggml_cpu_has_amx_int8()) return true;
+    const gguf_context_ptr file(gguf_init_from_file(path, {true, nullptr}));
+    for (int64_t i = 0; file && i < gguf_get_n_tensors(file.get()); ++i) {
+        if (!tide_cpu_reads(gguf_get_tensor_type(file.get(), i))) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 tide_model * tide_model_load(const char * path, const tide_model_options * options) {
@@ -44,6 +58,7 @@ tide_model * tide_model_load(const char * path, const tide_model_options * optio
         llama_model_params params = llama_model_default_params();
         params.n_gpu_layers = options->gpu_layers;
         if (options->devices || model->gpus.empty()) params.devices = devices.data();
+        params.use_extra_bufts = is_better_repacked(path);
         params.progress_callback = [](float, void *) { return !is_exiting(); };
         model->text.reset(llama_model_load_from_file(path, params));
         require(model->text != nullptr, "llama.cpp cannot load it");

@@ -21,8 +21,6 @@ constexpr int TILE = 2 * Wide::LANES;  // queries in a register tile
 constexpr int BLOCK = 128 / TILE;      // tiles that share one pass over the keys, at most
 constexpr int KEYS = 48;               // keys widened at a time
 constexpr int MIN_SLICE = 256;         // keys are split among threads in runs of at least this many
-constexpr float LOG2_E = 1.44269504f;
-constexpr float NO_SCORE = -1e30f;
 constexpr uint16_t F16_MINUS_INFINITY = 0xFC00;
 
 // How one operation is cut into jobs (key head, block of queries, slice of keys), and its buffers.
@@ -291,12 +289,6 @@ void write_outputs(const Work & work, int64_t head, int64_t tile, int first, ggm
     }
 }
 
-struct Params {
-    float scale, max_bias, logit_softcap;
-
-    explicit Params(const ggml_tensor * op) { std::memcpy(this, op->op_params, sizeof *this); }
-};
-
 bool is_cache(const ggml_tensor * cache, const ggml_tensor * q) {
     return (cache->type == GGML_TYPE_F16 || cache->type == GGML_TYPE_Q8_0) &&
            cache->nb[0] == ggml_type_size(cache->type) && cache->ne[0] == q->ne[0] && cache->ne[3] == 1;
@@ -306,7 +298,7 @@ bool is_cache(const ggml_tensor * cache, const ggml_tensor * q) {
 
 size_t attention_work_size(const ggml_tensor * op, int n_threads) {
     const ggml_tensor *q = op->src[0], *k = op->src[1], *v = op->src[2], *mask = op->src[3];
-    const Params params(op);
+    const AttentionParams params(op);
     const bool plain =
         params.max_bias == 0.0f && params.logit_softcap == 0.0f &&
         std::none_of(op->src + 4, op->src + GGML_MAX_SRC, [](const ggml_tensor * extra) { return extra; });
@@ -324,7 +316,7 @@ void attention(const ggml_compute_params & params, ggml_tensor * op) {
     ggml_barrier(params.threadpool);
     for (int64_t job = params.ith; job < heads * work.blocks * work.slices;
          job = ggml_threadpool_chunk_add(params.threadpool, 1)) {
-        run_job(work, job, Params(op).scale);
+        run_job(work, job, AttentionParams(op).scale);
     }
     ggml_barrier(params.threadpool);
 

@@ -23,6 +23,13 @@ struct BlockQ8 {
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// The part of `count` things that one of `parts` threads takes.
+struct Share {
+    int64_t begin, end;
+
+    Share(int64_t count, int64_t part, int64_t parts) : begin(count * part / parts), end(count * (part + 1) / parts) {}
+};
+
 // Hands out aligned pieces of a work buffer. Over a null buffer it only measures.
 class Arena {
   public:
@@ -34,12 +41,49 @@ class Arena {
         return reinterpret_cast<T *>(piece);
     }
 
+    // Takes a piece for each thread, and returns this one's.
+    template <typename T> T * take_own(size_t count, int thread, int n_threads) {
+        T * own = nullptr;
+        for (int i = 0; i < n_threads; ++i) {
+            T * piece = take<T>(count);
+            if (i == thread) own = piece;
+        }
+        return own;
+    }
+
     // Includes the slack that aligning a real buffer may cost.
     size_t size() const { return next_ - start_ + CACHE_LINE; }
 
   private:
     uintptr_t start_, next_;
 };
+
+TIDE_INLINE __m256 magnitude(__m256 values) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0f), values); }
+
+TIDE_INLINE float max_of_lanes(__m256 values) {
+    __m128 half = _mm_max_ps(_mm256_castps256_ps128(values), _mm256_extractf128_ps(values, 1));
+    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+    return _mm_cvtss_f32(_mm_max_ss(half, _mm_movehdup_ps(half)));
+}
+
+TIDE_INLINE float sum_of_lanes(__m256 values) {
+    __m128 half = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
+    half += _mm_movehl_ps(half, half);
+    return _mm_cvtss_f32(half + _mm_movehdup_ps(half));
+}
+
+// Precondition: `count` is a multiple of 16.
+inline float max_magnitude(const float * values, int count) {
+    __m256 most[2] = {};
+    for (int i = 0; i < count; i += 2 * LANES) {
+        TIDE_UNROLL for (int j = 0; j < 2; ++j) most[j] =
+            _mm256_max_ps(most[j], magnitude(_mm256_loadu_ps(values + i + j * LANES)));
+    }
+    return max_of_lanes(_mm256_max_ps(most[0], most[1]));
+}
+
+// The factor that takes `largest` to `most`.
+TIDE_INLINE float gain_for(float most, float largest) { return largest > 1e-30f ? most / largest : 0.0f; }
 
 TIDE_INLINE void transpose(__m256 (&rows)[LANES]) {
     __m256 pairs[LANES], quads[LANES];

@@ -1,5 +1,6 @@
 #include "encoders/tile.h"
 
+#include "ggml-cpu.h"
 #include "mtmd-graph.h"
 #include "ops/tensors.h"
 
@@ -48,6 +49,8 @@ struct TileGraph : mtmd_graph {
         output = build_mm(model.mm_fc_w, ggml_reshape_2d(ctx0, x, n_embd * merged, x->ne[1] / merged));
         ggml_set_output(output);
         ggml_build_forward_expand(gf, output);
+        // The feed-forward's first product gives the most error, and without VNNI the rounding is coarser.
+        allow_8_bits(gf, ggml_cpu_has_avx512_vnni() ? INT64_MAX : n_embd);
         return gf;
     }
 };

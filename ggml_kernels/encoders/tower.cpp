@@ -104,6 +104,7 @@ void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flas
     ggml_set_output(output);
     ggml_cgraph * graph = ggml_new_graph_custom(ctx, nodes, false);
     ggml_build_forward_expand(graph, output);
+    allow_8_bits(graph);
 
     ggml_backend_sched_t scheduler = backends.sched.get();
     ggml_backend_sched_reset(scheduler);

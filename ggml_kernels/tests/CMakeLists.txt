@@ -1,4 +1,5 @@
-set(test_sources main.cpp cpu_kernels.cpp failure.cpp lifetime.cpp metal_on_cpu.cpp ops.cpp pages.cpp)
+set(kernel_tests main.cpp cpu_attention.cpp cpu_matmul.cpp)
+set(test_sources ${kernel_tests} failure.cpp lifetime.cpp metal_on_cpu.cpp ops.cpp pages.cpp)
 set_source_files_properties(metal_on_cpu.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/metal_shim COMPILE_OPTIONS -Wno-attributes)
 
@@ -36,6 +37,12 @@ target_compile_definitions(tide_edge_sanitized PRIVATE $<TARGET_PROPERTY:tide_co
 target_link_libraries(tide_edge_sanitized PRIVATE mtmd llama whisper)
 
 # The kernels' AVX2 forms, for a machine whose own build takes the AVX-512 ones.
-add_executable(tide_tests_avx2 main.cpp cpu_kernels.cpp)
+add_executable(tide_tests_avx2 ${kernel_tests})
 tide_sanitize(tide_tests_avx2)
 target_compile_options(tide_tests_avx2 PRIVATE -mno-avx512f)
+
+# Their AVX-512 forms, for a machine that has only AVX2.
+add_executable(tide_tests_avx512_shim ${kernel_tests})
+tide_sanitize(tide_tests_avx512_shim)
+target_include_directories(tide_tests_avx512_shim BEFORE PRIVATE avx512_shim)
+target_compile_options(tide_tests_avx512_shim PRIVATE "SHELL:-include intrinsics.h")

@@ -98,7 +98,12 @@ def test_a_tensor_that_fails_on_a_worker_thread_gives_an_error_and_no_abort(vide
 
 @pytest.mark.skipif(native().tide_best_variant() != b"avx512", reason="the test above runs them")
 def test_the_avx2_kernels_pass_on_a_machine_with_avx512():
-    check_passes("tide_tests_avx2", "cpu_kernels.cpp")
+    check_passes("tide_tests_avx2", "cpu_*.cpp")
+
+
+@pytest.mark.skipif(native().tide_best_variant() != b"avx2", reason="they need no stand-ins here")
+def test_the_avx512_kernels_pass_with_stand_ins_for_their_instructions():
+    check_passes("tide_tests_avx512_shim", "cpu_*.cpp")
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_89"])
