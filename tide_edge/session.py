@@ -105,7 +105,10 @@ class Session(Closing):
 
         self.model, self.fps, self.max_tokens = model, settings.fps, settings.max_tokens
         lane = self._lane = Lane(model.scheduler)
-        recorder = Recorder(Store(size), 1 / self.fps, lane.events.warn_once) if archive else None
+        recorder = None
+        if archive:
+            is_gated = not settings.every_frame
+            recorder = Recorder(Store(size), 1 / self.fps, lane.events.warn_once, is_gated=is_gated)
         self._pipeline = lane.call(
             lambda: Pipeline(
                 model, settings, self.policy, signal, lane.events, lane.interrupt, recorder

@@ -1,7 +1,7 @@
 """One slice of the stream: first as an encoded segment, then as a unit in the KV cache."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -51,15 +51,16 @@ class Picture:
     times: tuple[float, float]  # of its first and its last frame
     embeddings: Floats
     columns: int | None
+    is_repeat: bool = False
 
     def state(self) -> State:
         return dict(vars(self))
 
     @classmethod
     def restored(cls, state: State) -> "Picture":
-        return cls(
-            int(state["serial"]), tuple(state["times"]), state["embeddings"](), state["columns"]
-        )
+        serial, times = int(state["serial"]), tuple(state["times"])
+        is_repeat = bool(state.get("is_repeat"))
+        return cls(serial, times, state["embeddings"](), state["columns"], is_repeat)
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,14 @@ class Segment:
 
 @dataclass(frozen=True)
 class Present:
-    """The stream's time as a question finds it, and what has arrived but is in no segment yet."""
+    """The stream's time as a question finds it, and what has arrived but is in no segment yet.
+
+    If the gate held the newest frame back, `held` encodes it. Many answers have no need of that.
+    """
 
     time: float
     waiting: Segment
+    held: Callable[[], Picture] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Times the default model's vision encoder in tide-edge, OpenVINO, ONNX Runtime and PyTorch.
 
-All run in turns in one process, with the same number of threads, on frames spread over VIDEO. A row's
-error is its distance from PyTorch's output in F32, as a share of that output's length. The rivals
-come from `pip install ".[rivals]"`. Forms that the processor would only emulate are left out.
+All run in turns in one process, with the same number of threads, on frames spread over VIDEO. A
+row's error is its distance from PyTorch's output in F32, as a share of that output's length. The
+rivals come from `pip install ".[rivals]"`. Forms that the processor would emulate are left out.
 """
 
 import argparse

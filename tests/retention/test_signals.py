@@ -69,7 +69,7 @@ def test_the_shadow_memory_is_the_delta_rule_token_by_token():
                 state
                 + 0.5 * key[:, :, None] * (value - np.einsum("hk,hkv->hv", key, state))[:, None]
             )
-        wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 8 * 128))
+        wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 2 * 32))
         assert memory.write(rows) == pytest.approx(wanted, rel=1e-3)
         assert memory.state == pytest.approx(state, abs=1e-3)
 

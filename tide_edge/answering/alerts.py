@@ -30,6 +30,10 @@ class Alerts:
     def conditions(self) -> tuple[str, ...]:
         return tuple(self._holds)
 
+    @property
+    def holds(self) -> dict[str, bool]:
+        return dict(self._holds)
+
     def add(self, condition: str) -> None:
         text = check_question(self._model, condition, IS_THERE, what="the alert")
         if text not in self._holds and len(self._holds) >= MAX_ALERTS:

@@ -70,6 +70,15 @@ def check_question(
     return text
 
 
+def with_newest(present: Present, most: int) -> Segment:
+    """Return what waits, ending in any frame that the gate held back, with `most` pictures."""
+    if present.held is None:
+        return present.waiting
+    newest = dataclasses.replace(present.held(), times=(present.time, present.time))
+    pictures = (*present.waiting.pictures, newest)[-most:]
+    return dataclasses.replace(present.waiting, pictures=pictures)
+
+
 def build_prompt(
     model: LoadedModel,
     memory: WorkingMemory,
@@ -82,8 +91,9 @@ def build_prompt(
 
     The answer is made to begin with `reply`.
     """
-    family, now, waiting = model.family, present.time, present.waiting
     question = check_question(model, question, check_text("the reply", reply))
+    family, now = model.family, present.time
+    waiting = with_newest(present, family.pictures_in_unit(1 / memory.period))
     shown = now if waiting.pictures else memory.shown_time
     if memory.still and not waiting.pictures:
         waiting = dataclasses.replace(waiting, pictures=(memory.still,))

@@ -92,7 +92,8 @@ class Sampling:
         float | None, flag("--fps N", "Frames to look at a second.", STREAM, "the model's own")
     ] = None
     every_frame: Annotated[
-        bool | None, flag("--every-frame", "Also take frames that show nothing new.", EXPERT)
+        bool | None,
+        flag("--every-frame", "Give the model every frame, new or not.", EXPERT),
     ] = None
     speech_model: Annotated[
         str | None,

@@ -9,13 +9,13 @@ from tide_edge.config import Settings
 from tide_edge.encoding.audio import AudioBuffer
 from tide_edge.encoding.sentences import Sentences
 from tide_edge.encoding.speech import Speech
-from tide_edge.encoding.vision import VisionEncoder, prepared
+from tide_edge.encoding.vision import VisionEncoder, frame_state, prepared, restored_frame
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.sound import Sound, is_silent
 from tide_edge.sources.tracks import Item
 from tide_edge.support.times import SLACK, Stopwatch
-from tide_edge.units import Segment, State, Words
+from tide_edge.units import Present, Segment, State, Words
 
 _PATIENCE = 1.0  # seconds that one track waits for another that lags
 
@@ -44,6 +44,9 @@ class Segmenter(ABC):
         with self._whole_or_not_at_all():
             return list(self._flush(ending=ending))
 
+    def present(self, now: float) -> Present:
+        return Present(now, self.waiting(now), self._vision.held(self._frames))
+
     @abstractmethod
     def waiting(self, now: float) -> Segment:
         """Return what has arrived and is in no segment yet, for a question. Changes nothing."""
@@ -54,13 +57,13 @@ class Segmenter(ABC):
     def state(self) -> State:
         return {
             "sight": self._vision.state(),
-            "frames": [{"time": frame.time, "pixels": frame.pixels} for frame in self._frames],
+            "frames": [frame_state(frame) for frame in self._frames],
             "words": [vars(words) for words in self._words],
         }
 
     def restore(self, state: State) -> None:
         self._vision.restore(state["sight"])
-        self._frames = tuple(Frame(float(one["time"]), one["pixels"]()) for one in state["frames"])
+        self._frames = tuple(map(restored_frame, state["frames"]))
         self._words = tuple(Words(**one) for one in state["words"])
 
     @abstractmethod

@@ -2,11 +2,13 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tide_edge.encoding.change import ChangeDetector
+from tide_edge.encoding.gate import JudgedFrame, Verdict
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.sources.frames import Frame, resize
 from tide_edge.units import Picture, State
@@ -15,7 +17,7 @@ from tide_edge.units import Picture, State
 def prepared(model: LoadedModel, frame: Frame) -> Frame:
     """Return a copy at the size that the model takes."""
     size = model.family.picture_size(*frame.pixels.shape[:2])
-    return Frame(frame.time, resize(frame.pixels, *size))
+    return dataclasses.replace(frame, pixels=resize(frame.pixels, *size))
 
 
 def encode_frames(model: LoadedModel, frames: Sequence[Frame], serial: int = 0) -> Picture:
@@ -28,18 +30,39 @@ def encode_frames(model: LoadedModel, frames: Sequence[Frame], serial: int = 0) 
     return Picture(serial, (frames[0].time, frames[-1].time), rows, family.columns(*size))
 
 
+def frame_state(frame: Frame) -> State:
+    verdict = {"verdict": int(frame.verdict)} if isinstance(frame, JudgedFrame) else {}
+    return {"time": frame.time, "pixels": frame.pixels, **verdict}
+
+
+def restored_frame(state: State) -> Frame:
+    time, pixels = float(state["time"]), state["pixels"]()
+    if "verdict" in state:
+        return JudgedFrame(time, pixels, Verdict(state["verdict"]))
+    return Frame(time, pixels)
+
+
 class VisionEncoder:
+    """The gate's verdict says whether a frame is new. One without a verdict is compared here."""
+
     def __init__(self, model: LoadedModel, every_frame: bool) -> None:
         self._model = model
         self._every_frame = every_frame
         self.detector = ChangeDetector()
         self._last: Picture | None = None
+        self._held: Frame | None = None  # the last frame given, if the gate kept it from the model
+        self._held_picture: Callable[[], Picture] | None = None
 
     def encode(self, frames: Sequence[Frame]) -> Picture:
         """Return the frames' picture. If they show nothing new it is the last, with their time."""
         if not self._is_new(frames, self.detector) and self._last:
-            return dataclasses.replace(self._last, times=(frames[0].time, frames[-1].time))
+            self._hold(frames[-1])
+            times = (frames[0].time, frames[-1].time)
+            return dataclasses.replace(self._last, times=times, is_repeat=True)
         self._last = self._picture_of(frames)
+        self._hold(None)
+        if isinstance(frames[-1], JudgedFrame):
+            self.detector = ChangeDetector()
         self.detector.take()
         return self._last
 
@@ -47,15 +70,35 @@ class VisionEncoder:
         """Return the picture of frames that are too few for a unit, if new. Changes nothing."""
         return [self._picture_of(frames)] if self._is_new(frames, copy.copy(self.detector)) else []
 
+    def held(self, waiting: Sequence[Frame]) -> Callable[[], Picture] | None:
+        """Return a way to encode the newest frame, which may be `waiting`, if it was held back."""
+        return self._encoder_of(waiting[-1]) if waiting else self._held_picture
+
     def state(self) -> State:
-        return {"detector": self.detector.state(), "last": self._last and self._last.state()}
+        return {
+            "detector": self.detector.state(),
+            "last": self._last and self._last.state(),
+            "held": self._held and frame_state(self._held),
+        }
 
     def restore(self, state: State) -> None:
         self.detector.restore(state["detector"])
         self._last = Picture.restored(state["last"]) if state["last"] else None
+        self._hold(restored_frame(state["held"]) if state.get("held") else None)
+
+    def _hold(self, frame: Frame | None) -> None:
+        self._held_picture = self._encoder_of(frame)
+        self._held = frame if self._held_picture else None
+
+    def _encoder_of(self, frame: Frame | None) -> Callable[[], Picture] | None:
+        if not isinstance(frame, JudgedFrame) or frame.verdict is not Verdict.HELD:
+            return None
+        return functools.cache(functools.partial(encode_frames, self._model, [frame]))
 
     def _is_new(self, frames: Sequence[Frame], detector: ChangeDetector) -> bool:
-        return self._every_frame or detector.is_new([frame.pixels for frame in frames])
+        verdicts = [frame.verdict for frame in frames if isinstance(frame, JudgedFrame)]
+        others = [frame.pixels for frame in frames if not isinstance(frame, JudgedFrame)]
+        return self._every_frame or detector.is_new(others) or Verdict.PASSED in verdicts
 
     def _picture_of(self, frames: Sequence[Frame]) -> Picture:
         return encode_frames(self._model, frames, self._last.serial + 1 if self._last else 0)

@@ -1,17 +1,15 @@
 """For `eval --archive`: a video's pictures are indexed once, for every row."""
 
 import contextlib
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from tide_edge.archive.database import Database
 from tide_edge.archive.index import Index
 from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.store import Store
+from tide_edge.config import Settings
 from tide_edge.errors import StorageError
-from tide_edge.sources.frames import Frame
-from tide_edge.sources.source import Source
 
 _SIZE = 2**40  # so that nothing is thinned
 
@@ -20,16 +18,13 @@ def _fail(message: str) -> None:
     raise StorageError(message.partition(";")[0])
 
 
-def record_pictures(
-    video: Path, target: Path, index: Index, fps: float, progress: Callable[[float], None]
-) -> None:
-    reading = Source(video, audio=False, subtitles=False).read(fps, 0, math.inf, hears=False)
-    with contextlib.closing(Store(_SIZE)) as store, contextlib.closing(reading):
-        recorder = Recorder(store, 1 / fps, _fail)
+@contextlib.contextmanager
+def recording(target: Path, index: Index, settings: Settings) -> Iterator[Recorder]:
+    """Give a recorder, whose archive is written to `target` if the block succeeds."""
+    with contextlib.closing(Store(_SIZE)) as store:
+        recorder = Recorder(store, 1 / settings.fps, _fail, is_gated=not settings.every_frame)
         recorder.index = index
-        for frame in (item for item in reading if isinstance(item, Frame)):
-            progress(frame.time)
-            recorder.record(recorder.look(frame), ())
+        yield recorder
         partial = target.with_suffix(".partial")
         partial.unlink(missing_ok=True)
         store.database.copy(partial).close()

@@ -55,7 +55,7 @@ def labels(rows: Sequence[Row]) -> list[str]:
     varying = [
         key for key in keys if len({repr(r[key]) for r in flat if r.get(key) is not None}) > 1
     ]
-    varying += ["archive"] * (len({row.get("archive") for row in rows}) > 1)
+    varying += [key for key in ("archive", "gate") if len({row.get(key) for row in rows}) > 1]
     varying = [key for key in varying if key != "files" or not {"model", "quant"} & set(varying)]
     own = [key for row in rows for key in row["options"]]
     shown = [key for key in keys if key in varying or key in own]

@@ -63,12 +63,16 @@ class Runner:
         marks = sorted({math.inf if q.time is None else q.time for q in questions})
         key = json.dumps([fingerprint, marks, self._encoding()], sort_keys=True)
         target = self.cache / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.tape"
-        if not target.exists():
+        pictures = tape.pictures_of(target)
+        if not target.exists() or (self.index and not pictures.exists()):
             source = Source(path, audio=self.audio, subtitles=self.subtitles)
-            steps = tape.encode(self.model, self.settings, source, marks, self.warn)
-            tape.record(target, self._watched(steps))
-        if self.index and not (pictures := tape.pictures_of(target)).exists():
-            archives.record_pictures(path, pictures, self.index, self.settings.fps, self.progress)
+            with (
+                archives.recording(pictures, self.index, self.settings)
+                if self.index
+                else contextlib.nullcontext()
+            ) as recorder:
+                steps = tape.encode(self.model, self.settings, source, marks, self.warn, recorder)
+                tape.record(target, self._watched(steps))
         return target
 
     def run(self, row: Row, recorded: Path, fingerprint: str, questions: Sequence[Question]) -> Run:
@@ -124,6 +128,7 @@ class Runner:
             "audio": self.audio,
             "subtitles": self.subtitles,
             "kernels": "tide" if has_cpu_kernels() else "upstream",
+            **({"gate": True} if self.index and not settings.every_frame else {}),
         }
 
     def _memory(self, row: Row) -> WorkingMemory:

@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from tide_edge.answering.prompt import with_newest
+from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.events import WarningEvent
@@ -39,9 +41,16 @@ def encode(
     source: Source,
     marks: Sequence[float],
     warn: Callable[[str], None],
+    recorder: Recorder | None,
 ) -> Iterator[Segment | Pause]:
-    """Watch as far as the last of `marks`, which ascend."""
+    """Watch as far as the last of `marks`, which ascend. The `recorder` gets the pictures."""
     segmenter, due, now = segmenter_for(model, settings, warn), list(marks), 0.0
+    most = model.family.pictures_in_unit(settings.fps)
+
+    def pause(mark: float, time: float) -> Pause:
+        present = despite_downloads(partial(segmenter.present, time))
+        return Pause(mark, time, with_newest(present, most))
+
     reading = source.read(settings.fps, 0, math.inf, hears=bool(model.family.unit_seconds))
     with contextlib.closing(segmenter), contextlib.closing(reading):
         for item in reading:
@@ -50,13 +59,16 @@ def encode(
                 continue
             while due and due[0] < end_of(item) - SLACK:
                 mark = due.pop(0)
-                yield Pause(mark, mark, despite_downloads(partial(segmenter.waiting, mark)))
+                yield pause(mark, mark)
             if not due:
                 return
+            if recorder and (sighting := recorder.look(item)):
+                recorder.record(sighting, ())
+                item = sighting.frame
             yield from despite_downloads(partial(segmenter.take, item))
             now = max(now, end_of(item))
         yield from despite_downloads(partial(segmenter.flush, ending=True))
-        yield from (Pause(mark, now, Segment(now, now)) for mark in due)
+        yield from (pause(mark, now) for mark in due)
 
 
 def pictures_of(path: Path) -> Path:

@@ -9,7 +9,10 @@ from threadpoolctl import ThreadpoolController
 from tide_edge.errors import whole_number
 from tide_edge.units import Floats
 
-_HEADS, _SIZE = 8, 128
+_HEADS, _SIZE, _VALUES = 2, 128, 32
+# A saved memory may have this many heads, each with _SIZE values. Heads, and a head's values, do
+# not affect each other, so ours are simply the first of those.
+_SAVED_HEADS = 8
 _WRITE = 0.5
 _DECAY = 0.9995  # for each token
 _THRESHOLD = 1.0  # standard deviations; sparse keys overwrite each other less
@@ -25,9 +28,13 @@ class ShadowMemory:
     def __init__(self, width: int) -> None:
         self.width = whole_number("the width of embeddings", width, 1, 2**15)
         # RandomState's stream is frozen, so scores do not change with NumPy's version.
-        normal = np.random.RandomState(0).standard_normal((width, 2 * _HEADS * _SIZE))
-        self._projection = normal.astype(np.float32)
-        self.state = np.zeros((_HEADS, _SIZE, _SIZE), np.float32)  # [head, key, value]
+        normal = np.random.RandomState(0).standard_normal((width, 2, _SAVED_HEADS, _SIZE))
+        both = np.concatenate([normal[:, 0, :_HEADS], normal[:, 1, :_HEADS, :_VALUES]], axis=2)
+        self._projection = both.reshape(width, -1).astype(np.float32)
+        self.state = np.zeros((_HEADS, _SIZE, _VALUES), np.float32)  # [head, key, value]
+
+    def restore(self, saved: Floats) -> None:
+        self.state = np.array(saved[:_HEADS, :, :_VALUES], np.float32).reshape(self.state.shape)
 
     def write(self, embeddings: Floats) -> float:
         """Write the rows in order. Return the state's change for each value written: about 0.5 if
@@ -48,19 +55,23 @@ class ShadowMemory:
     def project(self, embeddings: Floats) -> tuple[Floats, Floats]:
         """Return keys and values, each [head, token, size]."""
         both = unit_length(embeddings) @ self._projection
-        keys, values = both.reshape(-1, 2, _HEADS, _SIZE).transpose(1, 2, 0, 3)
+        keys, values = np.split(both.reshape(len(both), _HEADS, -1).swapaxes(0, 1), [_SIZE], axis=2)
         return unit_length(keys - np.clip(keys, -_THRESHOLD, _THRESHOLD)), values
 
 
 def word_rows(tokens: Sequence[int]) -> Floats:
     """Return a fixed random row for each token, so that only repeated words are predicted."""
-    rows = [np.random.RandomState(token).standard_normal(_SIZE) for token in tokens]
-    return np.array(rows, np.float32)
+    return np.array([_word_row(token) for token in tokens])
 
 
 def unit_length(rows: Floats) -> Floats:
     lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows))[..., None]
     return np.asarray(rows / np.maximum(lengths, np.float32(1e-12)), np.float32)
+
+
+@functools.lru_cache(4096)
+def _word_row(token: int) -> Floats:
+    return np.random.RandomState(token).standard_normal(_SIZE).astype(np.float32)
 
 
 def _write_block(state: Floats, keys: Floats, values: Floats) -> Floats:
@@ -69,7 +80,7 @@ def _write_block(state: Floats, keys: Floats, values: Floats) -> Floats:
     decay = np.float32(_DECAY) ** np.arange(1, count + 1, dtype=np.float32)[:, None]
     earlier = np.tril(keys @ keys.swapaxes(1, 2), -1) * (decay / decay.T)
     surprise = _WRITE * (values - decay * (keys @ state))
-    written = np.linalg.inv(np.eye(count, dtype=np.float32) + _WRITE * earlier) @ surprise
+    written = np.linalg.solve(np.eye(count, dtype=np.float32) + _WRITE * earlier, surprise)
     faded = (keys * (decay[-1] / decay)).swapaxes(1, 2)
     return np.asarray(decay[-1] * state + faded @ written, np.float32)
 

@@ -75,8 +75,8 @@ class Shadow(Signal):
 
     def restore(self, state: State) -> None:
         for name, saved in state.items():
-            memory = self._memories[name] = ShadowMemory(saved["width"])
-            memory.state = saved["state"]().reshape(memory.state.shape)
+            self._memories[name] = ShadowMemory(saved["width"])
+            self._memories[name].restore(saved["state"]())
 
     def reset(self) -> None:
         self._memories = {}

@@ -56,7 +56,8 @@ class Archiving:
             yield (state := state if folder == folder_beside(memory) else None)
             remove_others(memory, state["name"] if state else None)
             return
-        own = {"size": recorder.store.size, "detector": recorder.detector.state()}
+        own: State = {"size": recorder.store.size, "detector": recorder.detector.state()}
+        own["gate"] = recorder.gate.state()
         with contextlib.ExitStack() as stack:
             try:
                 own |= stack.enter_context(recorder.store.saving(memory))
@@ -72,7 +73,7 @@ class Archiving:
         path, recorder = file_named(memory, state), self._recorder
         if recorder is None:
             detector = {key: array and array() for key, array in state["detector"].items()}
-            self._left_alone = (path.parent, state | {"detector": detector})
+            self._left_alone = (path.parent, state | {"detector": detector, "gate": None})
         elif not path.exists():
             self._lane.events.warn_once(
                 f"the archive {path.parent} is missing, so answers come from the working memory"
@@ -83,3 +84,4 @@ class Archiving:
             except StorageError as error:
                 raise InputError(f"{error}; --no-archive goes on without it") from None
             recorder.detector.restore(state["detector"])
+            recorder.gate = recorder.gate.restored(state.get("gate"))

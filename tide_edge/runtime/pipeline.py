@@ -61,6 +61,7 @@ class Pipeline:
         self.is_stalled = False  # the last attempt to store failed, as when the context is full
         self._interrupt = interrupt
         self._unjudged: deque[Segment] = deque()
+        self._dropped_before = 0  # as the last frame was taken
         self._is_lent = False
         self._kept: list[Kept] = []  # a copy, which any thread may read
         if self.memory.budget > (trained := model.weights.context):
@@ -127,7 +128,7 @@ class Pipeline:
         return max(self.archived_time + 2 * SLACK, self.clock.next_time)
 
     def present(self) -> Present:
-        return Present(self.clock.time, self.segmenter.waiting(self.clock.time))
+        return self.segmenter.present(self.clock.time)
 
     @contextlib.contextmanager
     def lending(self) -> Iterator[Present]:
@@ -206,6 +207,7 @@ class Pipeline:
             self.queue.add(Segment.restored(segment))
         self._unjudged.extend(map(Segment.restored, state.get("unjudged", ())))
         self.dropped, self.busy_ms = int(state["dropped"]), float(state["busy_ms"])
+        self._dropped_before = self.dropped
         self.note_kept()
 
     def _close_caches(self) -> None:
@@ -219,8 +221,13 @@ class Pipeline:
             if isinstance(incoming, Flush):
                 segments = self.segmenter.flush(ending=incoming.ending)
             else:
-                sighting = self.recorder.look(incoming.item) if self.recorder else None
-                segments = self.segmenter.take(incoming.item)
+                if self.recorder:
+                    sighting = self.recorder.look(
+                        incoming.item,
+                        self.alerts.holds,
+                        follows_drop=self.dropped > self._dropped_before,
+                    )
+                segments = self.segmenter.take(sighting.frame if sighting else incoming.item)
         if self.recorder:
             self.recorder.record(sighting, segments)
         for segment in segments:
@@ -231,6 +238,7 @@ class Pipeline:
             self.clock.note(incoming)
             if isinstance(incoming.item, Frame):
                 self.frames.add(incoming.item)
+                self._dropped_before = self.dropped
 
     @property
     def _can_store(self) -> bool:
