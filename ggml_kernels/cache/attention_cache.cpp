@@ -5,6 +5,8 @@
 #include "gpu/step.h"
 #include "llama-context.h"
 #include "llama-model.h"
+#include "ops/hadamard.h"
+#include "ops/rows.h"
 
 namespace tide {
 namespace {
@@ -38,28 +40,18 @@ Geometry geometry_of(const llama_context & context, const tide_kv_access & kv) {
     return first;
 }
 
-// Undoes the orthonormal, symmetric `matrix` on each block of `values`.
-void unrotate(const ggml_tensor * matrix, float * values, size_t count) {
-    const std::vector<float> weights = download<float>(matrix);
-    const size_t size = matrix->ne[0];
-    std::vector<float> block(size);
-    for (float * first = values; first < values + count; first += size) {
-        std::fill(block.begin(), block.end(), 0.0f);
-        for (size_t i = 0; i < size; ++i) {
-            for (size_t j = 0; j < size; ++j) block[j] += first[i] * weights[i * size + j];
-        }
-        std::copy(block.begin(), block.end(), first);
-    }
-}
-
 }  // namespace
 
 AttentionCache::AttentionCache(const llama_context & context, llama_kv_cache & cache, Layout layout, Devices & devices)
     : kv_{cache}, geometry_(geometry_of(context, kv_)), table_(int(cache.get_size()), layout), devices_(devices) {
-    for (const auto & layer : kv_.layers()) {
-        origins_.push_back(devices.zeros_like(layer.k, cache.get_size()));
-        devices.holding(layer.k).cache.push_back({layer.k, layer.v, origins_.back(), layer.k_rot});
+    std::vector<ggml_tensor *> keys;
+    for (const auto & layer : kv_.layers()) keys.push_back(layer.k);
+    origins_ = devices.zeros_like(keys);
+    for (int i = 0; i < layers(); ++i) {
+        const auto & layer = kv_.layers()[i];
+        devices.holding(layer.k).cache.push_back({layer.k, layer.v, origins_[i], layer.k_rot});
     }
+    devices.reserve(geometry_);
 }
 
 std::vector<int32_t> AttentionCache::reserve(const std::vector<Position> & positions, Retention retention) {
@@ -119,21 +111,11 @@ void AttentionCache::read(int index, bool values, const std::vector<int32_t> & i
     require(index >= 0 && index < layers(), "no such attention layer");
     const auto & layer = kv_.layers()[index];
     const ggml_tensor * tensor = values ? layer.v : layer.k;
-    const int64_t width = tensor->ne[0];
-
-    std::vector<char> copy;
-    if (!ggml_backend_buffer_is_host(tensor->buffer)) copy = download<char>(tensor);
-    const char * stored = copy.empty() ? static_cast<const char *>(tensor->data) : copy.data();
-    for (size_t i = 0; i < ids.size(); ++i) {
-        const int64_t slot = table_.at(ids[i]).slot;
-        if (values && geometry_.values_transposed) {
-            for (int64_t j = 0; j < width; ++j)
-                to_float(tensor->type, stored + (j * tensor->ne[1] + slot) * tensor->nb[0], rows + i * width + j, 1);
-        } else {
-            to_float(tensor->type, stored + slot * tensor->nb[1], rows + i * width, width);
-        }
-    }
-    if (const ggml_tensor * matrix = values ? layer.v_rot : layer.k_rot) unrotate(matrix, rows, ids.size() * width);
+    std::vector<int32_t> slots;
+    for (int32_t id : ids) slots.push_back(table_.at(id).slot);
+    read_rows(tensor, slots, values && geometry_.values_transposed, rows);
+    if (const ggml_tensor * matrix = values ? layer.v_rot : layer.k_rot)
+        hadamard(rows, ids.size() * tensor->ne[0], int(matrix->ne[0]));
 }
 
 }  // namespace tide

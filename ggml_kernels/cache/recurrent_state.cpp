@@ -8,20 +8,24 @@ namespace tide {
 
 RecurrentState::RecurrentState(llama_memory_recurrent & memory, Devices & devices)
     : memory_(memory), devices_(devices) {
+    std::vector<ggml_tensor *> both;
     for (size_t il = 0; il < memory.s_l.size(); ++il) {
-        ggml_tensor *state = memory.s_l[il], *convolution = memory.r_l[il];
-        if (!state) continue;
-        require(state->type == GGML_TYPE_F32 && ggml_nrows(state) == 1,
-                "this model's recurrent state is not supported");
-        states_.push_back({state, devices.zeros_like(state, 1)});
-        convolutions_.push_back({convolution, devices.zeros_like(convolution, 1)});
-        devices.holding(state).state.push_back(states_.back());
+        if (memory.s_l[il]) both.insert(both.end(), {memory.s_l[il], memory.r_l[il]});
     }
-    require(!states_.empty(), "the hybrid model has no recurrent layer");
+    require(!both.empty(), "the hybrid model has no recurrent layer");
+    for (const ggml_tensor * tensor : both) {
+        require(tensor->type == GGML_TYPE_F32 && ggml_nrows(tensor) == 1,
+                "this model's recurrent state is not supported");
+    }
+    const std::vector<ggml_tensor *> checkpoints = devices.zeros_like(both);
+    for (size_t i = 0; i < both.size(); i += 2) {
+        Devices::Share & share = devices.holding(both[i]);
+        share.state.push_back(states_.emplace_back(StateLayer{both[i], checkpoints[i]}));
+        share.convolutions.push_back(convolutions_.emplace_back(StateLayer{both[i + 1], checkpoints[i + 1]}));
+    }
 }
 
 double RecurrentState::checkpoint() {
-    for (const StateLayer & layer : convolutions_) ggml_backend_tensor_copy(layer.now, layer.before);
     double total = 0;
     for (const Drift & layer : devices_.drift()) total += layer.size > 0 ? std::sqrt(layer.change / layer.size) : 1.0;
     return total / layers();

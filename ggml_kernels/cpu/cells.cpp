@@ -1,11 +1,11 @@
 // The fused cell edit and drift for the CPU. Threads take whole layers. The loops are plain, for
 // the compiler to vectorise with the CPU back end's own instruction set.
 #include <atomic>
-#include <cmath>
 #include <cstring>
 #include <functional>
 
 #include "ggml-cpu.h"
+#include "ops/hadamard.h"
 #include "ops/program.h"
 #include "ops/tensors.h"
 
@@ -25,34 +25,12 @@ void for_each(ggml_backend_t backend, size_t count, const std::function<void(siz
     };
     Tensors tensors(1, true);
     ggml_cgraph * graph = ggml_new_graph(tensors.context());
-    ggml_build_forward_expand(graph, ggml_custom_4d(tensors.context(), GGML_TYPE_F32, 1, 1, 1, 1, nullptr, 0, drain,
-                                                    GGML_N_TASKS_MAX, &queue));
-    tensors.allocate(ggml_backend_get_default_buffer_type(backend));
+    ggml_tensor * node =
+        ggml_custom_4d(tensors.context(), GGML_TYPE_F32, 1, 1, 1, 1, nullptr, 0, drain, GGML_N_TASKS_MAX, &queue);
+    float unused_result;
+    node->data = &unused_result;
+    ggml_build_forward_expand(graph, node);
     require(ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS, "a CPU kernel failed");
-}
-
-// The orthonormal Walsh-Hadamard transform of each block of `size`, eight or more.
-void hadamard(std::vector<float> & values, int size) {
-    const float scale = 1.0f / std::sqrt(float(size));
-    for (size_t first = 0; first < values.size(); first += 8) {
-        float * x = &values[first];
-        const float a[8] = {x[0] + x[1], x[0] - x[1], x[2] + x[3], x[2] - x[3],
-                            x[4] + x[5], x[4] - x[5], x[6] + x[7], x[6] - x[7]};
-        const float b[8] = {a[0] + a[2], a[1] + a[3], a[0] - a[2], a[1] - a[3],
-                            a[4] + a[6], a[5] + a[7], a[4] - a[6], a[5] - a[7]};
-        for (int i = 0; i < 4; ++i) x[i] = (b[i] + b[i + 4]) * scale, x[i + 4] = (b[i] - b[i + 4]) * scale;
-    }
-    for (int gap = 8; gap < size; gap *= 2) {
-        for (size_t first = 0; first < values.size(); first += 2 * gap) {
-            float * __restrict low = &values[first];
-            float * __restrict high = low + gap;
-            for (int i = 0; i < gap; ++i) {
-                const float difference = low[i] - high[i];
-                low[i] += high[i];
-                high[i] = difference;
-            }
-        }
-    }
 }
 
 void rotate_head(float * __restrict key, const float * __restrict rotations, int pairs, bool split_pairs) {
@@ -72,62 +50,39 @@ char * row(const ggml_tensor * tensor, int32_t index) {
     return static_cast<char *>(tensor->data) + index * tensor->nb[1];
 }
 
-// Copies the source of each step that needs it out of `rows` of `bytes` each, before any is overwritten.
-class Sources {
-  public:
-    Sources(const Program & program, const char * rows, size_t bytes)
-        : rows_(rows), bytes_(bytes), staged_(program.staged * bytes) {
-        for (size_t i = 0; program.staged && i < program.steps.size(); ++i) {
-            const TideStep & step = program.steps[i];
-            if (step.stage >= 0) std::memcpy(&staged_[step.stage * bytes], rows + step.from * bytes, bytes);
+// A transposed V is many caches side by side, each with one value a slot.
+void move_cells(ggml_tensor * tensor, bool is_transposed, const Program & program) {
+    const size_t bytes = tensor->nb[is_transposed ? 0 : 1];
+    std::vector<char> saved(bytes);
+    for (char * rows = row(tensor, 0); rows < row(tensor, 0) + ggml_nbytes(tensor); rows += tensor->ne[1] * bytes) {
+        for (int chain = 0; chain < program.chains(); ++chain) {
+            const int32_t *head = &program.slots[program.starts[chain]],
+                          *last = &program.slots[program.starts[chain + 1] - 1];
+            if (*head == *last) std::memcpy(saved.data(), rows + *head * bytes, bytes);
+            for (const int32_t * slot = head; slot < last; ++slot)
+                std::memcpy(rows + *slot * bytes, slot[1] == *head ? saved.data() : rows + slot[1] * bytes, bytes);
         }
     }
+}
 
-    const char * of(const TideStep & step) const {
-        return step.stage >= 0 ? &staged_[step.stage * bytes_] : rows_ + step.from * bytes_;
-    }
-
-  private:
-    const char * rows_;
-    size_t bytes_;
-    std::vector<char> staged_;
-};
-
-void edit_keys(const Geometry & geometry, const CacheLayer & layer, const Program & program) {
-    const size_t bytes = layer.k->nb[1];
+void turn_keys(const Geometry & geometry, const CacheLayer & layer, const Program & program) {
     const ggml_type type = layer.k->type;
-    const Sources sources(program, row(layer.k, 0), bytes);
     std::vector<float> key(layer.k->ne[0]);
-    for (const TideStep & step : program.steps) {
-        if (step.rotation < 0) {
-            std::memcpy(row(layer.k, step.to), sources.of(step), bytes);
-            continue;
-        }
-        char * origin = row(layer.origin, step.origin);
-        if (step.saves_origin) std::memcpy(origin, sources.of(step), bytes);
+    for (const TideTurn & turn : program.turns) {
+        char * origin = row(layer.origin, turn.origin);
+        if (turn.saves_origin) std::memcpy(origin, row(layer.k, turn.slot), layer.k->nb[1]);
         if (type == GGML_TYPE_F16) {
             ggml_cpu_fp16_to_fp32(reinterpret_cast<ggml_fp16_t *>(origin), key.data(), key.size());
         } else {
             to_float(type, origin, key.data(), key.size());
         }
-        if (layer.hadamard) hadamard(key, int(layer.hadamard->ne[0]));
+        if (layer.hadamard) hadamard(key.data(), key.size(), int(layer.hadamard->ne[0]));
         for (int head = 0; head < geometry.heads; ++head) {
-            rotate_head(&key[head * geometry.head_size], &program.rotations[size_t(step.rotation) * geometry.rotary],
+            rotate_head(&key[head * geometry.head_size], &program.rotations[size_t(turn.rotation) * geometry.rotary],
                         geometry.rotary / 2, geometry.rope_mode != GGML_ROPE_TYPE_NORMAL);
         }
-        if (layer.hadamard) hadamard(key, int(layer.hadamard->ne[0]));
-        ggml_get_type_traits_cpu(type)->from_float(key.data(), row(layer.k, step.to), key.size());
-    }
-}
-
-// A transposed V is many caches side by side, each with one value a slot.
-void move_values(const Geometry & geometry, ggml_tensor * v, const Program & program) {
-    const size_t bytes = geometry.values_transposed ? v->nb[0] : v->nb[1];
-    for (char * rows = row(v, 0); rows < row(v, 0) + ggml_nbytes(v); rows += v->ne[1] * bytes) {
-        const Sources sources(program, rows, bytes);
-        for (const TideStep & step : program.steps) {
-            if (step.from != step.to) std::memcpy(rows + step.to * bytes, sources.of(step), bytes);
-        }
+        if (layer.hadamard) hadamard(key.data(), key.size(), int(layer.hadamard->ne[0]));
+        ggml_get_type_traits_cpu(type)->from_float(key.data(), row(layer.k, turn.slot), key.size());
     }
 }
 
@@ -155,12 +110,15 @@ class CpuOps : public Ops {
   public:
     explicit CpuOps(ggml_backend_t backend) : backend_(backend) {}
 
+    void reserve(const Geometry &, const std::vector<CacheLayer> &) override {}
+
     void edit(const Geometry & geometry, const std::vector<CacheLayer> & layers,
               const std::vector<CellEdit> & edits) override {
-        const Program program(geometry, edits, true);
+        const Program program(geometry, edits);
         for_each(backend_, layers.size(), [&](size_t i) {
-            edit_keys(geometry, layers[i], program);
-            move_values(geometry, layers[i].v, program);
+            move_cells(layers[i].k, false, program);
+            move_cells(layers[i].v, geometry.values_transposed, program);
+            turn_keys(geometry, layers[i], program);
         });
     }
 

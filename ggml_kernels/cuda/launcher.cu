@@ -15,20 +15,26 @@ namespace {
 
 constexpr int BLOCK_THREADS = 64;
 
-__global__ void edit_kernel(TideEditArgs args, const TideStep * steps, const float * rotations, TideWords k,
-                            TideWords v, TideWords origins, TideWords staging) {
-    tide_edit_body(args, blockIdx.x * blockDim.x + threadIdx.x, steps, rotations, k, v, origins, staging);
+__device__ int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+__global__ void move_kernel(TideEditArgs args, const int * starts, const int * slots, TideWords k, TideWords v) {
+    tide_move_body(args, thread_index(), blockIdx.y, starts, slots, k, v);
 }
 
-__global__ void drift_kernel(int count, const float * now, float * before, float * sums) {
-    tide_drift_body(count, blockIdx.x * blockDim.x + threadIdx.x, now, before, sums);
+__global__ void turn_kernel(TideEditArgs args, const TideTurn * turns, const float * rotations, TideWords k,
+                            TideWords origins) {
+    tide_turn_body(args, thread_index(), blockIdx.y, turns, rotations, k, origins);
+}
+
+__global__ void drift_kernel(TideDriftArgs args, const float * now, float * before, float * sums) {
+    tide_drift_body(args, thread_index(), blockIdx.y, now, before, sums);
 }
 
 void check(cudaError_t status) {
     if (status != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
 }
 
-int blocks_for(int threads) { return (threads + BLOCK_THREADS - 1) / BLOCK_THREADS; }
+dim3 blocks_for(Grid grid) { return dim3((grid.threads + BLOCK_THREADS - 1) / BLOCK_THREADS, grid.layers); }
 
 // Makes current the device that holds `tensor`; ggml selects its own again before each use.
 void select_device(const ggml_tensor * tensor) {
@@ -41,18 +47,26 @@ template <typename Pointer> Pointer data(const ggml_tensor * tensor) { return st
 
 class CudaLauncher : public Launcher {
   public:
-    void edit(const TideEditArgs & args, const std::array<ggml_tensor *, 6> & buffers) override {
+    void move(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) override {
         select_device(buffers[0]);
-        edit_kernel<<<blocks_for(args.steps * args.heads), BLOCK_THREADS, 0, cudaStreamPerThread>>>(
-            args, data<TideStep *>(buffers[0]), data<float *>(buffers[1]), data<TideWords>(buffers[2]),
-            data<TideWords>(buffers[3]), data<TideWords>(buffers[4]), data<TideWords>(buffers[5]));
+        move_kernel<<<blocks_for(grid), BLOCK_THREADS, 0, cudaStreamPerThread>>>(
+            args, data<int *>(buffers[0]), data<int *>(buffers[1]), data<TideWords>(buffers[2]),
+            data<TideWords>(buffers[3]));
         check(cudaGetLastError());
     }
 
-    void drift(int count, const std::array<ggml_tensor *, 3> & buffers) override {
+    void turn(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) override {
         select_device(buffers[0]);
-        drift_kernel<<<blocks_for(TIDE_DRIFT_LANES), BLOCK_THREADS, 0, cudaStreamPerThread>>>(
-            count, data<float *>(buffers[0]), data<float *>(buffers[1]), data<float *>(buffers[2]));
+        turn_kernel<<<blocks_for(grid), BLOCK_THREADS, 0, cudaStreamPerThread>>>(
+            args, data<TideTurn *>(buffers[0]), data<float *>(buffers[1]), data<TideWords>(buffers[2]),
+            data<TideWords>(buffers[3]));
+        check(cudaGetLastError());
+    }
+
+    void drift(Grid grid, const TideDriftArgs & args, const std::array<ggml_tensor *, 3> & buffers) override {
+        select_device(buffers[0]);
+        drift_kernel<<<blocks_for(grid), BLOCK_THREADS, 0, cudaStreamPerThread>>>(
+            args, data<float *>(buffers[0]), data<float *>(buffers[1]), data<float *>(buffers[2]));
         check(cudaGetLastError());
     }
 

@@ -11,10 +11,6 @@ struct TideBlockQ8 {
 
 typedef TIDE_DEVICE unsigned short * TideWords;  // every cache type is a whole number of these
 
-TIDE_FUNCTION void tide_copy(TideWords to, TideWords from, int words) {
-    for (int i = 0; i < words; ++i) to[i] = from[i];
-}
-
 TIDE_FUNCTION void tide_load(TIDE_THREAD float * values, TideWords stored, int type, int count) {
     TIDE_DEVICE TideBlockQ8 * blocks = (TIDE_DEVICE TideBlockQ8 *)stored;
     for (int i = 0; i < count; ++i) {
@@ -57,53 +53,44 @@ TIDE_FUNCTION void tide_hadamard(TIDE_THREAD float * values, int count, int size
     for (int i = 0; i < count; ++i) values[i] *= scale;
 }
 
-// Word `word` of one head's values in `slot`.
-TIDE_FUNCTION TideWords tide_value_word(TideEditArgs args, TideWords v, int slot, int head, int word) {
-    const int words = args.value_bytes / 2;
-    if (args.transposed_slots == 0) return v + (size_t(slot) * args.heads + head) * words + word;
-    const int per_value = words / args.head_size;
-    return v + (size_t(head * args.head_size + word / per_value) * args.transposed_slots + slot) * per_value +
-           word % per_value;
+// Thread `index` takes one word of a cell along one chain, so neighbouring threads take neighbouring words.
+TIDE_FUNCTION void tide_move_body(TideEditArgs args, int index, int layer, TIDE_DEVICE const int * starts,
+                                  TIDE_DEVICE const int * slots, TideWords k, TideWords v) {
+    const int key_words = args.heads * args.key_words, value_words = args.heads * args.value_words;
+    const int chain = index / (key_words + value_words), word = index % (key_words + value_words);
+    if (chain >= args.chains) return;
+    TideWords column = k + size_t(layer) * args.key_stride + word;
+    size_t pitch = key_words;
+    if (word >= key_words) {
+        const int at = word - key_words, per_value = args.value_words / args.head_size;
+        column = v + size_t(layer) * args.value_stride;
+        pitch = args.transposed_slots ? per_value : value_words;
+        column += args.transposed_slots ? size_t(at / per_value) * args.transposed_slots * per_value + at % per_value
+                                        : size_t(at);
+    }
+    const int head = slots[starts[chain]];
+    const unsigned short saved = column[head * pitch];
+    for (int i = starts[chain] + 1; i < starts[chain + 1]; ++i)
+        column[slots[i - 1] * pitch] = slots[i] == head ? saved : column[slots[i] * pitch];
 }
 
-// Thread `index` does one head of one step.
-TIDE_FUNCTION void tide_edit_body(TideEditArgs args, int index, TIDE_DEVICE const TideStep * steps,
-                                  TIDE_DEVICE const float * rotations, TideWords k, TideWords v, TideWords origins,
-                                  TideWords staging) {
-    if (index >= args.steps * args.heads) return;
-    const TideStep step = steps[index / args.heads];
-    const int head = index % args.heads, key_words = args.key_bytes / 2, value_words = args.value_bytes / 2;
-    const bool is_staged = step.stage >= 0;
-    TideWords staged = staging + (size_t(is_staged ? step.stage : 0) * args.heads + head) * (key_words + value_words);
-    TideWords source = k + (size_t(step.from) * args.heads + head) * key_words;
-
-    if (args.staging) {
-        if (!is_staged) return;
-        tide_copy(staged, source, key_words);
-        for (int i = 0; i < value_words; ++i) staged[key_words + i] = *tide_value_word(args, v, step.from, head, i);
-        return;
-    }
-
-    for (int i = 0; step.from != step.to && i < value_words; ++i) {
-        *tide_value_word(args, v, step.to, head, i) =
-            is_staged ? staged[key_words + i] : *tide_value_word(args, v, step.from, head, i);
-    }
-    if (is_staged) source = staged;
-    TideWords target = k + (size_t(step.to) * args.heads + head) * key_words;
-    if (step.rotation < 0) {
-        tide_copy(target, source, key_words);
-        return;
-    }
-
-    TideWords origin = origins + (size_t(step.origin) * args.heads + head) * key_words;
-    if (step.saves_origin) tide_copy(origin, source, key_words);
+// Thread `index` rotates one head of one key.
+TIDE_FUNCTION void tide_turn_body(TideEditArgs args, int index, int layer, TIDE_DEVICE const TideTurn * turns,
+                                  TIDE_DEVICE const float * rotations, TideWords k, TideWords origins) {
+    if (index >= args.turns * args.heads) return;
+    const TideTurn turn = turns[index / args.heads];
+    const int head = index % args.heads;
+    TideWords target = k + size_t(layer) * args.key_stride + (size_t(turn.slot) * args.heads + head) * args.key_words;
+    TideWords origin =
+        origins + size_t(layer) * args.origin_stride + (size_t(turn.origin) * args.heads + head) * args.key_words;
+    for (int i = 0; turn.saves_origin && i < args.key_words; ++i) origin[i] = target[i];
     float key[TIDE_MAX_HEAD];
     tide_load(key, origin, args.key_type, args.head_size);
     tide_hadamard(key, args.head_size, args.hadamard);
     for (int pair = 0; pair < args.rotary / 2; ++pair) {
         const int i = args.split_pairs ? pair : 2 * pair, j = args.split_pairs ? pair + args.rotary / 2 : i + 1;
-        const float cosine = rotations[step.rotation * args.rotary + 2 * pair],
-                    sine = rotations[step.rotation * args.rotary + 2 * pair + 1];
+        const float cosine = rotations[turn.rotation * args.rotary + 2 * pair],
+                    sine = rotations[turn.rotation * args.rotary + 2 * pair + 1];
         const float a = key[i], b = key[j];
         key[i] = a * cosine - b * sine;
         key[j] = a * sine + b * cosine;
@@ -113,11 +100,14 @@ TIDE_FUNCTION void tide_edit_body(TideEditArgs args, int index, TIDE_DEVICE cons
 }
 
 // Thread `lane` of TIDE_DRIFT_LANES takes every such value, and leaves its two sums for the host to add.
-TIDE_FUNCTION void tide_drift_body(int count, int lane, TIDE_DEVICE const float * now, TIDE_DEVICE float * before,
-                                   TIDE_DEVICE float * sums) {
+TIDE_FUNCTION void tide_drift_body(TideDriftArgs args, int lane, int layer, TIDE_DEVICE const float * now,
+                                   TIDE_DEVICE float * before, TIDE_DEVICE float * sums) {
     if (lane >= TIDE_DRIFT_LANES) return;
+    now += size_t(layer) * (args.now_stride / 2);
+    before += size_t(layer) * (args.before_stride / 2);
+    sums += size_t(args.first_sum + layer) * 2 * TIDE_DRIFT_LANES;
     float change = 0.0f, size = 0.0f;
-    for (int i = lane; i < count; i += TIDE_DRIFT_LANES) {
+    for (int i = lane; i < args.count; i += TIDE_DRIFT_LANES) {
         const float value = now[i], old = before[i];
         change += (value - old) * (value - old);
         size += old * old;

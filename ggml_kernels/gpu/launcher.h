@@ -9,15 +9,21 @@
 
 namespace tide {
 
+struct Grid {
+    int threads, layers;  // each layer gets at least so many threads
+};
+
 // Launches run in the order given. Any call may throw.
 class Launcher {
   public:
     virtual ~Launcher() = default;
 
-    // steps, rotations, k, v, origins, staging
-    virtual void edit(const TideEditArgs & args, const std::array<ggml_tensor *, 6> & buffers) = 0;
+    // starts, slots, k, v
+    virtual void move(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) = 0;
+    // turns, rotations, k, origins
+    virtual void turn(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) = 0;
     // now, before, sums
-    virtual void drift(int count, const std::array<ggml_tensor *, 3> & buffers) = 0;
+    virtual void drift(Grid grid, const TideDriftArgs & args, const std::array<ggml_tensor *, 3> & buffers) = 0;
     virtual void wait() = 0;
 };
 

@@ -24,12 +24,16 @@ ggml_metal_buffer_id locate(const ggml_tensor * tensor) {
 
 class MetalLauncher : public Launcher {
   public:
-    void edit(const TideEditArgs & args, const std::array<ggml_tensor *, 6> & buffers) override {
-        launch(0, args, buffers, args.steps * args.heads);
+    void move(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) override {
+        launch(0, grid, args, buffers);
     }
 
-    void drift(int count, const std::array<ggml_tensor *, 3> & buffers) override {
-        launch(1, count, buffers, TIDE_DRIFT_LANES);
+    void turn(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) override {
+        launch(1, grid, args, buffers);
+    }
+
+    void drift(Grid grid, const TideDriftArgs & args, const std::array<ggml_tensor *, 3> & buffers) override {
+        launch(2, grid, args, buffers);
     }
 
     void wait() override {
@@ -48,8 +52,8 @@ class MetalLauncher : public Launcher {
                                                       options:nil
                                                         error:&error];
         check(library != nil, error);
-        NSArray<NSString *> * names = @[ @"tide_edit", @"tide_drift" ];
-        for (int i = 0; i < 2; ++i) {
+        NSArray<NSString *> * names = @[ @"tide_move", @"tide_turn", @"tide_drift" ];
+        for (int i = 0; i < 3; ++i) {
             id<MTLFunction> function = [library newFunctionWithName:names[i]];
             check(function != nil, nil);
             pipelines_[i] = [device newComputePipelineStateWithFunction:function error:&error];
@@ -59,7 +63,7 @@ class MetalLauncher : public Launcher {
     }
 
     template <typename Args, size_t COUNT>
-    void launch(int kernel, const Args & args, const std::array<ggml_tensor *, COUNT> & buffers, int threads) {
+    void launch(int kernel, Grid grid, const Args & args, const std::array<ggml_tensor *, COUNT> & buffers) {
         @autoreleasepool {
             if (!queue_) compile(((__bridge id<MTLBuffer>)locate(buffers[0]).metal).device);
             if (!commands_) commands_ = [queue_ commandBuffer];
@@ -70,13 +74,14 @@ class MetalLauncher : public Launcher {
                 const ggml_metal_buffer_id place = locate(buffers[i]);
                 [encoder setBuffer:(__bridge id<MTLBuffer>)place.metal offset:place.offs atIndex:i + 1];
             }
-            [encoder dispatchThreadgroups:MTLSizeMake((threads + GROUP_THREADS - 1) / GROUP_THREADS, 1, 1)
-                    threadsPerThreadgroup:MTLSizeMake(GROUP_THREADS, 1, 1)];
+            [encoder
+                 dispatchThreadgroups:MTLSizeMake((grid.threads + GROUP_THREADS - 1) / GROUP_THREADS, grid.layers, 1)
+                threadsPerThreadgroup:MTLSizeMake(GROUP_THREADS, 1, 1)];
             [encoder endEncoding];
         }
     }
 
-    id<MTLComputePipelineState> pipelines_[2];
+    id<MTLComputePipelineState> pipelines_[3];
     id<MTLCommandQueue> queue_;
     id<MTLCommandBuffer> commands_;
 };

@@ -59,6 +59,8 @@ class Graph {
             add(ggml_set_rows(context(), target, ggml_get_rows(context(), source, input(from)), input(to)));
     }
 
+    void reserve(ggml_gallocr_t allocator) { require(ggml_gallocr_reserve(allocator, graph_), "out of memory"); }
+
     void run(ggml_backend_t backend, ggml_gallocr_t allocator) {
         for (int i = 0; i < ggml_graph_n_nodes(graph_); ++i) {
             const ggml_tensor * node = ggml_graph_node(graph_, i);
@@ -96,10 +98,34 @@ ggml_tensor * rotate(ggml_context * ctx, Geometry geometry, ggml_tensor * rows, 
     return ggml_reshape(ctx, heads, rows);
 }
 
+void add_edit(Graph & graph, const Geometry & geometry, const CacheLayer & layer, const Indices & at) {
+    ggml_context * ctx = graph.context();
+    ggml_tensor * values =
+        geometry.values_transposed ? ggml_reshape_2d(ctx, layer.v, 1, ggml_nelements(layer.v)) : layer.v;
+    graph.copy_rows(values, at.value_from, values, at.value_to);
+    graph.copy_rows(layer.k, at.save_from, layer.origin, at.save_origin);
+    graph.copy_rows(layer.k, at.copy_from, layer.k, at.copy_to);
+    if (at.rotate_to.empty()) return;
+    ggml_tensor * keys = hadamard(ctx, layer.hadamard, ggml_get_rows(ctx, layer.origin, graph.input(at.rotate_origin)));
+    keys = hadamard(ctx, layer.hadamard, rotate(ctx, geometry, keys, graph.input(at.shifts)));
+    graph.add(ggml_set_rows(ctx, layer.k, keys, graph.input(at.rotate_to)));
+}
+
 class GraphOps : public Ops {
   public:
     explicit GraphOps(ggml_backend_t backend)
         : backend_(backend), allocator_(ggml_gallocr_new(ggml_backend_get_default_buffer_type(backend))) {}
+
+    // For an edit in which every cell does every kind of work.
+    void reserve(const Geometry & geometry, const std::vector<CacheLayer> & layers) override {
+        if (layers.empty()) return;
+        const int32_t slots = int32_t(layers.front().v->ne[1]);
+        Indices at(geometry, std::vector<CellEdit>(slots, {0, 1, 0, true, true, {}}), slots);
+        at.copy_from = at.copy_to = at.rotate_to;
+        Graph graph;
+        add_edit(graph, geometry, layers.front(), at);
+        graph.reserve(allocator_.get());
+    }
 
     void edit(const Geometry & geometry, const std::vector<CacheLayer> & layers,
               const std::vector<CellEdit> & edits) override {
@@ -108,18 +134,7 @@ class GraphOps : public Ops {
         // A graph for each layer keeps the F32 rows in flight to one layer's worth.
         for (const CacheLayer & layer : layers) {
             Graph graph;
-            ggml_context * ctx = graph.context();
-            ggml_tensor * values =
-                geometry.values_transposed ? ggml_reshape_2d(ctx, layer.v, 1, ggml_nelements(layer.v)) : layer.v;
-            graph.copy_rows(values, at.value_from, values, at.value_to);
-            graph.copy_rows(layer.k, at.save_from, layer.origin, at.save_origin);
-            graph.copy_rows(layer.k, at.copy_from, layer.k, at.copy_to);
-            if (!at.rotate_to.empty()) {
-                ggml_tensor * keys =
-                    hadamard(ctx, layer.hadamard, ggml_get_rows(ctx, layer.origin, graph.input(at.rotate_origin)));
-                keys = hadamard(ctx, layer.hadamard, rotate(ctx, geometry, keys, graph.input(at.shifts)));
-                graph.add(ggml_set_rows(ctx, layer.k, keys, graph.input(at.rotate_to)));
-            }
+            add_edit(graph, geometry, layer, at);
             graph.run(backend_, allocator_.get());
         }
     }

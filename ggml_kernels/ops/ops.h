@@ -54,6 +54,9 @@ class Ops {
   public:
     virtual ~Ops() = default;
 
+    // Takes all the memory on the device that any edit of these layers will need.
+    virtual void reserve(const Geometry & geometry, const std::vector<CacheLayer> & layers) = 0;
+
     virtual void edit(const Geometry & geometry, const std::vector<CacheLayer> & layers,
                       const std::vector<CellEdit> & edits) = 0;
 

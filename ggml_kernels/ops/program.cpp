@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 namespace tide {
 namespace {
@@ -20,12 +21,30 @@ int axis_of(const Geometry & geometry, int pair) {
 
 }  // namespace
 
-Program::Program(const Geometry & geometry, const std::vector<CellEdit> & edits, bool in_order) {
-    int32_t slots = 0;
-    for (const CellEdit & edit : edits) slots = std::max({slots, edit.from + 1, edit.to + 1});
-    std::vector<bool> overwritten(slots);
-    for (const CellEdit & edit : edits) overwritten[edit.to] = !in_order && edit.from != edit.to;
+Program::Program(const Geometry & geometry, const std::vector<CellEdit> & edits) {
+    add_chains(edits);
+    add_turns(geometry, edits);
+}
 
+void Program::add_chains(const std::vector<CellEdit> & edits) {
+    int32_t size = 0;
+    for (const CellEdit & edit : edits) size = std::max({size, edit.from + 1, edit.to + 1});
+    std::vector<int32_t> source_of(size, -1);
+    std::vector<bool> is_source(size);
+    for (const CellEdit & edit : edits) {
+        if (edit.from != edit.to) source_of[edit.to] = edit.from, is_source[edit.from] = true;
+    }
+    // A chain begins at a slot whose own cell goes nowhere. What is left after those is cycles.
+    for (bool in_cycles : {false, true}) {
+        for (int32_t head = 0; head < size; ++head) {
+            if (source_of[head] < 0 || is_source[head] != in_cycles) continue;
+            for (int32_t slot = head; slot >= 0; slot = std::exchange(source_of[slot], -1)) slots.push_back(slot);
+            starts.push_back(int32_t(slots.size()));
+        }
+    }
+}
+
+void Program::add_turns(const Geometry & geometry, const std::vector<CellEdit> & edits) {
     std::vector<double> frequencies;
     for (int pair = 0; pair < geometry.rotary / 2; ++pair) {
         frequencies.push_back(geometry.freq_scale *
@@ -43,10 +62,7 @@ Program::Program(const Geometry & geometry, const std::vector<CellEdit> & edits,
     };
 
     for (const CellEdit & edit : edits) {
-        const int32_t stage = overwritten[edit.from] ? staged++ : -1;
-        steps.push_back(
-            {edit.from, edit.to, edit.origin, edit.rotates ? row_for(edit.shift) : -1, edit.saves_origin, stage});
-        overwritten[edit.to] = true;
+        if (edit.rotates) turns.push_back({edit.to, edit.origin, row_for(edit.shift), edit.saves_origin});
     }
 }
 

@@ -31,15 +31,24 @@ Sample::Sample(ggml_backend_t backend, const Geometry & geometry, ggml_type type
     ggml_context * ctx = tensors_.context();
     const auto rows = [&] { return ggml_new_tensor_2d(ctx, type, geometry.heads * geometry.head_size, SLOTS); };
     const auto recurrent = [&] { return ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 5003); };
-    cache = {rows(), rows(), rows(), nullptr};
-    if (ggml_is_quantized(type))
-        cache.hadamard = ggml_new_tensor_2d(ctx, GGML_TYPE_F32, geometry.head_size, geometry.head_size);
-    state = {recurrent(), recurrent()};
+    ggml_tensor * hadamard = ggml_is_quantized(type)
+                                 ? ggml_new_tensor_2d(ctx, GGML_TYPE_F32, geometry.head_size, geometry.head_size)
+                                 : nullptr;
+    // As in a real cache, the tensors that we add lie at other strides than llama.cpp's own.
+    for (int i = 0; i < LAYERS; ++i) {
+        cache.push_back({rows(), rows(), nullptr, hadamard});
+        state.push_back({recurrent(), nullptr});
+    }
+    for (CacheLayer & layer : cache) layer.origin = rows();
+    for (StateLayer & layer : state) layer.before = recurrent();
     tensors_.allocate(ggml_backend_get_default_buffer_type(backend));
 
     std::mt19937 random(seed);
-    for (ggml_tensor * tensor : {cache.k, cache.v, cache.origin, state.now, state.before}) fill(tensor, random);
-    if (cache.hadamard) upload(cache.hadamard, hadamard_matrix(geometry.head_size));
+    for (int i = 0; i < LAYERS; ++i) {
+        for (ggml_tensor * tensor : {cache[i].k, cache[i].v, cache[i].origin, state[i].now, state[i].before})
+            fill(tensor, random);
+    }
+    if (hadamard) upload(hadamard, hadamard_matrix(geometry.head_size));
 }
 
 std::vector<CellEdit> Sample::edits(unsigned seed) {
@@ -92,21 +101,23 @@ void compare_with_graph(ggml_backend_t backend, Ops & candidate) {
         for (ggml_type type : {GGML_TYPE_F16, GGML_TYPE_Q8_0}) {
             if (ggml_is_quantized(type) && geometry.values_transposed) continue;
             const Sample got(backend, geometry, type, 1), wanted(backend, geometry, type, 1);
-            candidate.edit(geometry, {got.cache}, edits);
-            graph->edit(geometry, {wanted.cache}, edits);
-            const Drift drift = candidate.drift({got.state}).at(0), wanted_drift = graph->drift({wanted.state}).at(0);
+            candidate.edit(geometry, got.cache, edits);
+            graph->edit(geometry, wanted.cache, edits);
+            const std::vector<Drift> drifts = candidate.drift(got.state), wanted_drifts = graph->drift(wanted.state);
 
             const auto agree = [&](const ggml_tensor * a, const ggml_tensor * b) {
                 return worst_row_error(read_floats(a), read_floats(b), a->ne[0]) <
                        (type == GGML_TYPE_F16 ? 2e-3 : 1e-2);
             };
-            require(agree(got.cache.k, wanted.cache.k) && agree(got.cache.v, wanted.cache.v) &&
-                        agree(got.cache.origin, wanted.cache.origin),
-                    "its cell edit disagrees with the graph form");
-            require(agree(got.state.before, wanted.state.before) &&
-                        std::abs(drift.change / wanted_drift.change - 1) < 1e-3 &&
-                        std::abs(drift.size / wanted_drift.size - 1) < 1e-3,
-                    "its drift disagrees with the graph form");
+            for (int i = 0; i < Sample::LAYERS; ++i) {
+                require(agree(got.cache[i].k, wanted.cache[i].k) && agree(got.cache[i].v, wanted.cache[i].v) &&
+                            agree(got.cache[i].origin, wanted.cache[i].origin),
+                        "its cell edit disagrees with the graph form");
+                require(agree(got.state[i].before, wanted.state[i].before) &&
+                            std::abs(drifts.at(i).change / wanted_drifts[i].change - 1) < 1e-3 &&
+                            std::abs(drifts.at(i).size / wanted_drifts[i].size - 1) < 1e-3,
+                        "its drift disagrees with the graph form");
+            }
         }
     }
 }

@@ -8,21 +8,21 @@
 
 namespace tide {
 
-// One attention layer and one recurrent layer, full of noise.
+// Attention layers and recurrent layers, full of noise.
 class Sample {
   public:
-    static constexpr int SLOTS = 128;
+    static constexpr int SLOTS = 128, LAYERS = 2;
 
     Sample(ggml_backend_t backend, const Geometry & geometry, ggml_type type, unsigned seed);
 
     // Moves that overlap and form cycles, rotations on each axis, and both together.
     static std::vector<CellEdit> edits(unsigned seed);
 
-    CacheLayer cache;
-    StateLayer state;
+    std::vector<CacheLayer> cache;
+    std::vector<StateLayer> state;
 
   private:
-    Tensors tensors_{6};
+    Tensors tensors_{5 * LAYERS + 1};
 };
 
 // A geometry of each kind that the kernels treat differently.

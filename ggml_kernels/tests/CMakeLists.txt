@@ -1,5 +1,6 @@
 set(kernel_tests main.cpp cpu_attention.cpp cpu_matmul.cpp)
-set(test_sources ${kernel_tests} failure.cpp lifetime.cpp metal_on_cpu.cpp ops.cpp pages.cpp)
+set(test_sources ${kernel_tests} failure.cpp lifetime.cpp metal_on_cpu.cpp ops.cpp pages.cpp traffic.cpp)
+set_source_files_properties(traffic.cpp PROPERTIES INCLUDE_DIRECTORIES ${PIN}/ggml/src)
 set_source_files_properties(metal_on_cpu.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/metal_shim COMPILE_OPTIONS -Wno-attributes)
 

@@ -10,20 +10,32 @@ constexpr int SPARE_THREADS = 31;  // a GPU runs whole groups
 
 template <typename T> T * data(const ggml_tensor * tensor) { return static_cast<T *>(tensor->data); }
 
-// Threads run last to first, so that a result cannot lean on the order of the steps.
+// Threads run last to first, so that a result cannot lean on their order.
+void each_thread(Grid grid, const std::function<void(uint2)> & body) {
+    for (unsigned layer = grid.layers; layer-- > 0;) {
+        for (unsigned index = grid.threads + SPARE_THREADS; index-- > 0;) body({index, layer});
+    }
+}
+
 class ShimLauncher : public Launcher {
+    using Word = unsigned short;
+
   public:
-    void edit(const TideEditArgs & args, const std::array<ggml_tensor *, 6> & b) override {
-        using Word = unsigned short;
-        for (int index = args.steps * args.heads + SPARE_THREADS; index-- > 0;) {
-            tide_edit(args, data<TideStep>(b[0]), data<float>(b[1]), data<Word>(b[2]), data<Word>(b[3]),
-                      data<Word>(b[4]), data<Word>(b[5]), index);
-        }
+    void move(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & b) override {
+        each_thread(grid, [&](uint2 at) {
+            tide_move(args, data<int>(b[0]), data<int>(b[1]), data<Word>(b[2]), data<Word>(b[3]), at);
+        });
     }
 
-    void drift(int count, const std::array<ggml_tensor *, 3> & b) override {
-        for (int lane = TIDE_DRIFT_LANES + SPARE_THREADS; lane-- > 0;)
-            tide_drift(count, data<float>(b[0]), data<float>(b[1]), data<float>(b[2]), lane);
+    void turn(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & b) override {
+        each_thread(grid, [&](uint2 at) {
+            tide_turn(args, data<TideTurn>(b[0]), data<float>(b[1]), data<Word>(b[2]), data<Word>(b[3]), at);
+        });
+    }
+
+    void drift(Grid grid, const TideDriftArgs & args, const std::array<ggml_tensor *, 3> & b) override {
+        each_thread(grid,
+                    [&](uint2 at) { tide_drift(args, data<float>(b[0]), data<float>(b[1]), data<float>(b[2]), at); });
     }
 
     void wait() override {}

@@ -11,10 +11,6 @@ using namespace tide;
 
 namespace {
 
-ggml_backend_ptr cpu_backend() {
-    return ggml_backend_ptr(ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, nullptr));
-}
-
 std::vector<double> hadamard(const std::vector<double> & head) {
     std::vector<double> result(head.size());
     for (size_t i = 0; i < head.size(); ++i) {
@@ -50,10 +46,8 @@ void rotate_head(const Geometry & geometry, const Position & shift, bool rotated
     std::copy(head.begin(), head.end(), to);
 }
 
-void check_edit(ggml_backend_t backend, Ops & ops, const Geometry & geometry, ggml_type type, unsigned seed) {
-    const Sample sample(backend, geometry, type, seed);
-    const CacheLayer & layer = sample.cache;
-    const std::vector<CellEdit> edits = Sample::edits(seed);
+// Returns the check to make once the edits are done.
+std::function<void()> expectation(const Geometry & geometry, CacheLayer layer, const std::vector<CellEdit> & edits) {
     const std::vector<float> old_k = read_floats(layer.k), old_v = read_floats(layer.v);
     std::vector<float> k = old_k, v = old_v, origin = read_floats(layer.origin);
     const int width = geometry.heads * geometry.head_size;
@@ -74,21 +68,39 @@ void check_edit(ggml_backend_t backend, Ops & ops, const Geometry & geometry, gg
                         &k[edit.to * width + i]);
         }
     }
-    ops.edit(geometry, {layer}, edits);
 
-    const std::vector<float> got = read_floats(layer.k);
-    EXPECT(read_floats(layer.v) == v);
-    EXPECT(read_floats(layer.origin) == origin);
-    EXPECT(worst_row_error(got, k, width) < (type == GGML_TYPE_F32 ? 1e-4 : type == GGML_TYPE_F16 ? 4e-4 : 8e-3));
-    for (int slot = 0; slot < Sample::SLOTS; ++slot) {
-        EXPECT(rotated[slot] || std::equal(&got[slot * width], &got[slot * width] + width, &k[slot * width]));
-    }
+    return [=] {
+        const ggml_type type = layer.k->type;
+        const std::vector<float> got = read_floats(layer.k);
+        EXPECT(read_floats(layer.v) == v);
+        EXPECT(read_floats(layer.origin) == origin);
+        EXPECT(worst_row_error(got, k, width) < (type == GGML_TYPE_F32 ? 1e-4 : type == GGML_TYPE_F16 ? 4e-4 : 8e-3));
+        for (int slot = 0; slot < Sample::SLOTS; ++slot) {
+            EXPECT(rotated[slot] || std::equal(&got[slot * width], &got[slot * width] + width, &k[slot * width]));
+        }
+    };
+}
+
+// Two samples lie in different buffers, so they are two runs of layers.
+template <typename Layer> std::vector<Layer> joined(std::vector<Layer> first, const std::vector<Layer> & second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+void check_edit(ggml_backend_t backend, Ops & ops, const Geometry & geometry, ggml_type type, unsigned seed) {
+    const Sample first(backend, geometry, type, seed), second(backend, geometry, type, seed + 100);
+    const std::vector<CacheLayer> layers = joined(first.cache, second.cache);
+    const std::vector<CellEdit> edits = Sample::edits(seed);
+    std::vector<std::function<void()>> checks;
+    for (const CacheLayer & layer : layers) checks.push_back(expectation(geometry, layer, edits));
+    ops.edit(geometry, layers, edits);
+    for (const auto & check : checks) check();
 }
 
 void check_drift(ggml_backend_t backend, Ops & ops) {
     const Sample first(backend, sample_geometries()[0], GGML_TYPE_F16, 1),
         second(backend, sample_geometries()[0], GGML_TYPE_F16, 2);
-    const std::vector<StateLayer> layers = {first.state, second.state};
+    const std::vector<StateLayer> layers = joined(first.state, second.state);
     std::vector<Drift> wanted(layers.size());
     for (size_t layer = 0; layer < layers.size(); ++layer) {
         const std::vector<float> now = read_floats(layers[layer].now), before = read_floats(layers[layer].before);
@@ -115,18 +127,28 @@ void check(ggml_backend_t backend, Ops & ops) {
     check_drift(backend, ops);
 }
 
-// Runs the Metal source, but pairs the wrong values.
-class FaultyLauncher : public Launcher {
+// Runs the Metal source and counts the launches. If it `is_faulty`, it pairs the wrong values.
+class WatchedLauncher : public Launcher {
   public:
-    void edit(const TideEditArgs & args, const std::array<ggml_tensor *, 6> & buffers) override {
-        TideEditArgs wrong = args;
-        wrong.split_pairs = !args.split_pairs;
-        sound_->edit(wrong, buffers);
+    static inline int launches = 0;
+
+    explicit WatchedLauncher(bool is_faulty) : is_faulty_(is_faulty) {}
+
+    void move(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) override {
+        ++launches, sound_->move(grid, args, buffers);
     }
-    void drift(int count, const std::array<ggml_tensor *, 3> & buffers) override { sound_->drift(count, buffers); }
+    void turn(Grid grid, const TideEditArgs & args, const std::array<ggml_tensor *, 4> & buffers) override {
+        TideEditArgs given = args;
+        given.split_pairs ^= is_faulty_;
+        ++launches, sound_->turn(grid, given, buffers);
+    }
+    void drift(Grid grid, const TideDriftArgs & args, const std::array<ggml_tensor *, 3> & buffers) override {
+        ++launches, sound_->drift(grid, args, buffers);
+    }
     void wait() override {}
 
   private:
+    bool is_faulty_;
     std::unique_ptr<Launcher> sound_ = metal_on_cpu();
 };
 
@@ -153,10 +175,21 @@ TEST(the_metal_source_matches_the_reference) {
     check(backend.get(), *choice.ops);
 }
 
+TEST(one_launch_does_all_layers) {
+    const ggml_backend_ptr backend = cpu_backend();
+    const std::unique_ptr<Ops> ops = gpu_ops(backend.get(), std::make_unique<WatchedLauncher>(false));
+    const Sample sample(backend.get(), sample_geometries()[0], GGML_TYPE_F16, 1);
+    WatchedLauncher::launches = 0;
+    ops->edit(sample_geometries()[0], sample.cache, Sample::edits(1));
+    EXPECT(WatchedLauncher::launches == 2);
+    ops->drift(sample.state);
+    EXPECT(WatchedLauncher::launches == 3);
+}
+
 TEST(a_fused_kernel_that_disagrees_gives_way_to_the_graph) {
     const ggml_backend_ptr backend = cpu_backend();
     const Choice choice =
-        fused_if_sound(backend.get(), [&] { return gpu_ops(backend.get(), std::make_unique<FaultyLauncher>()); });
+        fused_if_sound(backend.get(), [&] { return gpu_ops(backend.get(), std::make_unique<WatchedLauncher>(true)); });
     EXPECT(choice.status.find("graph") == 0 && choice.status.find("disagrees") != std::string::npos);
     check_edit(backend.get(), *choice.ops, sample_geometries()[0], GGML_TYPE_F16, 1);
 }

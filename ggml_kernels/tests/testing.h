@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ggml-cpp.h"
 #include "gpu/launcher.h"
 #include "require.h"
 
@@ -14,6 +15,10 @@ std::vector<std::pair<const char *, void (*)()>> & all_tests();
 
 // The Metal source, compiled as C++ and run one thread after another on host buffers.
 std::unique_ptr<Launcher> metal_on_cpu();
+
+inline ggml_backend_ptr cpu_backend() {
+    return ggml_backend_ptr(ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, nullptr));
+}
 
 inline bool throws(const std::function<void()> & body) {
     try {

@@ -113,7 +113,7 @@ def test_cuda_kernels_compile(architecture, tmp_path):
     flags = ["-std=c++17", f"-arch={architecture}", "--Werror=all-warnings", *includes]
     for source in KERNELS.glob("cuda/*.cu"):
         output_of(nvcc, *flags, "-c", source, "-o", tmp_path / "kernels.o")
-    assert b"edit_kernel" in (tmp_path / "kernels.o").read_bytes()
+    assert b"move_kernel" in (tmp_path / "kernels.o").read_bytes()
 
 
 def test_no_patch_touches_a_gpu_back_end():
