@@ -26,6 +26,7 @@ QUESTION_ON_SOUND = "What is said or heard?"
 LAYOUTS = {"native": 0, "paged": 1, "suffix": 2, "eager": 3, "gather": 0}
 CACHE_TYPES = {"f16": 1, "q8_0": 8, "f32": 0}
 MAX_FPS = 120
+FRAME_SIDE = 1920  # pixels; the most that the archive keeps, and that models usually take
 SPEECH_MODELS = ("whisper-tiny", "whisper-base", "whisper-small")
 
 

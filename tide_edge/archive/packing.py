@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from tide_edge.config import FRAME_SIDE
 from tide_edge.errors import StorageError
 from tide_edge.sources.frames import fit
 from tide_edge.support.exiting import using_opencv
@@ -15,7 +16,7 @@ from tide_edge.units import Floats, Pixels
 Entries = NDArray[Any]  # of `entry_type`
 
 _QUALITY = 80
-_SIDES = (1920, 1280)  # screens keep the first for their small text, as they compress well
+_SIDES = (FRAME_SIDE, 1280)  # screens keep the first for their small text, as they compress well
 _MOST_BYTES = 150_000  # at the first side
 _ENTRY_HEAD = [("id", "<i8"), ("t0", "<f8"), ("scale", "<f4")]
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")  # Thai, Japanese, Chinese

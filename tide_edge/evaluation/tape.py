@@ -51,7 +51,8 @@ def encode(
         present = despite_downloads(partial(segmenter.present, time))
         return Pause(mark, time, with_newest(present, most))
 
-    reading = source.read(settings.fps, 0, math.inf, hears=bool(model.family.unit_seconds))
+    hears, side = bool(model.family.unit_seconds), model.family.frame_side
+    reading = source.read(settings.fps, 0, math.inf, hears=hears, side=side)
     with contextlib.closing(segmenter), contextlib.closing(reading):
         for item in reading:
             if isinstance(item, WarningEvent):

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from tide_edge.config import FRAME_SIDE
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.engine.weights import Weights
 from tide_edge.families.chat import Chat
@@ -76,6 +77,11 @@ class Family(ABC):
     def columns(self, height: int, width: int) -> int | None:
         """Return the width of a picture's grid, of tokens under M-RoPE or else of slices."""
         return None
+
+    @property
+    def frame_side(self) -> int:
+        """The longer side to which a frame can be shrunk as it is decoded, with nothing lost."""
+        return max(FRAME_SIDE, *self.picture_size(4320, 7680))
 
     def frames_in_unit(self, fps: float) -> int:
         return self.pictures_in_unit(fps) * self.frames_per_picture

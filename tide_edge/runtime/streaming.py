@@ -84,8 +84,9 @@ class Streaming:
         return place
 
     def _read(self, source: Source, end: float, start: float) -> Reading:
-        hears = bool(self._pipeline.model.family.unit_seconds)
-        return source.read(self._fps, start, end, hears=hears)
+        family = self._pipeline.model.family
+        hears = bool(family.unit_seconds)
+        return source.read(self._fps, start, end, hears=hears, side=family.frame_side)
 
     def _follow(
         self,

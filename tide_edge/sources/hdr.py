@@ -6,11 +6,11 @@ import av
 import cv2
 import numpy as np
 
+from tide_edge.config import FRAME_SIDE
 from tide_edge.support.exiting import using_opencv
 from tide_edge.units import Floats, Pixels
 
 _PQ, _HLG, _BT2020 = 16, 18, 9  # code points of ITU-T H.273
-_LONGEST_SIDE = 1920  # no model takes more, and the work grows with the area
 _WHITE = 203.0  # nits of paper white (ITU-R BT.2408)
 _KNEE = 0.5  # of paper white; brighter light is compressed
 _TO_BT709 = np.array(  # ITU-R BT.2407
@@ -24,7 +24,7 @@ def is_hdr(frame: av.VideoFrame) -> bool:
 
 @using_opencv()
 def tone_mapped(frame: av.VideoFrame) -> Pixels:
-    scale = min(1.0, _LONGEST_SIDE / max(frame.width, frame.height))
+    scale = min(1.0, FRAME_SIDE / max(frame.width, frame.height))
     width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
     coded = frame.reformat(width, height, "rgb48le", interpolation="AREA").to_ndarray()
     light = _light(int(frame.color_trc))[np.asarray(coded, np.uint16)]

@@ -10,9 +10,9 @@ from tide_edge.units import Pixels
 _WIDEST = 8192
 
 
-def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream) -> Pixels:
+def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream, side: int | None = None) -> Pixels:
     """Apply the pixel aspect ratio, and the rotation and mirroring of the display matrix."""
-    pixels = hdr.tone_mapped(frame) if hdr.is_hdr(frame) else _rgb(frame)
+    pixels = hdr.tone_mapped(frame) if hdr.is_hdr(frame) else _rgb(frame, side)
     height, width = pixels.shape[:2]
     aspect = float(stream.sample_aspect_ratio or 1)
     if aspect != 1 and 0.1 < aspect < 10:
@@ -32,5 +32,8 @@ def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream) -> Pixels:
     return np.ascontiguousarray(pixels)
 
 
-def _rgb(frame: av.VideoFrame) -> Pixels:
+def _rgb(frame: av.VideoFrame, side: int | None) -> Pixels:
+    if side and (scale := side / max(frame.width, frame.height)) < 1:
+        width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
+        frame = frame.reformat(width, height, interpolation="AREA")
     return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)

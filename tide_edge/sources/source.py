@@ -69,11 +69,12 @@ class Source:
         self._opened = None
 
     def read(
-        self, fps: float, start: float, end: float, *, hears: bool = False
+        self, fps: float, start: float, end: float, *, hears: bool = False, side: int | None = None
     ) -> Generator[Item | WarningEvent, None, None]:
         """Yield what lies from `start` until before `end`; a second call opens the source again.
 
-        Subtitles stand in for the sound, unless the model `hears`.
+        Subtitles stand in for the sound, unless the model `hears`. Frames are shrunk to at most
+        `side` pixels each way.
         """
         timeline = Timeline(start, end)
         with contextlib.ExitStack() as stack:
@@ -87,7 +88,10 @@ class Source:
 
             tracks: list[Track] = []
             if picture := picture_track(container, self.name):
-                tracks.append(PictureTrack(picture, timeline, fps))
+                is_file = self.location.is_file
+                tracks.append(
+                    PictureTrack(picture, timeline, fps, side=side, may_read_ahead=is_file)
+                )
             has_words = self._cues is not None
             if self._wants_track_words and not (has_words or hears) and subtitle_track(container):
                 has_words = bool(tracks)

@@ -11,6 +11,7 @@ from av.subtitles.stream import SubtitleStream
 
 from tide_edge.sources.frames import Frame, Ticks, check_size
 from tide_edge.sources.picture import upright_rgb
+from tide_edge.sources.skipping import Skipper, stamp_of
 from tide_edge.sources.sound import Recutter, Sound
 from tide_edge.sources.subtitles import plain_text
 from tide_edge.support.times import LATEST, SLACK
@@ -96,15 +97,55 @@ class PictureTrack(Track):
     A tick with no frame gives nothing, unless the picture left on show has not been given.
     """
 
-    def __init__(self, stream: av.VideoStream, timeline: Timeline, fps: float) -> None:
+    def __init__(
+        self,
+        stream: av.VideoStream,
+        timeline: Timeline,
+        fps: float,
+        *,
+        side: int | None = None,
+        may_read_ahead: bool = False,
+    ) -> None:
         super().__init__(stream, timeline, leads=True)
+        self._side = side
+        self._skipper = Skipper(stream, self._tick_of, may_hold=may_read_ahead)
+        self._furthest = -math.inf  # of the packets' timestamps
         self._ticks = Ticks(fps, timeline.start)
         self._lasts = 1 / float(stream.guessed_rate or 25)
         self._due = 0
         self._unseen: av.VideoFrame | None = None
 
+    def read(self, packet: "av.Packet[Any]") -> Iterator[Item]:
+        stamp = stamp_of(packet)
+        if stamp is not None and self._furthest - _RESTART <= stamp <= self._absurd:
+            self._furthest = max(self._furthest, stamp)
+        elif packet.size:  # an empty one ends the stream
+            self._skipper.stop()
+        return self._decode(self._skipper.add(packet))
+
+    def finish(self) -> Iterator[Item]:
+        return self._decode(self._skipper.release())
+
+    @property
+    def _absurd(self) -> float:
+        return math.inf if self.timeline.origin is None else self.timeline.origin + LATEST
+
+    def _tick_of(self, stamp: float) -> int | None:
+        origin = self.timeline.origin
+        return None if origin is None else self._ticks.at_or_before(stamp - origin)
+
+    def _decode(self, packets: "Iterator[av.Packet[Any]]") -> Iterator[Item]:
+        for packet in packets:
+            if self.is_past_the_end:
+                return
+            yield from super().read(packet)
+            if self.damaged or self._restarts:
+                self._skipper.stop()
+
     def _convert(self, decoded: av.VideoFrame, packet: "av.Packet[Any]") -> Iterator[Item]:
         check_size(decoded.height, decoded.width)
+        if decoded.interlaced_frame:  # its two fields may be two packets
+            self._skipper.stop()
         lasts = float(decoded.duration * (decoded.time_base or 0)) or self._lasts
         time = self._time(None if decoded.pts is None else decoded.time, lasts) or 0.0
         tick = self._ticks.at_or_before(time)
@@ -117,7 +158,7 @@ class PictureTrack(Track):
     def _give(self, frame: av.VideoFrame, tick: int) -> Iterator[Item]:
         self._due, self._unseen = tick + 1, None
         if (time := self._ticks.time_of(tick)) < self.timeline.end - SLACK:
-            yield Frame(time, upright_rgb(frame, self.stream))
+            yield Frame(time, upright_rgb(frame, self.stream, self._side))
 
 
 class SoundTrack(Track):
