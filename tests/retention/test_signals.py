@@ -7,7 +7,7 @@ from tests.footage import feed, named, noise
 from tide_edge import Session
 from tide_edge.retention import Kind
 from tide_edge.retention.registry import make_signal
-from tide_edge.retention.shadow import ShadowMemory
+from tide_edge.retention.shadow import ShadowMemory, unit_length
 
 
 def cosine(a, b):
@@ -63,15 +63,26 @@ def test_the_shadow_memory_is_the_delta_rule_token_by_token():
     for count in (70, 5, 64):
         rows, before = rng.standard_normal((count, 48)).astype(np.float32), state
         keys, values = memory.project(rows)
-        for key, value in zip(keys.swapaxes(0, 1), values.swapaxes(0, 1), strict=True):
+        for key, value in zip(keys, values, strict=True):
             state = 0.9995 * state
-            state = (
-                state
-                + 0.5 * key[:, :, None] * (value - np.einsum("hk,hkv->hv", key, state))[:, None]
-            )
-        wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 2 * 32))
+            state = state + 0.5 * np.outer(key, value - key @ state)
+        wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 64))
         assert memory.write(rows) == pytest.approx(wanted, rel=1e-3)
         assert memory.state == pytest.approx(state, abs=1e-3)
+
+
+def test_a_saved_shadow_memory_of_eight_heads_goes_on_as_if_it_had_had_one():
+    rows = np.random.default_rng(0).standard_normal((30, 48)).astype(np.float32)
+    projection = np.random.RandomState(0).standard_normal((48, 2, 8, 128))
+    heads = np.zeros((8, 128, 128))
+    for keys, values in np.einsum("tw,wshd->tshd", unit_length(rows), projection):
+        keys = unit_length(keys - np.clip(keys, -1, 1))
+        heads *= 0.9995
+        heads += 0.5 * keys[:, :, None] * (values - np.einsum("hk,hkv->hv", keys, heads))[:, None]
+    unbroken, restored = ShadowMemory(48), ShadowMemory(48)
+    unbroken.write(rows)
+    restored.restore(heads.astype(np.float32))
+    assert restored.write(rows) == pytest.approx(unbroken.write(rows), rel=1e-3)
 
 
 def test_new_words_add_to_a_units_novelty_and_repeated_ones_less(smol):

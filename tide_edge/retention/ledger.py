@@ -89,7 +89,7 @@ class Ledger:
 
     def positions_after(self, unit: Unit) -> Ints:
         """Return (t, y, x) of the cells of a unit that came next."""
-        return _place(np.concatenate([self.cells, self._describe(unit)]), self._first)[len(self) :]
+        return _place(_joined(self.cells, self._describe(unit)), self._first)[len(self) :]
 
     def add(self, unit: Unit, ids: Ints) -> int:
         """Record a unit, with scores of zero, and return its serial number."""
@@ -97,7 +97,7 @@ class Ledger:
         cells["id"] = ids
         serial = self.arrived
         self.start = self.start if serial else unit.t0
-        self.cells = np.concatenate([self.cells, cells])
+        self.cells = _joined(self.cells, cells)
         self._records[serial] = _Record(unit.t0, unit.t1, len(cells))
         self.arrived += 1
         return serial
@@ -143,6 +143,11 @@ class Ledger:
             cells[name] = np.repeat([getattr(span, name) for span in unit.spans], sizes)
         cells["rank"] = np.concatenate([np.arange(size) for size in sizes])
         return cells
+
+
+def _joined(first: Cells, second: Cells) -> Cells:
+    """As bytes, which is many times faster than field by field."""
+    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(CELL)
 
 
 def _place(cells: Cells, first: int) -> Ints:

@@ -9,9 +9,9 @@ from threadpoolctl import ThreadpoolController
 from tide_edge.errors import whole_number
 from tide_edge.units import Floats
 
-_HEADS, _SIZE, _VALUES = 2, 128, 32
+_SIZE, _VALUES = 128, 64
 # A saved memory may have this many heads, each with _SIZE values. Heads, and a head's values, do
-# not affect each other, so ours are simply the first of those.
+# not affect each other, so ours is simply a part of the first.
 _SAVED_HEADS = 8
 _WRITE = 0.5
 _DECAY = 0.9995  # for each token
@@ -29,12 +29,12 @@ class ShadowMemory:
         self.width = whole_number("the width of embeddings", width, 1, 2**15)
         # RandomState's stream is frozen, so scores do not change with NumPy's version.
         normal = np.random.RandomState(0).standard_normal((width, 2, _SAVED_HEADS, _SIZE))
-        both = np.concatenate([normal[:, 0, :_HEADS], normal[:, 1, :_HEADS, :_VALUES]], axis=2)
-        self._projection = both.reshape(width, -1).astype(np.float32)
-        self.state = np.zeros((_HEADS, _SIZE, _VALUES), np.float32)  # [head, key, value]
+        self._projection = np.hstack([normal[:, 0, 0], normal[:, 1, 0, :_VALUES]], dtype=np.float32)
+        self.state = np.zeros((_SIZE, _VALUES), np.float32)  # [key, value]
 
     def restore(self, saved: Floats) -> None:
-        self.state = np.array(saved[:_HEADS, :, :_VALUES], np.float32).reshape(self.state.shape)
+        first = saved[0, :, :_VALUES] if saved.ndim == 3 else saved
+        self.state = np.array(first, np.float32).reshape(self.state.shape)
 
     def write(self, embeddings: Floats) -> float:
         """Write the rows in order. Return the state's change for each value written: about 0.5 if
@@ -49,13 +49,13 @@ class ShadowMemory:
             keys, values = self.project(embeddings)
             for first in range(0, len(embeddings), _BLOCK):
                 block = slice(first, first + _BLOCK)
-                self.state = _write_block(self.state, keys[:, block], values[:, block])
+                self.state = _write_block(self.state, keys[block], values[block])
             return float(np.linalg.norm(self.state - before) / (_WRITE * np.sqrt(values.size)))
 
     def project(self, embeddings: Floats) -> tuple[Floats, Floats]:
-        """Return keys and values, each [head, token, size]."""
+        """Return keys and values, each with a row for each token."""
         both = unit_length(embeddings) @ self._projection
-        keys, values = np.split(both.reshape(len(both), _HEADS, -1).swapaxes(0, 1), [_SIZE], axis=2)
+        keys, values = both[:, :_SIZE], both[:, _SIZE:]
         return unit_length(keys - np.clip(keys, -_THRESHOLD, _THRESHOLD)), values
 
 
@@ -76,13 +76,17 @@ def _word_row(token: int) -> Floats:
 
 def _write_block(state: Floats, keys: Floats, values: Floats) -> Floats:
     """Apply `S <- decay * S; S <- S + k (v - k S) * write` for each token, as one linear system."""
-    count = keys.shape[1]
-    decay = np.float32(_DECAY) ** np.arange(1, count + 1, dtype=np.float32)[:, None]
-    earlier = np.tril(keys @ keys.swapaxes(1, 2), -1) * (decay / decay.T)
+    decay, fading, identity = _constants(len(keys))
     surprise = _WRITE * (values - decay * (keys @ state))
-    written = np.linalg.solve(np.eye(count, dtype=np.float32) + _WRITE * earlier, surprise)
-    faded = (keys * (decay[-1] / decay)).swapaxes(1, 2)
-    return np.asarray(decay[-1] * state + faded @ written, np.float32)
+    written = np.linalg.solve(identity + (keys @ keys.T) * fading, surprise)
+    return np.asarray(decay[-1] * state + (keys * (decay[-1] / decay)).T @ written, np.float32)
+
+
+@functools.cache
+def _constants(count: int) -> tuple[Floats, Floats, Floats]:
+    """Return the decay up to each token, the part of each earlier write that it meets, and I."""
+    decay = np.float32(_DECAY) ** np.arange(1, count + 1, dtype=np.float32)[:, None]
+    return decay, np.tril(_WRITE * decay / decay.T, -1), np.eye(count, dtype=np.float32)
 
 
 @functools.cache
