@@ -160,6 +160,12 @@ def upstream_kernels():
 
 
 @pytest.fixture
+def ungated(monkeypatch):
+    """Every frame that changed passes the gate, for tests that count on a unit for each."""
+    monkeypatch.setattr("tide_edge.encoding.gate.Gate._is_novel", lambda *_: True)
+
+
+@pytest.fixture
 def checks(monkeypatch):
     """The index and the model see the colours of `tests.colours`. This lists what was checked."""
     return see_colours(monkeypatch)

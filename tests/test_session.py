@@ -153,6 +153,7 @@ def test_leaving_a_stream_early_stops_its_thread(smol, video):
     assert threading.active_count() == before
 
 
+@pytest.mark.usefixtures("ungated")
 def test_push_samples_a_fast_camera(smol):
     session = Session(smol)
     events = [e for n in range(90) for e in session.push(noise(n), time=312 + n / 30)]
@@ -293,6 +294,7 @@ class Third(Signal):
 
 
 @pytest.mark.parametrize("how", [(Best(), Third()), (f"{__name__}:Best", f"{__name__}:Third")])
+@pytest.mark.usefixtures("ungated")
 def test_a_policy_and_a_signal_from_a_users_code(smol, how):
     session = Session(smol, budget=200, policy=how[0], signal=how[1])
     feed(session, range(9))

@@ -27,7 +27,7 @@ def main() -> None:
     options, model = parser.parse_args(), Model()
     print("| Clip | Alert | Occurrences | Hits | False alarms or repeats |\n|---|---|---|---|---|")
     for clip, (end, conditions) in _CLIPS.items():
-        with Session(model, budget=100, alerts=conditions, archive=False) as session:
+        with Session(model, budget=100, alerts=conditions) as session:
             events = session.stream(Source(options.folder / f"{clip}.mp4", audio=False), end=end)
             alerts = [event for event in events if isinstance(event, AlertEvent)]
         for condition, spans in conditions.items():

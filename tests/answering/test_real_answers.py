@@ -10,6 +10,7 @@ from tide_edge.sources.drawing import field
 pytestmark = pytest.mark.real
 
 
+@pytest.mark.usefixtures("ungated")
 def test_a_ball_that_has_left_the_cache_is_timed_and_described_and_a_dog_is_denied(real):
     with Session(real, budget=200, policy="fifo") as session:
         for time, moment in enumerate([9, 9, 9, 1, 3, 9, 9, 12, 15]):

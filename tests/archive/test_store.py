@@ -215,6 +215,7 @@ def test_past_its_size_repeats_go_first_and_words_stay(smol, path, checks):
         assert [(match.t0, match.t1) for match in session.search("blue")] == [(20, 21)]
 
 
+@pytest.mark.usefixtures("ungated")
 def test_a_full_disk_is_one_warning_and_recording_goes_on_when_there_is_room(smol):
     with Session(smol, budget=200) as session:
         database = session.archive.database

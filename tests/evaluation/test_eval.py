@@ -80,7 +80,7 @@ def test_each_question_is_asked_at_its_time_as_a_session_would(
         "tide_edge.evaluation.runner.chances", lambda _, logits, __: asked.append(logits) or [1]
     )
     records(*command(folder, "--image-tokens", 12, "--budget", 200, "--shard", "1/9", twin=twin))
-    session = Session(request.getfixturevalue(name), budget=200)
+    session = Session(request.getfixturevalue(name), budget=200, archive=False)
     events = session.stream(folder / "0.mkv", marks=[time or 99 for time in TIMES])
     marks = (event for event in events if isinstance(event, MarkEvent))
     for index, (_, logits) in enumerate(zip(marks, asked, strict=True)):

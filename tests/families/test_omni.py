@@ -170,6 +170,7 @@ def test_sound_of_any_length_gives_its_own_count_of_tokens(
 
 
 @pytest.mark.parametrize("policy", ["omnipick", "tide"])
+@pytest.mark.usefixtures("ungated")
 def test_twenty_budgets_keep_separate_prefixes_and_asking_leaves_no_trace(hearing, policy):
     def run(asks):
         options = {"recent": 1, "image": 3, "audio": 2}

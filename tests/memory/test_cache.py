@@ -119,6 +119,7 @@ def stream_and_ask(model, **options):
 @pytest.mark.parametrize("name", ["smolvlm2-small", "qwen3.5-small"])
 @pytest.mark.parametrize("flash_attention", [True, False])
 @pytest.mark.parametrize(("cache_type", "rounding"), [("f32", 1e-4), ("f16", 2e-2), ("q8_0", 8e-2)])
+@pytest.mark.usefixtures("ungated")
 def test_logits_agree_across_layouts(name, flash_attention, cache_type, rounding):
     model = load_test_model(name, flash_attention=flash_attention)
     native, wanted = stream_and_ask(model, layout="native", cache_type=cache_type)
@@ -133,6 +134,7 @@ def test_logits_agree_across_layouts(name, flash_attention, cache_type, rounding
 # the least difference into a whole step of that type.
 @pytest.mark.parametrize(("flash_attention", "rounding"), [(False, 1e-5), (True, 1e-3)])
 @pytest.mark.parametrize("name", ["smolvlm2-small", "qwen3.5-small"])
+@pytest.mark.usefixtures("ungated")
 def test_the_graph_form_gives_the_fused_kernels_result(name, flash_attention, rounding, request):
     model = load_test_model(name, flash_attention=flash_attention)
     _, fused = stream_and_ask(model, cache_type="f32")

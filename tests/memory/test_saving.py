@@ -144,7 +144,7 @@ def test_a_users_own_policy_is_never_imported_from_a_file(smol, tmp_path):
 
 
 def keep_saving(path, ready):
-    with Session(load_test_model("smolvlm2-small"), budget=200) as session:
+    with Session(load_test_model("smolvlm2-small"), budget=200, every_frame=True) as session:
         feed(session, range(6))
         for _ in range(50):
             # Each child is a fresh writer, without the wait for Python and the model to load.

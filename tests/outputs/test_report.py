@@ -73,6 +73,7 @@ def test_twelve_rows_each_have_a_look_of_their_own(browse, records, folder, tmp_
     assert len(set(looks)) == 12
 
 
+@pytest.mark.usefixtures("ungated")
 def test_a_pages_size_is_bounded(smol, tmp_path, monkeypatch):
     monkeypatch.setattr("tide_edge.outputs.run_report._POINTS", 32)
     session, sizes = Session(smol, budget=200), []

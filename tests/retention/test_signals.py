@@ -49,6 +49,7 @@ def test_tar(smol):
         assert scores[index] == pytest.approx(wanted, abs=1e-5)
 
 
+@pytest.mark.usefixtures("ungated")
 def test_uniform_leaves_evenly_spaced_units(smol):
     options = {"recent": 0, "buckets": 1, "low": 1}
     budget = len(Session(smol).context) + 5 * smol.family.largest_unit(1)

@@ -60,6 +60,7 @@ def test_a_bad_schedule_is_refused_before_anything_is_watched(smol, video, timed
         Session(smol).stream(video, **timed)
 
 
+@pytest.mark.usefixtures("ungated")
 def test_autosave_saves_as_units_arrive_and_warns_when_it_cannot(smol, tmp_path, monkeypatch):
     clock, session = [0.0], Session(smol)
     monkeypatch.setattr("tide_edge.runtime.autosave.monotonic", lambda: clock[0])

@@ -72,6 +72,7 @@ def test_capture_never_waits_and_a_question_goes_first_and_sees_the_present(smol
     assert_ledger_equals_cache(session)
 
 
+@pytest.mark.usefixtures("ungated")
 def test_realtime_keeps_the_clock_and_the_timestamps(smol, video):
     began, session = time.monotonic(), Session(smol, fps=4)
     events = list(session.stream(video, start=3, end=4.5, realtime=True))

@@ -98,6 +98,7 @@ def is_cat_at(monkeypatch, *times):
     monkeypatch.setattr(Alerts, "confidences", lambda _, s: {"a cat": float(s.t0 in times)})
 
 
+@pytest.mark.usefixtures("ungated")
 def test_frames_are_judged_during_an_answer_and_stored_after_it(smol, endless, monkeypatch):
     is_cat_at(monkeypatch, 1, 2, 5)
     session, queue, told = endless, Feed(), []
@@ -125,6 +126,7 @@ def test_frames_are_judged_during_an_answer_and_stored_after_it(smol, endless, m
     assert np.array_equal(session.logits("Why?"), unasked.logits("Why?"))
 
 
+@pytest.mark.usefixtures("ungated")
 def test_what_waits_for_an_answer_is_bounded_and_repeats_go_first(endless):
     session, queue = endless, Feed()
     with watching(session, queue) as events:
