@@ -20,6 +20,25 @@ def program(path, text):
     return path
 
 
+def test_check_cuda_measures_a_prebuilt_library_and_builds_nothing(tmp_path):
+    echo = '#!/bin/sh\necho "$(basename "$0") $TIDE_EDGE_LIBRARY $*"\n'
+    for name in ("tools/cmake", "tools/python3", "out/tide_tests"):
+        program(tmp_path / name, echo)
+    environment = {"PATH": f"{tmp_path / 'tools'}:{os.environ['PATH']}"}
+    command = [pin.ROOT / "scripts/check-cuda", "--prebuilt", "out"]
+
+    def check():
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    assert "has no libtide_edge.so" in check().stderr
+    library = program(tmp_path / "out/libtide_edge.so", "")
+    lines = check().stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["python3", "tide_tests", "python3"]
+    assert f"{library.resolve()} -m scripts.benchmarks.layouts" in lines[-1]
+
+
 @pytest.mark.skipif(sys.platform == "darwin", reason="the real build has done this")
 def test_the_default_build_for_a_mac_configures_and_gives_each_file_its_language(tmp_path):
     """clang targets a Mac, and empty files stand in for Apple's frameworks and tools."""
