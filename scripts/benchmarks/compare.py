@@ -1,10 +1,13 @@
 """Times tide-edge, the unpatched llama.cpp and transformers on one video, in one run.
 
 Each row is compared with the row that is most like it, and names all that differs between the two.
-Our loop watches the whole video three times: as it comes, without skipping frames, and then on
-llama.cpp's kernels too. The other programs cannot evict, so they get only its start, and are
-compared with our loop on that start. llama.cpp's program is built into build/baseline on first use,
-and reads video through `ffmpeg` and `ffprobe`.
+Our loop watches the whole video four times: as it comes, then without the archive and its gate,
+then without skipping frames, and then on llama.cpp's kernels too. The other programs cannot evict,
+so they get only its start, and are compared with our loop on that start. llama.cpp's program is
+built into build/baseline on first use, and reads video through `ffmpeg` and `ffprobe`.
+
+A second table has the vision encoder alone, against OpenVINO, ONNX Runtime and PyTorch. It is that
+of scripts.benchmarks.encoders, and needs `pip install ".[rivals]"`.
 """
 
 import argparse
@@ -77,7 +80,7 @@ def timed(command: Command) -> tuple[float, float, str]:
 
 def ours(video: Path, *flags: str, kernels: str = "tide") -> Cost:
     program = ["env", f"{KERNELS_VARIABLE}={kernels}", sys.executable, "-m", "tide_edge"]
-    _, memory, out = timed([*program, "run", video, "--json", "--no-archive", *flags])
+    _, memory, out = timed([*program, "run", video, "--json", *flags])
     *_, answer, summary = map(json.loads, out.splitlines())
     whole = [unit["t0"] for unit in summary["kept"] if unit["whole"]]
     print(f"{answer['text']}\nKept whole: {whole}", file=sys.stderr)
@@ -117,17 +120,19 @@ def main() -> None:
         sys.exit("llama-mtmd-cli needs ffmpeg and ffprobe on the PATH")
     program, video, start = build_baseline(options.baseline), options.video, str(options.seconds)
 
-    usual, every = ours(video), ours(video, "--every-frame")
-    upstream = ours(video, "--every-frame", kernels="upstream")
-    brief = ours(video, "--every-frame", "--end", start)
+    plainly = ("--no-archive", "--every-frame")
+    gated, usual, every = ours(video), ours(video, "--no-archive"), ours(video, *plainly)
+    upstream = ours(video, *plainly, kernels="upstream")
+    brief = ours(video, *plainly, "--end", start)
     with tempfile.TemporaryDirectory() as folder:
         two_tiles, all_tiles = pins(program, video, Path(folder))
     _, memory, out = timed([sys.executable, "-m", "scripts.benchmarks.reference", video, start])
     reference = (float(out) / options.seconds, memory)
 
     rows: list[tuple[str, Cost, Cost | None, str]] = [
-        ("`tide-edge run`", usual, None, ""),
-        ("with `--every-frame`", every, usual, "still frames are not skipped"),
+        ("`tide-edge run`", gated, None, ""),
+        ("with `--no-archive`", usual, gated, "no index, and so no gate"),
+        ("and `--every-frame`", every, usual, "still frames are not skipped"),
         ("and `TIDE_EDGE_KERNELS=upstream`", upstream, every, "llama.cpp's kernels"),
         (f"`--every-frame`, the first {start} s", brief, None, ""),
         ("transformers, the same frames", reference, brief, "PyTorch; F32; one batch"),
@@ -140,6 +145,8 @@ def main() -> None:
     for number, (name, (seconds, memory), base, differs) in enumerate(rows, 1):
         against = f"{seconds / base[0]:.1f}x row {costs.index(base) + 1}" if base else ""
         print(f"| {number} | {name} | {seconds:.2f} | {memory:,.0f} | {against} | {differs} |")
+    print(flush=True)
+    subprocess.run([sys.executable, "-m", "scripts.benchmarks.encoders", video], check=True)
 
 
 if __name__ == "__main__":

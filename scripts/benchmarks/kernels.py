@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from scripts.twins import papers
 from tide_edge import Model, config
 from tide_edge.engine import system
 from tide_edge.engine.kv_cache import KVCache
@@ -56,41 +57,29 @@ def stages(model: Model) -> dict[str, Callable[[], float]]:
     }
 
 
-def against_pytorch(model: Model, repeats: int) -> None:
-    from scripts.benchmarks import reference  # PyTorch is slow to import
-
-    system.use_own_kernels(True)
-    theirs, frames = reference.load(), resize(drawing.field(1), 512, 512)[None]
-    laps, stopwatch = [], Stopwatch()
-    for _ in range(repeats):
-        model.encode(frames)
-        ours_ms = stopwatch.lap_ms()
-        reference.encode(theirs, frames)
-        laps.append((ours_ms, stopwatch.lap_ms()))
-    fast, slow = np.median(laps, axis=0)
-    print(f"| encode, against PyTorch in F32 | {fast:.0f} | {slow:.0f} | {slow / fast:.2f}x |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=config.MODEL)
     parser.add_argument("--mmproj")
+    parser.add_argument("--quant")
+    parser.add_argument("--twin", choices=papers.DEPTHS, help="a test model, in Q4_K_M and F16")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument(
-        "--torch", action="store_true", help="also time the default model's encoder"
-    )
     options = parser.parse_args()
-    model = Model(options.model, mmproj=options.mmproj, device="none")
+    if options.twin:
+        options.model, options.mmproj = papers.files_of(options.twin, "Q4_K_M")
+    sides = {}
+    for ours in (True, False):  # upstream's kernels rearrange the weights as they load
+        system.use_own_kernels(ours)
+        model = Model(options.model, mmproj=options.mmproj, quant=options.quant, device="none")
+        sides[ours] = stages(model)
     print("| Stage | Ours, ms | Upstream's, ms | Ratio |\n|---|---|---|---|")
-    for name, stage in stages(model).items():
+    for name in sides[True]:
         times = defaultdict(list)
         for ours in (True, False) * options.repeats:
             system.use_own_kernels(ours)
-            times[ours].append(stage())
+            times[ours].append(sides[ours][name]())
         fast, slow = statistics.median(times[True]), statistics.median(times[False])
         print(f"| {name} | {fast:.0f} | {slow:.0f} | {slow / fast:.2f}x |", flush=True)
-    if options.torch:
-        against_pytorch(model, options.repeats)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,10 @@ BUILDERS = {
     "smolvlm2-small": ("smolvlm2",),
     "qwen3.5-small": ("qwen35", "small"),
     "qwen3.5-full": ("qwen35", "full"),
-    "qwen2.5-omni-small": ("qwen25_omni",),
+    "qwen3.5-9b-shallow": ("qwen35", "9b"),
+    "qwen2.5-omni-small": ("qwen25_omni", "small"),
+    "qwen2.5-omni-3b-shallow": ("qwen25_omni", "3b"),
+    "qwen2.5-omni-7b-shallow": ("qwen25_omni", "7b"),
     "minicpm-o-small": ("minicpm_o",),
     "siglip-small": ("siglip",),
 }

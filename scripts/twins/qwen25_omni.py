@@ -12,32 +12,21 @@ from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditio
 
 from scripts.twins.parts import CONTROL, add_vocabulary, seed_weights
 
-_WIDTH, _VOCABULARY = 256, 4096
+_VOCABULARY = 4096
 _MARKERS = "im_end im_start vision_bos vision_eos audio_bos audio_eos VIDEO AUDIO IMAGE"
 _TOKENS = {name: _VOCABULARY - 9 + index for index, name in enumerate(_MARKERS.split())}
-_TEXT = {
-    "vocab_size": _VOCABULARY,
-    "hidden_size": _WIDTH,
-    "intermediate_size": _WIDTH,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 2,
-    "num_key_value_heads": 1,
-    "rope_parameters": {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]},
-}
-_VISION = {
-    "depth": 2,
-    "hidden_size": 64,
-    "intermediate_size": 128,
-    "num_heads": 2,
-    "out_hidden_size": _WIDTH,
-    "fullatt_block_indexes": [1],
-}
-_AUDIO = {
-    "d_model": 64,
-    "encoder_layers": 2,
-    "encoder_attention_heads": 2,
-    "encoder_ffn_dim": 128,
-    "output_dim": _WIDTH,
+_ROPE = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]}
+_KEYS = (
+    "hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads",
+    "depth hidden_size intermediate_size num_heads",
+    "d_model encoder_layers encoder_attention_heads encoder_ffn_dim",
+)
+_ENCODERS = ((8, 1280, 3420, 16), (1280, 1, 20, 5120))
+# Text, vision and audio. The large ones have only the layers that scripts/twins/papers.py repeats.
+_SHAPES = {
+    "small": ((256, 256, 3, 2, 1), (2, 64, 128, 2), (64, 2, 2, 128)),
+    "3b": ((2048, 11008, 2, 16, 2), *_ENCODERS),
+    "7b": ((3584, 18944, 2, 28, 4), *_ENCODERS),
 }
 
 
@@ -49,12 +38,18 @@ class _WithPinVocabulary(Qwen2VLModel):  # type: ignore[misc]
         add_vocabulary(self.gguf_writer, "qwen2", _VOCABULARY, special, "Qwen-Qwen2.5-7B-Instruct")
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, size: str) -> None:
+    text, vision, audio = (
+        dict(zip(keys.split(), shape, strict=True))
+        for keys, shape in zip(_KEYS, _SHAPES[size], strict=True)
+    )
+    width, last = text["hidden_size"], vision["depth"] - 1
+    kind = gguf.LlamaFileType["ALL_F32" if size == "small" else "MOSTLY_F16"]
     torch.manual_seed(0)
     config = Qwen2_5OmniThinkerConfig(
-        text_config=_TEXT,
-        vision_config=_VISION,
-        audio_config=_AUDIO,
+        text_config={**text, "vocab_size": _VOCABULARY, "rope_parameters": _ROPE},
+        vision_config={**vision, "out_hidden_size": width, "fullatt_block_indexes": [last]},
+        audio_config={**audio, "output_dim": width},
         vision_start_token_id=_TOKENS["vision_bos"],
         audio_start_token_id=_TOKENS["audio_bos"],
         audio_end_token_id=_TOKENS["audio_eos"],
@@ -81,9 +76,9 @@ def main(folder: Path) -> None:
     }
     (whole / "preprocessor_config.json").write_text(json.dumps(pixels))
     with torch.inference_mode():
-        _WithPinVocabulary(whole, gguf.LlamaFileType.ALL_F32, folder / "model.gguf").write()
-        Qwen25OmniModel(whole, gguf.LlamaFileType.ALL_F32, folder / "mmproj.gguf").write()
+        _WithPinVocabulary(whole, kind, folder / "model.gguf").write()
+        Qwen25OmniModel(whole, kind, folder / "mmproj.gguf").write()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

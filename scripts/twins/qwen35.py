@@ -30,15 +30,25 @@ _ROPE = {
 }
 _TEXT_KEYS = (
     "hidden_size intermediate_size num_hidden_layers num_attention_heads linear_num_key_heads "
-    "linear_num_value_heads linear_key_head_dim linear_value_head_dim vocab_size"
+    "linear_num_value_heads linear_key_head_dim linear_value_head_dim vocab_size "
+    "num_key_value_heads"
 )
 _VISION_KEYS = "depth hidden_size intermediate_size num_heads num_position_embeddings"
 _SHAPES = {  # text, vision, the types of the two files; "full" is Qwen3.5-0.8B's
-    "small": ((64, 128, 8, 4, 2, 2, 128, 128, 4096), (2, 64, 128, 2, 64), ("ALL_F32", "ALL_F32")),
+    "small": (
+        (64, 128, 8, 4, 2, 2, 128, 128, 4096, 2),
+        (2, 64, 128, 2, 64),
+        ("ALL_F32", "ALL_F32"),
+    ),
     "full": (
-        (1024, 3584, 24, 8, 16, 16, 128, 128, 248_320),
+        (1024, 3584, 24, 8, 16, 16, 128, 128, 248_320, 2),
         (12, 768, 3072, 12, 2304),
         ("MOSTLY_Q8_0", "MOSTLY_F16"),
+    ),
+    "9b": (  # only the layers that scripts/twins/papers.py repeats
+        (4096, 12288, 4, 16, 16, 32, 128, 128, 4096, 4),
+        (1, 1152, 4304, 16, 2304),
+        ("MOSTLY_F16", "MOSTLY_F16"),
     ),
 }
 
@@ -55,7 +65,7 @@ class _WithPinVocabulary(Qwen3_5TextModel):  # type: ignore[misc]
 def seeded(text: dict[str, Any], vision: dict[str, Any]) -> Any:
     torch.manual_seed(0)
     config = Qwen3_5Config(
-        text_config={**text, "num_key_value_heads": 2, "rope_parameters": _ROPE},
+        text_config={**text, "rope_parameters": _ROPE},
         vision_config={**vision, "out_hidden_size": text["hidden_size"]},
         tie_word_embeddings=True,
     )
