@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scripts.benchmarks.reuse import reuse_results
 from tests.conftest import load_test_model
 from tests.footage import feed, named, noise, relative_error
 from tide_edge import ContextFullError, EngineError, InputError, Session
@@ -137,6 +138,7 @@ def test_logits_agree_across_layouts(name, flash_attention, cache_type, rounding
 @pytest.mark.usefixtures("ungated")
 def test_the_graph_form_gives_the_fused_kernels_result(name, flash_attention, rounding, request):
     model = load_test_model(name, flash_attention=flash_attention)
+    reuse_results(model, of_index=False)  # the switch also changes how the vision encoder rounds
     _, fused = stream_and_ask(model, cache_type="f32")
     request.getfixturevalue("upstream_kernels")
     _, graph = stream_and_ask(model, cache_type="f32")

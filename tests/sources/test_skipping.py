@@ -86,9 +86,11 @@ def test_recordings_joined_end_to_end_lose_no_frame(tmp_path):
     assert given(path) == once + [(time + 3, pixels) for time, pixels in once]
 
 
-def test_a_session_takes_large_frames_at_the_size_that_the_archive_keeps(tmp_path, smol):
+def test_a_large_frame_is_shrunk_for_the_session_and_whole_for_its_user(tmp_path, smol):
     path = write_media(tmp_path / "large.mp4", [noise(0, 1440, 2560)])
-    assert read(path)[0].pixels.shape == (1440, 2560, 3)
+    (shrunk,) = Source(path).read(1, 0, math.inf, side=smol.family.frame_side)
+    assert np.abs(shrunk.pixels - noise(0, 1080, 1920).astype(int)).mean() < 4
     with Session(smol) as session:
         list(session.stream(Source(path)))
-        assert np.abs(session.frame_at(0) - noise(0, 1080, 1920).astype(int)).mean() < 4
+        assert session.frame_at(0).shape == (1440, 2560, 3)
+        assert np.array_equal(session.frame_at(0), read(path)[0].pixels)

@@ -3,7 +3,7 @@
 from collections import deque
 
 from tide_edge.runtime.segment_queue import MOST_WAITING
-from tide_edge.sources.frames import Frame, fit
+from tide_edge.sources.frames import Frame, ShrunkFrame, fit
 from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels
 
@@ -28,4 +28,5 @@ class RecentFrames:
     def at(self, time: float) -> Pixels | None:
         whole = self._whole.copy()  # first, as a frame is among the small before it leaves these
         frames = sorted([*whole, *self._small.copy()], key=lambda frame: frame.time)
-        return next((frame.pixels for frame in frames if frame.time >= time - SLACK), None)
+        frame = next((frame for frame in frames if frame.time >= time - SLACK), None)
+        return frame.at_full_size() if isinstance(frame, ShrunkFrame) else frame and frame.pixels

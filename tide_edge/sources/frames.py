@@ -1,6 +1,7 @@
 """Frames: checking, resizing and the clock that samples them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -18,6 +19,13 @@ MAX_PIXELS, MAX_SIDE = 8192**2, 16_384
 class Frame:
     time: float
     pixels: Pixels  # RGB, [height, width, 3]
+
+
+@dataclass(frozen=True)
+class ShrunkFrame(Frame):
+    """A frame that was made smaller as it was converted."""
+
+    at_full_size: Callable[[], Pixels]
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,29 @@
 """Turns a decoded frame into the picture that a player would show."""
 
+import functools
+
 import av
 import numpy as np
 
 from tide_edge.sources import hdr
-from tide_edge.sources.frames import resize
+from tide_edge.sources.frames import Frame, ShrunkFrame, resize
 from tide_edge.units import Pixels
 
 _WIDEST = 8192
 
 
-def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream, side: int | None = None) -> Pixels:
+def shown(time: float, frame: av.VideoFrame, stream: av.VideoStream, side: int | None) -> Frame:
+    """Return the frame, shrunk to `side` pixels each way where that saves work."""
+    convert = functools.partial(_upright_rgb, frame, float(stream.sample_aspect_ratio or 1))
+    if side and (scale := side / max(frame.width, frame.height)) < 1 and not hdr.is_hdr(frame):
+        return ShrunkFrame(time, convert(scale), convert)
+    return Frame(time, convert())
+
+
+def _upright_rgb(frame: av.VideoFrame, aspect: float, scale: float = 1) -> Pixels:
     """Apply the pixel aspect ratio, and the rotation and mirroring of the display matrix."""
-    pixels = hdr.tone_mapped(frame) if hdr.is_hdr(frame) else _rgb(frame, side)
+    pixels = hdr.tone_mapped(frame) if hdr.is_hdr(frame) else _rgb(frame, scale)
     height, width = pixels.shape[:2]
-    aspect = float(stream.sample_aspect_ratio or 1)
     if aspect != 1 and 0.1 < aspect < 10:
         # A wide frame must not grow tenfold.
         shrink = min(1.0, _WIDEST / (width * aspect))
@@ -32,8 +41,8 @@ def upright_rgb(frame: av.VideoFrame, stream: av.VideoStream, side: int | None =
     return np.ascontiguousarray(pixels)
 
 
-def _rgb(frame: av.VideoFrame, side: int | None) -> Pixels:
-    if side and (scale := side / max(frame.width, frame.height)) < 1:
+def _rgb(frame: av.VideoFrame, scale: float) -> Pixels:
+    if scale < 1:
         width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
         frame = frame.reformat(width, height, interpolation="AREA")
     return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)

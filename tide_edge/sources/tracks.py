@@ -10,7 +10,7 @@ import av
 from av.subtitles.stream import SubtitleStream
 
 from tide_edge.sources.frames import Frame, Ticks, check_size
-from tide_edge.sources.picture import upright_rgb
+from tide_edge.sources.picture import shown
 from tide_edge.sources.skipping import Skipper, stamp_of
 from tide_edge.sources.sound import Recutter, Sound
 from tide_edge.sources.subtitles import plain_text
@@ -158,7 +158,7 @@ class PictureTrack(Track):
     def _give(self, frame: av.VideoFrame, tick: int) -> Iterator[Item]:
         self._due, self._unseen = tick + 1, None
         if (time := self._ticks.time_of(tick)) < self.timeline.end - SLACK:
-            yield Frame(time, upright_rgb(frame, self.stream, self._side))
+            yield shown(time, frame, self.stream, self._side)
 
 
 class SoundTrack(Track):
