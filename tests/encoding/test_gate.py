@@ -75,6 +75,12 @@ def test_an_alerts_text_lets_its_likely_frames_pass():
     assert passing(frames, {"it": Wanted(AXES[2], False)}) == [0, 20]
 
 
+def test_an_alert_gets_the_first_two_frames_and_the_last_of_a_movement_that_the_index_misses():
+    frames = [view(), None, None, *swaying(5, 0.001), None, None]
+    assert passing(frames) == [0]
+    assert passing(frames, {"it": Wanted(AXES[2], False)}) == [0, 3, 4, 8]
+
+
 def test_while_an_alert_holds_the_frame_that_may_end_it_passes():
     frames = [view(0.002, 2)] * 9 + [view()]
     assert passing(frames, {"it": Wanted(AXES[2], True)}) == [0, 9]

@@ -81,6 +81,7 @@ class Gate:
         else:
             passes = (
                 ends_quiet
+                or (bool(alerts) and self._has_just_ended_quiet)
                 or self._is_novel(time, vector)
                 or any(self._concerns(wanted, vector) for wanted in alerts.values())
             )
@@ -121,6 +122,10 @@ class Gate:
     @property
     def _window(self) -> int:
         return int(np.clip(round(_MOTION_SECONDS / self.period), *_MOTION_FRAMES))
+
+    @property
+    def _has_just_ended_quiet(self) -> bool:
+        return self.verdict is Verdict.PASSED and self.pause_began < self.seen_at
 
     def _is_novel(self, time: float, vector: Floats) -> bool:
         recent = np.stack(self.recent)
