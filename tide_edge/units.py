@@ -140,4 +140,4 @@ class Unit:
 
     def embeddings(self) -> Floats | None:
         rows = [span.embeddings for span in self.spans if span.embeddings is not None]
-        return np.concatenate(rows) if rows else None
+        return np.concatenate(rows) if len(rows) > 1 else next(iter(rows), None)

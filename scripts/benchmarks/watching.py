@@ -17,7 +17,7 @@ from statistics import median
 class Watched:
     pace: float  # seconds for a second of video
     units: int
-    score_ms: float
+    scores_ms: list[float]
     whole: list[float]  # when each unit that is kept whole begins
 
 
@@ -29,7 +29,7 @@ def watch(python: str, video: Path) -> Watched:
     return Watched(
         summary["wall_seconds"] / summary["media_seconds"],
         summary["units"],
-        median(event["score_ms"] for event in events if event["event"] == "unit"),
+        [event["score_ms"] for event in events if event["event"] == "unit"],
         [unit["t0"] for unit in summary["kept"] if unit["whole"]],
     )
 
@@ -41,17 +41,21 @@ def main() -> None:
     parser.add_argument("baseline", type=Path)
     parser.add_argument("videos", type=Path, nargs="+")
     options = parser.parse_args()
-    print("| Video | Seconds for a second | The baseline's | Share | Units | Score's share |")
-    print("|---|---|---|---|---|---|")
+    print("| Video | Seconds for a second | The baseline's | Share | Units |")
+    print("|---|---|---|---|---|")
+    our_scores, their_scores = [], []
     for video in options.videos:
         theirs, ours = watch(str(options.baseline.absolute()), video), watch(sys.executable, video)
         print(f"Kept whole: {ours.whole}", file=sys.stderr)
         print(
             f"| `{video.name}` | {ours.pace:.2f} | {theirs.pace:.2f} "
-            f"| {ours.pace / theirs.pace:.0%} | {ours.units} of {theirs.units} "
-            f"| {ours.score_ms / theirs.score_ms:.0%} |",
+            f"| {ours.pace / theirs.pace:.0%} | {ours.units} of {theirs.units} |",
             flush=True,
         )
+        our_scores += ours.scores_ms
+        their_scores += theirs.scores_ms
+    fast, slow = median(our_scores), median(their_scores)
+    print(f"\nScoring a unit takes {fast:.2f} ms, {fast / slow:.0%} of the baseline's {slow:.2f}.")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def test_the_shadow_memory_is_the_delta_rule_token_by_token():
         for key, value in zip(keys, values, strict=True):
             state = 0.9995 * state
             state = state + 0.5 * np.outer(key, value - key @ state)
-        wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 64))
+        wanted = np.linalg.norm(state - before) / (0.5 * np.sqrt(count * 32))
         assert memory.write(rows) == pytest.approx(wanted, rel=1e-3)
         assert memory.state == pytest.approx(state, abs=1e-3)
 

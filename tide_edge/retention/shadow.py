@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 from tide_edge.errors import whole_number
 from tide_edge.units import Floats
 
-_SIZE, _VALUES = 128, 64
+_SIZE, _VALUES = 128, 32
 # A saved memory may have this many heads, each with _SIZE values. Heads, and a head's values, do
 # not affect each other, so ours is simply a part of the first.
 _SAVED_HEADS = 8
@@ -54,7 +54,8 @@ class ShadowMemory:
 
     def project(self, embeddings: Floats) -> tuple[Floats, Floats]:
         """Return keys and values, each with a row for each token."""
-        both = unit_length(embeddings) @ self._projection
+        both = embeddings @ self._projection
+        both /= _lengths(embeddings)
         keys, values = both[:, :_SIZE], both[:, _SIZE:]
         return unit_length(keys - np.clip(keys, -_THRESHOLD, _THRESHOLD)), values
 
@@ -65,8 +66,12 @@ def word_rows(tokens: Sequence[int]) -> Floats:
 
 
 def unit_length(rows: Floats) -> Floats:
+    return np.asarray(rows / _lengths(rows), np.float32)
+
+
+def _lengths(rows: Floats) -> Floats:
     lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows))[..., None]
-    return np.asarray(rows / np.maximum(lengths, np.float32(1e-12)), np.float32)
+    return np.asarray(np.maximum(lengths, np.float32(1e-12)))
 
 
 @functools.lru_cache(4096)
