@@ -29,4 +29,6 @@ class RecentFrames:
         whole = self._whole.copy()  # first, as a frame is among the small before it leaves these
         frames = sorted([*whole, *self._small.copy()], key=lambda frame: frame.time)
         frame = next((frame for frame in frames if frame.time >= time - SLACK), None)
-        return frame.at_full_size() if isinstance(frame, ShrunkFrame) else frame and frame.pixels
+        if isinstance(frame, ShrunkFrame):
+            return frame.at_full_size()
+        return frame.pixels if frame else None
