@@ -6,7 +6,7 @@ be tested apart from how well any model sees.
 
 import numpy as np
 
-from tide_edge.answering.looking import GLANCE, Looker
+from tide_edge.answering.looking import ENCODING, GLANCE, Looker
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
 
@@ -46,7 +46,7 @@ def see_colours(monkeypatch):
 
     def chance_of(looker, phrase, still, question=None):
         yield None
-        looker.spent += GLANCE
+        looker.spent += GLANCE + ENCODING * (looker.reader.encoding(still) is None)
         checks.append((phrase, still.t0))
         seen = squares(looker.pixels(still))
         wanted = [name for name in COLOURS if name in phrase] or list(COLOURS) * ("box" in phrase)

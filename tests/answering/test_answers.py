@@ -124,9 +124,20 @@ def test_checks_are_bounded_and_the_answer_says_what_was_not_checked(smol, check
         assert session.ask("When did the last red box come?").text == "At 1:59, until 2:00."
 
 
+def test_frames_that_the_gate_held_back_do_not_use_up_the_checks(smol, checks):
+    """Each visit is to another place, so that no verdict holds for another visit."""
+    with Session(smol, budget=200) as session:
+        for time in range(72):
+            visit, second = divmod(time, 12)
+            names = ["red"] * (second >= 6)
+            session.push(scene(*names, grey=16 + 32 * visit, shift=time % 2 * 12), time=time)
+        listed = "at 0:06-0:12, 0:18-0:24, 0:30-0:36, 0:42-0:48, 0:54-1:00 and 1:06-1:12."
+        assert session.ask("How many red boxes came?").text == f"I counted 6, {listed}"
+
+
 def test_looking_through_slides_is_bounded_too(day, checks, monkeypatch):
     monkeypatch.setattr("tide_edge.answering.small_text.is_page", lambda *_: True)
-    monkeypatch.setattr("tests.colours.GLANCE", 1.0)  # as when each must be encoded again
+    monkeypatch.setattr("tide_edge.archive.reader.Reader.encoding", lambda *_: None)
     assert "did not find" in day.ask("What is the national anthem?").text
     assert len(checks) == 4
 

@@ -1,4 +1,8 @@
-"""When was something in view? The index proposes pictures, and the model confirms them."""
+"""When was something in view? The index proposes pictures, and the model confirms them.
+
+A picture that the gate held back has no encoding, and costs five times as much to check. So one
+that has an encoding is checked in its place wherever that will do.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -26,8 +30,10 @@ _SPECIFIC = 0.08
 _MISSES_BEFORE, _MISSES_AFTER = 6, 3  # in a row, before and after the first hit, that end a search
 _ALIKE = 0.97  # the cosine from which one picture's verdict holds for another
 _HALVINGS = 4  # to find the score at which the thing is no longer there
+_OFF_CENTRE = 0.25  # of the range, by which a halving may miss the middle to save an encoding
 _LEEWAY = 0.2  # of the range of scores, by which a neighbour of a hit may always be lower
 _CANDIDATES = 4096
+_NEAR = 30  # pictures on each side of one, among which another may stand in for it
 _LISTED = 500  # unchecked appearances, from each end of the time
 _BLINK = 1.5  # seconds; a shorter absence does not end an appearance
 
@@ -101,13 +107,18 @@ class Finder:
         least, found = (yield from self._threshold(hit[0], floor)), []
         while hit is not None:
             found.append(self._around(*hit, least))
-            hit = None if self._is_spent else (yield from self._next_hit(_MISSES_AFTER, floor))
+            if self._is_spent:
+                break
+            hit = yield from self._next_hit(_MISSES_AFTER, floor, least)
         if self._is_spent:
             runs = self._scores.free_runs(least)
             self.unlisted = max(0, len(runs) - 2 * _LISTED)
             for first, end in np.delete(runs, slice(_LISTED, _LISTED + self.unlisted), axis=0):
                 place = int(first + self._scores.values[first:end].argmax())
                 found += [] if self._scores.is_taken[place] else [self._around(place, 0.0, least)]
+        for one in found:  # a picture that was checked on the way confirms its appearance
+            seen = (c.confidence for s, _, c in self._checked if one.t0 <= s.t0 < one.t1)
+            one.confidence = one.confidence or max((c for c in seen if c >= FOUND), default=0.0)
         return _joined(found)
 
     def nth(self, found: list[Appearance], nth: int) -> Thinking[Appearance | None]:
@@ -120,6 +131,15 @@ class Finder:
                 found.remove(one)
         return found[nth - (nth > 0)] if abs(nth) <= len(found) else None
 
+    def stand_in(self, still: Still, one: Appearance) -> Still:
+        """Return an encoded picture of the appearance that looks the same, or else this one."""
+        near = self._reader.encoded(still.id - _NEAR, still.id + _NEAR)
+        ids = [picture for picture in near if one.t0 <= self._reader.still(picture).t0 < one.t1]
+        if not ids or still.id in ids:
+            return still
+        likeness = self._reader.vectors(ids) @ self._reader.vectors([still.id])[0]
+        return self._reader.still(ids[likeness.argmax()]) if likeness.max() >= _ALIKE else still
+
     @property
     def _is_spent(self) -> bool:
         return self._looker.spent >= self._budget
@@ -128,21 +148,36 @@ class Finder:
         yield ProgressEvent(f"searching for {self._phrase}")
         self._scores = search.Scores(self._reader, self._index.of_text(self._phrase))
         self._candidates = iter(search.peaks(self._scores.values, _CANDIDATES))
+        ids = self._scores.ids
+        self._is_encoded = np.isin(ids, self._reader.encoded(ids[0], ids[-1]) if len(ids) else [])
 
-    def _next_hit(self, misses: int, floor: float = -1) -> Thinking[tuple[int, float] | None]:
+    def _next_hit(
+        self, misses: int, floor: float = -1, least: float = math.inf
+    ) -> Thinking[tuple[int, float] | None]:
         """A picture that looks like one that was checked costs nothing, and is not a miss."""
         scores = self._scores
         for place in (place for place in self._candidates if not scores.is_taken[place]):
             if scores.values[place] < floor:
                 break
             checks = len(self._checked)
-            if (confidence := (yield from self._confidence(scores.ids[place]))) >= FOUND:
+            if (confidence := (yield from self._confidence_around(place, least))) >= FOUND:
                 return place, confidence
             scores.is_taken[place] = True
             misses -= len(self._checked) > checks
             if not misses or self._is_spent:
                 break
         return None
+
+    def _confidence_around(self, place: int, least: float) -> Thinking[float]:
+        """Any picture of an appearance can confirm it, but only its best can deny it."""
+        scores = self._scores
+        first, last = scores.around(place, least)
+        cheap = first + np.flatnonzero(self._is_encoded[first : last + 1])
+        if len(cheap):
+            best = cheap[scores.values[cheap].argmax()]
+            if (confidence := (yield from self._confidence(scores.ids[best]))) >= FOUND:
+                return confidence
+        return (yield from self._confidence(scores.ids[place]))
 
     def _confidence(self, picture: int) -> Thinking[float]:
         (vector,) = self._reader.vectors([picture])
@@ -165,7 +200,8 @@ class Finder:
                 break
             if self._looker.spent >= until:  # unsure, so on the safe side
                 return max((low + high) / 2, search.least_beside(high, 0.0))
-            place = int(inside[np.abs(values[inside] - (low + high) / 2).argmin()])
+            off_centre = np.abs(values[inside] - (low + high) / 2) / (high - low)
+            place = int(inside[(off_centre - _OFF_CENTRE * self._is_encoded[inside]).argmin()])
             is_there = (yield from self._confidence(self._scores.ids[place])) >= FOUND
             low, high = (low, float(values[place])) if is_there else (float(values[place]), high)
         return (low + high) / 2

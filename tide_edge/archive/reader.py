@@ -84,6 +84,11 @@ class Reader:
             return Picture(still.id, (still.t0, still.t0), packing.rows_of(scales, levels), columns)
         return None
 
+    def encoded(self, first: int, last: int) -> list[int]:
+        """Return the ids, from `first` to `last`, of the pictures that have an encoding."""
+        query = "SELECT id FROM encodings WHERE id BETWEEN ? AND ?"
+        return [picture for (picture,) in self.database.rows(query, int(first), int(last))]
+
     # Vectors.
 
     def entries(self) -> Iterator[Entries]:

@@ -64,12 +64,17 @@ class Scores:
         fits = (self.values >= least) & ~self.is_taken
         return np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
 
-    def take(self, peak: int, least: float) -> Stretch:
-        """Take a picture with its free neighbours that score at least `least`, as far as a cut."""
+    def around(self, peak: int, least: float) -> tuple[int, int]:
+        """Return the ends of a picture's free neighbours that score `least`, as far as a cut."""
         first = peak - self._run(slice(max(0, peak - _LONGEST_RUN), peak), -1, least)
         last = peak + self._run(slice(peak + 1, peak + _LONGEST_RUN), 1, least)
         uncut = self._reader.uncut(self.ids[[first, peak, last]].tolist(), CUT)
         first, last = np.searchsorted(self.ids, uncut, "right") - 1
+        return int(first), int(last)
+
+    def take(self, peak: int, least: float) -> Stretch:
+        """Take a picture with those `around` it."""
+        first, last = self.around(peak, least)
         self.is_taken[first : last + 1] = True
         opening, best, closing = map(self._reader.still, self.ids[[first, peak, last]])
         return Stretch(opening.t0, closing.t1, best, float(self.values[peak]))

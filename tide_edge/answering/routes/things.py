@@ -36,10 +36,11 @@ def appearances(inquiry: Inquiry) -> Answer:
         found = [one]
     counts: list[int | None] = []
     for one in found if reading.asks is Asks.COUNT else ():
-        has_time = inquiry.looker.spent < BUDGET + 1
-        counts.append(
-            (yield from count_in(inquiry, thing, _middle(inquiry, one))) if has_time else None
-        )
+        if inquiry.looker.spent < BUDGET + 1:
+            still = finder.stand_in(_middle(inquiry, one), one)
+            counts.append((yield from count_in(inquiry, thing, still)))
+        else:
+            counts.append(None)
     inquiry.cite(found)
     if finder.unlisted and thing.nth is None:
         first, last = (inquiry.reader.label(one.t0) for one in (found[0], found[-1]))
