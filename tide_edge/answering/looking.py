@@ -26,7 +26,7 @@ Thinking = Generator[ProgressEvent | None, None, T]
 
 # What work costs, in units of the stream. It is counted and not timed, so that answers repeat.
 ENCODING, GLANCE = 0.75, 0.2
-BUDGET = 3.5  # for checks, which leaves time to begin the answer within six units
+BUDGET = 3.5  # for checks, which leaves time to begin the answer in about six units
 _ROOM_STEP = 256  # cells
 _REMEMBERED = 8  # pictures that were encoded again
 
