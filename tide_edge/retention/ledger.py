@@ -133,14 +133,11 @@ class Ledger:
             raise ValueError("the ledger's units are not those of its cells")
 
     def _describe(self, unit: Unit) -> Cells:
-        sizes = [len(span) for span in unit.spans]
-        cells = np.zeros(sum(sizes), CELL)
-        cells["unit"], cells["time"] = self.arrived, unit.t0
-        cells["span"] = np.repeat(np.arange(len(sizes)), sizes)
-        cells["kind"] = np.repeat([span.kind for span in unit.spans], sizes)
-        cells["columns"] = np.repeat([span.columns or 0 for span in unit.spans], sizes)
-        for name in ("stacked", "tick", "period"):
-            cells[name] = np.repeat([getattr(span, name) for span in unit.spans], sizes)
+        spans, sizes = np.zeros(len(unit.spans), CELL), [len(span) for span in unit.spans]
+        spans["unit"], spans["time"], spans["span"] = self.arrived, unit.t0, range(len(spans))
+        for name in ("kind", "columns", "stacked", "tick", "period"):
+            spans[name] = [getattr(span, name) or 0 for span in unit.spans]
+        cells = spans.repeat(sizes)
         cells["rank"] = np.concatenate([np.arange(size) for size in sizes])
         return cells
 
