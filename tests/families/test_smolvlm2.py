@@ -134,7 +134,7 @@ def test_logits_match_transformers_in_f32(converted, reference):
 
 
 def test_logits_match_transformers_in_q8_0(real, reference):
-    """Each weight is off by about 0.5%, through 44 layers. The divergence is about 0.004."""
+    """Each weight is off by about 0.5%, through 44 layers. The divergence is about 0.007."""
     logits = watched(real).logits(QUESTION)
     assert relative_error(logits, reference[0]) < 5e-2
     assert divergence(logits, reference[0]) < 1e-2
