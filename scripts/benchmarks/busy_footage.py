@@ -64,7 +64,7 @@ def write(target: Path, scene: Scene, visitor: Pixels) -> None:
     with av.open(str(target), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = HEIGHT, WIDTH
+        stream.codec_context.height, stream.codec_context.width = HEIGHT, WIDTH
         for time in np.arange(SECONDS * FPS) / FPS:
             picture = scene(float(time))
             if VISIT[0] <= time < VISIT[1]:

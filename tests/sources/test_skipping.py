@@ -35,7 +35,7 @@ def write(folder, kind, times):
     suffix, codec, options, _ = KINDS[kind]
     with av.open(str(path := folder / f"video.{suffix}"), "w") as container:
         stream = container.add_stream(codec, RATE, options, width=128, height=96)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for index, time in enumerate(times):
             frame = av.VideoFrame.from_ndarray(np.roll(noise(0), index, axis=1), format="rgb24")
             frame.pts, frame.time_base = int(time), Fraction(1, RATE)
