@@ -103,6 +103,8 @@ class Finder:
         yield from self._scan()
         if (hit := (yield from self._next_hit(_MISSES_BEFORE))) is None:
             return []
+        ids = self._scores.ids
+        self._is_encoded = np.isin(ids, self._reader.encoded(ids[0], ids[-1]))
         floor = best / 2 if (best := float(self._scores.values[hit[0]])) >= _SPECIFIC else -1.0
         least, found = (yield from self._threshold(hit[0], floor)), []
         while hit is not None:
@@ -148,11 +150,9 @@ class Finder:
         yield ProgressEvent(f"searching for {self._phrase}")
         self._scores = search.Scores(self._reader, self._index.of_text(self._phrase))
         self._candidates = iter(search.peaks(self._scores.values, _CANDIDATES))
-        ids = self._scores.ids
-        self._is_encoded = np.isin(ids, self._reader.encoded(ids[0], ids[-1]) if len(ids) else [])
 
     def _next_hit(
-        self, misses: int, floor: float = -1, least: float = math.inf
+        self, misses: int, floor: float = -1, least: float | None = None
     ) -> Thinking[tuple[int, float] | None]:
         """A picture that looks like one that was checked costs nothing, and is not a miss."""
         scores = self._scores
@@ -160,7 +160,10 @@ class Finder:
             if scores.values[place] < floor:
                 break
             checks = len(self._checked)
-            if (confidence := (yield from self._confidence_around(place, least))) >= FOUND:
+            confidence = 0.0 if least is None else (yield from self._cheap_confidence(place, least))
+            if confidence < FOUND:  # any picture can confirm an appearance; only its best can deny
+                confidence = yield from self._confidence(scores.ids[place])
+            if confidence >= FOUND:
                 return place, confidence
             scores.is_taken[place] = True
             misses -= len(self._checked) > checks
@@ -168,16 +171,14 @@ class Finder:
                 break
         return None
 
-    def _confidence_around(self, place: int, least: float) -> Thinking[float]:
-        """Any picture of an appearance can confirm it, but only its best can deny it."""
+    def _cheap_confidence(self, place: int, least: float) -> Thinking[float]:
+        """Check the best encoded picture of the appearance, if that is another than this one."""
         scores = self._scores
         first, last = scores.around(place, least)
         cheap = first + np.flatnonzero(self._is_encoded[first : last + 1])
-        if len(cheap):
-            best = cheap[scores.values[cheap].argmax()]
-            if (confidence := (yield from self._confidence(scores.ids[best]))) >= FOUND:
-                return confidence
-        return (yield from self._confidence(scores.ids[place]))
+        if not len(cheap) or (best := cheap[scores.values[cheap].argmax()]) == place:
+            return 0.0
+        return (yield from self._confidence(scores.ids[best]))
 
     def _confidence(self, picture: int) -> Thinking[float]:
         (vector,) = self._reader.vectors([picture])
