@@ -14,7 +14,7 @@ from transformers import AutoTokenizer, SmolVLMForConditionalGeneration
 from tide_edge import Source, config
 from tide_edge.hub import catalogue
 from tide_edge.sources.frames import Frame, resize
-from tide_edge.support.times import Stopwatch, clock
+from tide_edge.support.times import Stopwatch, timestamp
 from tide_edge.units import Pixels
 
 _REPOSITORY = catalogue.find(config.MODEL).safetensors
@@ -39,7 +39,7 @@ def main(video: str, seconds: float = math.inf) -> None:
     model, tokenizer = load(), AutoTokenizer.from_pretrained(_REPOSITORY)
     stopwatch = Stopwatch()
     frames = [f for f in Source(video, audio=False).read(1, 0, seconds) if isinstance(f, Frame)]
-    prompt = "".join(f"\nFrame from {clock(frame.time)}:{_TILE}" for frame in frames)
+    prompt = "".join(f"\nFrame from {timestamp(frame.time)}:{_TILE}" for frame in frames)
     pixels = normalised(np.stack([resize(frame.pixels, 512, 512) for frame in frames]))
     with torch.inference_mode():
         model(**tokenizer(prompt, return_tensors="pt"), pixel_values=pixels[None], logits_to_keep=1)

@@ -269,3 +269,14 @@ def test_videos_are_found_by_name_and_only_inside_the_folder(tmp_path):
     }.items():
         with pytest.raises(InputError, match=cause):
             videos.find(name)
+
+
+@pytest.mark.parametrize("evidence", [["0:02", "0:08"], [2, 8], "0:02-0:08", "00:00:02 to 8s"])
+def test_evidence_may_be_written_as_times(tmp_path, evidence):
+    (question,), _ = load(tmp_path, [OURS | {"evidence": evidence}])
+    assert question.evidence == (2, 8)
+
+
+def test_evidence_that_cannot_be_read_is_told(tmp_path, caplog):
+    (question,), _ = load(tmp_path, [OURS | {"evidence": "around 2"}])
+    assert question.evidence is None and "around 2" in caplog.text

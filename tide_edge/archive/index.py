@@ -15,6 +15,7 @@ from tide_edge.errors import DownloadError, EngineError
 from tide_edge.hub.resolve import resolve_index
 from tide_edge.hub.store import IndexFiles
 from tide_edge.sources.frames import resize
+from tide_edge.support.retrying import Failure
 from tide_edge.units import Floats, Pixels
 
 _NO_PUNCTUATION = str.maketrans("-/", "  ", string.punctuation.replace("-", "").replace("/", ""))
@@ -56,21 +57,25 @@ class SharedIndex:
 
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
-        self._loaded: Index | str | None = None  # or the reason why it cannot be had
+        self._loaded: Index | None = None
+        self._failure: Failure | None = None
 
     def get(self, warn: Callable[[str], None]) -> Index | None:
-        if self._loaded is None:
-            self._loaded = self._load()
-        if isinstance(self._loaded, str):
-            warn(f"pictures cannot be searched: {self._loaded}")
-            return None
+        if self._loaded is None and (self._failure is None or self._failure.may_retry):
+            if isinstance(found := self._load(), str):
+                self._failure = Failure.after(self._failure, found)
+            else:
+                self._loaded = found
+        if self._loaded is None and self._failure:
+            warn(f"pictures cannot be searched: {self._failure.reason}")
         return self._loaded
 
     def close(self) -> None:
-        if isinstance(self._loaded, Index):
+        if self._loaded:
             self._loaded.close()
 
     def _load(self) -> Index | str:
+        """Return the model, or the reason why it cannot be had."""
         name = config.INDEX_MODEL
         try:
             return Index(resolve_index(name), self._options)

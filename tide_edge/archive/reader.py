@@ -13,7 +13,7 @@ from tide_edge.archive import packing
 from tide_edge.archive.database import Database
 from tide_edge.archive.packing import Entries
 from tide_edge.events import AlertEvent
-from tide_edge.support.times import SLACK, written
+from tide_edge.support.times import SLACK, UNIX, written
 from tide_edge.units import Floats, Picture, Words
 
 _BATCH = 512  # rows
@@ -167,14 +167,17 @@ class Reader:
         return (min(spans)[0], max(t1 for _, t1 in spans)) if spans else None
 
     def time_of_day(self, time: float) -> datetime | None:
-        """Return the local time at which a live stream was at `time`."""
+        """Return the local time at which a live stream was at `time`, or that a Unix time is."""
         query = "SELECT unix - t FROM clocks WHERE t <= ? ORDER BY t DESC LIMIT 1"
         offset = self.database.value(query, time + SLACK)
+        offset = 0.0 if time >= UNIX else offset
         return None if offset is None else datetime.fromtimestamp(time + offset)
 
     def time_at(self, moment: datetime) -> float | None:
         """The inverse of `time_of_day`. A moment when the stream was off gives its restart."""
         unix, value = moment.timestamp(), self.database.value
+        if (self.extent() or (0.0, 0.0))[1] >= UNIX:
+            return unix
         before = value("SELECT t + ?1 - unix FROM clocks WHERE unix <= ?1 ORDER BY t DESC", unix)
         after = value("SELECT min(t) FROM clocks WHERE unix > ?", unix)
         return min((time for time in (before, after) if time is not None), default=None)

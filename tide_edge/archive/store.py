@@ -154,6 +154,15 @@ def remove_others(memory: Path, name: str | None) -> None:
         folder.rmdir()
 
 
+def is_being_written(memory: Path) -> bool:
+    """Whether some session, in any process, is writing the archive beside `memory`."""
+    for path in folder_beside(memory).glob("*.lock"):
+        if (lock := _try_lock(path)) is None:
+            return True
+        lock.release()
+    return False
+
+
 def _try_lock(path: Path) -> filelock.BaseFileLock | None:
     lock = filelock.FileLock(path.with_suffix(".lock"), mode=0o600, thread_local=False)
     try:

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from tide_edge.support.times import seconds
 _VIDEO = ("videoid", "video_path", "video", "video_idx", "q_uid", "key", "video_id")
 _TIME = ("time_stamp", "realtime", "time", "timestamp")
 _TASK = ("task", "task_type", "question_type", "question_category", "third_head")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,14 @@ class Skipped:
     reason: str
 
 
-def load_questions(paths: Sequence[Path]) -> tuple[list[Question], list[Skipped]]:
+def load_questions(
+    paths: Sequence[Path], encoding: str | None = None
+) -> tuple[list[Question], list[Skipped]]:
     questions, skipped = [], []
     repeats: collections.Counter[str] = collections.Counter()
     for path in paths:
         usable, answers = [], _answer_key(path)
-        for where, record in read_records(path):
+        for where, record in read_records(path, encoding):
             try:
                 if isinstance(record, str):
                     raise InputError(record)
@@ -110,10 +115,18 @@ def _time(text: str) -> float | None:
 
 
 def _evidence(record: Record) -> tuple[float, float] | None:
-    """Return when the answer is on show. It only adds a column, so what is unclear is left out."""
-    times = re.findall(r"\d{1,9}(?:\.\d+)?", text := text_of(record.get("evidence")))
-    is_pair = len(times) == 2 and not re.search(r"[a-zA-Z:]", text)
-    return (float(times[0]), float(times[1])) if is_pair else None
+    """Return when the answer is on show. It only adds a column, so its question is kept anyway."""
+    given = record.get("evidence")
+    text = ", ".join(map(text_of, given)) if isinstance(given, list) else text_of(given)
+    times = re.split(r"\s*(?:-+>|[-,;\u2013]|\bto\b)\s*|\s+", text.strip("[]() "))
+    with contextlib.suppress(ValueError):
+        t0, t1 = (seconds(time.strip("\"'")) for time in times)
+        return t0, t1
+    if re.search(r"\d", text):
+        _log.warning(
+            "warning: the evidence %r is not a start and an end, and is left out", text[:40]
+        )
+    return None
 
 
 def _answer_key(path: Path) -> Record:

@@ -22,11 +22,11 @@ _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20  # the most that may stand above the header
 
 
-def read_records(path: Path) -> list[Placed]:
+def read_records(path: Path, encoding: str | None = None) -> list[Placed]:
     """Field names come in lower case, with underscores for spaces and hyphens."""
     if read_bytes(_WHAT, path, MAX_BYTES).startswith((b"PAR1", b"PK\3\4")):
         return list(_flat(_parquet(path), "row"))
-    text = read_text(_WHAT, path, MAX_BYTES)
+    text = read_text(_WHAT, path, MAX_BYTES, encoding)
     if not text.strip():
         raise InputError(f"{_WHAT} {path} is empty")
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{"

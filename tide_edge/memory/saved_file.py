@@ -33,11 +33,11 @@ _TYPES = {"|u1", "|b1", "<i4", "<i8", "<f4", "<f8"}
 def check_target(path: Path) -> None:
     """Refuse a path that cannot be written, or where a file of another kind would be replaced."""
     check_writable(path)
-    if path.exists() and path.stat().st_size and not _is_saved_memory(path):
+    if path.exists() and path.stat().st_size and not is_saved_memory(path):
         raise InputError(f"{path} exists and is not a saved memory, so it will not be replaced")
 
 
-def _is_saved_memory(path: Path) -> bool:
+def is_saved_memory(path: Path) -> bool:
     with contextlib.suppress(OSError), path.open("rb") as file:
         return file.read(len(_MAGIC)) == _MAGIC
     return False

@@ -1,14 +1,13 @@
 """Writing a file so that a kill or a full disk leaves the old one whole."""
 
 import contextlib
+import fcntl
 import os
 import re
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
-
-import psutil
 
 from tide_edge.errors import InputError, StorageError
 
@@ -17,23 +16,19 @@ from tide_edge.errors import InputError, StorageError
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Give a file that takes the place of `path` only once it is whole and on the disk."""
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{target.name[:100]}.{os.getpid()}-{secrets.token_hex(4)}.partial")
     try:
         if target.exists() and not target.is_file():
             raise StorageError(f"cannot write {path}: it is not a plain file")
         _remove_abandoned(target)
-        with partial.open("xb") as file:
+        with _partial_file(target) as (partial, file):
             if target.exists():
                 partial.chmod(target.stat().st_mode & 0o777)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+            partial.replace(target)
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 def check_writable(path: Path) -> None:
@@ -45,9 +40,28 @@ def check_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
 
 
+@contextlib.contextmanager
+def _partial_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A lock shows that the writer lives. A process id would not, as containers reuse them."""
+    while True:
+        name = f".{target.name[:100]}.{os.getpid()}-{secrets.token_hex(4)}.partial"
+        try:
+            with (partial := target.with_name(name)).open("xb") as file:
+                with contextlib.suppress(OSError):  # some file systems have no locks
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if partial.exists():  # or another writer came upon it before it was locked
+                    yield partial, file
+                    return
+        finally:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+
+
 def _remove_abandoned(target: Path) -> None:
     """Delete what processes that were killed while writing have left."""
-    pattern = re.compile(rf"\.{re.escape(target.name[:100])}\.(\d{{1,9}})-[0-9a-f]{{8}}\.partial")
+    pattern = re.compile(rf"\.{re.escape(target.name[:100])}\.\d+-[0-9a-f]{{8}}\.partial")
     for other in target.parent.glob(".*.partial"):
-        if (match := pattern.fullmatch(other.name)) and not psutil.pid_exists(int(match[1])):
-            other.unlink(missing_ok=True)
+        if pattern.fullmatch(other.name):
+            with contextlib.suppress(OSError), other.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                other.unlink()

@@ -1,15 +1,34 @@
 """Keeps the secrets in a URL out of messages and files."""
 
 import re
+from collections.abc import Iterable
+from pathlib import PurePath
 
-_CREDENTIALS = re.compile(r"(?<=://).*@")
 # Some cameras take the password in the path: /user=admin&password=secret&channel=1.sdp
-_QUERY = re.compile(r"\?.*|(?<=[/&_;])(?:password|passwd|pass|pwd|token|key)=.*", re.IGNORECASE)
+_SECRETS = re.compile(r"[?#]|(?<=[/&_;])[a-z]{0,9}?(?:pas|pwd|token|key|secret)[a-z]{0,9}=", re.I)
+_SCHEME = re.compile(r"[a-zA-Z][\w+.-]*://")
 
 
 def redacted(url: str) -> str:
-    """Return the URL without its user, password and query."""
-    head, mark, query = url.partition("?")
-    # An @ after the ? ends a password that holds a ?, unless a path came first.
-    is_in_password = mark and "@" in query and "/" not in head.partition("://")[2]
-    return _QUERY.sub("", _CREDENTIALS.sub("", url if is_in_password else head))
+    """Return the URL without its user, password and query, which may hold any character."""
+    scheme, mark, rest = url.partition("://")
+    head, _, tail = rest.rpartition("@")
+    if secrets := _SECRETS.search(head):
+        if ":" not in (before := head[: secrets.start()]):  # no password has begun by then
+            tail = before.rpartition("@")[2]
+        elif "=" in head[secrets.start() :]:  # the @ ends a password, or lies inside another
+            tail = "..."
+    return scheme + mark + _SECRETS.split(tail, maxsplit=1)[0]
+
+
+def without_secrets(message: str, words: Iterable[str]) -> str:
+    """Redact each URL among `words` where the message quotes it, as it is or as a path."""
+    for word in words:
+        if scheme := _SCHEME.search(word):
+            url = word[scheme.start() :]
+            forms = {
+                form for text in (url, str(PurePath(url))) for form in (text, repr(text)[1:-1])
+            }
+            for form in sorted(forms, key=len, reverse=True):
+                message = message.replace(form, redacted(url))
+    return message

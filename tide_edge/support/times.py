@@ -3,10 +3,12 @@
 import math
 import re
 import time
+from datetime import datetime
 
 from tide_edge.errors import InputError, real_number
 
 LATEST = 1e10  # seconds; leaves room for Unix timestamps
+UNIX = 1e9  # seconds; no stream lasts 31 years, so a later time is a Unix timestamp
 SLACK = 1e-3  # seconds; containers round timestamps to about this
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
@@ -40,20 +42,27 @@ def interval(start: float | str, end: float | str | None) -> tuple[float, float]
     return start, end
 
 
-def clock(at: float) -> str:
-    """Write seconds as `MM:SS`; the minutes go on past 59."""
-    minutes, rest = divmod(int(at + SLACK), 60)
-    return f"{minutes:02d}:{rest:02d}"
-
-
 def written(at: float) -> str:
-    """Write seconds as `M:SS`, or `H:MM:SS` from an hour on."""
+    """Write seconds as `M:SS`, or `H:MM:SS` from an hour on, and a Unix time as a local date."""
+    if at >= UNIX:
+        return datetime.fromtimestamp(at + SLACK).strftime("%Y-%m-%d %H:%M:%S")
     minutes, rest = divmod(int(at + SLACK), 60)
     return (
         f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}"
         if minutes >= 60
         else f"{minutes}:{rest:02d}"
     )
+
+
+def clock(at: float) -> str:
+    """Like `written`, but as `MM:SS` in the first hour, so that lines of output align."""
+    return written(at).zfill(5)
+
+
+def timestamp(at: float) -> str:
+    """Write seconds as the models were trained to read them: `MM:SS`, with minutes past 59."""
+    minutes, rest = divmod(int(at + SLACK), 60)
+    return f"{minutes:02d}:{rest:02d}"
 
 
 class Stopwatch:
