@@ -41,8 +41,8 @@ if(TIDE_METAL)
 endif()
 
 set(api_sources
-  api/audio.cpp api/cache.cpp api/library.cpp api/model.cpp api/speech.cpp api/tower.cpp
-  api/vision.cpp
+  api/audio.cpp api/cache.cpp api/inspect.cpp api/library.cpp api/model.cpp api/speech.cpp
+  api/tower.cpp api/vision.cpp
   cache/attention_cache.cpp cache/recurrent_state.cpp
   encoders/audio.cpp encoders/audio_weights.cpp encoders/tile.cpp encoders/tower.cpp
   encoders/weight_file.cpp)

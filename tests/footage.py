@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from tide_edge import Source
-from tide_edge.engine.whisper import SPEECH_WINDOW
+from tide_edge.engine.whisper import SPEECH_WINDOW, Heard
 from tide_edge.sources.drawing import write_video
 
 
@@ -134,6 +134,6 @@ class Listener:
         windows = np.pad(samples, (0, -len(samples) % SPEECH_WINDOW)).reshape(-1, SPEECH_WINDOW)
         return (np.abs(windows).max(axis=1) > 0.1).astype(np.float32)
 
-    def transcribe(self, samples, language):
-        self.calls.append((len(samples) / 16000, language))
-        return f"{np.count_nonzero(samples) / 16000:.1f}", "de"
+    def transcribe(self, samples, language, usual=None):
+        self.calls.append((len(samples) / 16000, language or usual))
+        return Heard(f"{np.count_nonzero(samples) / 16000:.1f}", "de")

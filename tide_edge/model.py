@@ -4,10 +4,11 @@ import weakref
 
 from tide_edge import config
 from tide_edge.archive.index import SharedIndex
+from tide_edge.engine.model_files import ModelFile
 from tide_edge.engine.system import default_threads
 from tide_edge.engine.weights import Weights
 from tide_edge.errors import pick, whole_number
-from tide_edge.families import DETAILS
+from tide_edge.families import DETAILS, family_of
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.hub.resolve import resolve
 from tide_edge.runtime.scheduler import Scheduler
@@ -43,16 +44,23 @@ class Model(LoadedModel, Closing):
         if image_tokens is not None:
             image_tokens = whole_number("image tokens", image_tokens, 1, 4096)
         found = resolve(model, mmproj, audio_projector, quant)
+        files = found.files
+        language, vision = ModelFile("model", files.model), ModelFile("projector", files.projector)
+        family = family_of(language, vision)
+        audio = None
+        if files.audio_projector:
+            audio = ModelFile("audio projector", files.audio_projector)
+            audio.inspect()
         weights = Weights(
-            found.files.model,
-            found.files.projector,
-            found.files.audio_projector,
+            language,
+            vision,
+            audio,
             threads=threads,
             gpu_layers=gpu_layers,
             devices=device,
             flash_attention=flash_attention,
         )
-        super().__init__(found, weights, threads, scale, image_tokens)
+        super().__init__(found, weights, family, scale, image_tokens)
         self.recipe |= {
             "flash_attention": bool(flash_attention),
             "detail": detail,

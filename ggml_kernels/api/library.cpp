@@ -1,6 +1,7 @@
 // Start-up, logging, errors and devices.
 #include <atomic>
 #include <cstdio>
+#include <cstring>
 #include <mutex>
 
 #if defined(__aarch64__) && defined(__linux__)
@@ -31,7 +32,11 @@ void on_log(ggml_log_level level, const char * text, void *) {
 
 // A failed GGML_ASSERT calls this and would abort if it returned. While a graph is built, the exception
 // reaches `guard`. While one is computed, it reaches tide_cpu_guard.
-void on_abort(const char * message) { throw std::runtime_error(message); }
+void on_abort(const char * message) {
+    // It begins with the path and line of the source, on the machine that built it.
+    const char * cause = std::strstr(message, ": ");
+    throw std::runtime_error(std::string(TIDE_FAILED_CHECK ": ") + (cause ? cause + 2 : message));
+}
 
 }  // namespace
 

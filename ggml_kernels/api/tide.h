@@ -37,6 +37,7 @@ typedef struct {
     bool is_gpu;
 } tide_device_info;
 
+#define TIDE_FAILED_CHECK "a check in llama.cpp failed"  // is part of the error after an assertion
 const char * tide_last_error(void);
 const char * tide_build_info(void);
 void tide_set_verbose(bool verbose);
@@ -72,6 +73,14 @@ typedef struct {
     const char *architecture, *projector, *chat_template;
 } tide_model_info;
 
+typedef struct {
+    const char *architecture, *projector;  // empty if the file names none
+} tide_file_info;
+
+// Reads only the header, and fails if a value in it is out of range.
+int32_t tide_inspect(const char * path, tide_file_info * info);
+// Reads the whole file, and fails if a weight or a scale is NaN or infinite.
+int32_t tide_check_weights(const char * path);
 tide_model * tide_model_load(const char * path, const tide_model_options * options);
 int32_t tide_model_load_projector(tide_model * model, const char * path);
 // For an audio encoder that has a file of its own. Precondition: the projector is loaded.
@@ -123,15 +132,17 @@ int32_t tide_detect_speech(tide_detector * detector, const float * samples, int3
 
 typedef struct {
     const char *text, *language;
+    float sureness;  // the probability of that language
+    bool is_cut;     // the text ran into its limit, which is far more than anyone can say in the time
 } tide_transcript;
 
-// Returns 1 if Whisper knows the language, and otherwise 0.
-int32_t tide_is_language(const char * code);
+// Returns the code for a language's code or English name. It is empty if Whisper does not know the language.
+const char * tide_language_code(const char * name);
 tide_whisper * tide_whisper_load(const char * path, int32_t threads);
 void tide_whisper_free(tide_whisper * whisper);
-// Takes at most 30 s. With a null `language` it is found, which doubles the cost.
+// Takes at most 30 s. With a null `language` it is found, and any `usual` one is taken in case of doubt.
 int32_t tide_transcribe(tide_whisper * whisper, const float * samples, int32_t count, const char * language,
-                        tide_transcript * transcript);
+                        const char * usual, tide_transcript * transcript);
 
 // KV caches, with a recurrent state on hybrid models.
 //

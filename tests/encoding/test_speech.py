@@ -8,9 +8,9 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from scripts import pin
 from scripts.benchmarks.speech import streamed, word_errors
-from tests.footage import Listener, hiss, named, noise, read, wait_until, watching
+from tests.footage import Listener, hiss, named, noise, wait_until, watching
+from tests.voices import jfk, samples_of
 from tide_edge import DownloadError, EngineError, Feed, MarkEvent, Session, Source
 from tide_edge.engine.whisper import Whisper
 from tide_edge.hub import catalogue, store
@@ -90,11 +90,6 @@ def test_if_whisper_cannot_be_fetched_the_stream_goes_on_with_one_warning(smol, 
     session = Session(smol)
     events = [e for sound in seconds_of("##....##....") for e in session.push(audio=sound)]
     assert [event.message for event in events] == ["speech is ignored: offline"]
-
-
-def jfk():
-    """Eleven seconds of real speech, which come with whisper.cpp's source."""
-    return samples_of(pin.clean(pin=pin.WHISPER) / "samples/jfk.wav")
 
 
 def warnings_on_speech(model):
@@ -218,10 +213,6 @@ def test_half_a_subtitled_sentence_is_seen_by_a_question_and_saved(smol, tmp_pat
     assert [said.text for said in named(events, "words")] == ["It is in Ohio."]
 
 
-def samples_of(path):
-    return np.concatenate([sound.samples for sound in read(path)])
-
-
 @pytest.mark.real
 def test_the_converted_whisper_writes_what_the_publishers_does(users_home):
     name = catalogue.find("whisper-tiny").safetensors
@@ -230,7 +221,7 @@ def test_the_converted_whisper_writes_what_the_publishers_does(users_home):
     features = processor(jfk(), sampling_rate=16000, return_tensors="pt").input_features
     theirs = transformers.WhisperForConditionalGeneration.from_pretrained(name)
     (wanted,) = processor.batch_decode(theirs.generate(features), skip_special_tokens=True)
-    text, language = Whisper(resolve_speech("whisper-tiny"), 2).transcribe(jfk(), None)
+    text, language, *_ = Whisper(resolve_speech("whisper-tiny"), 2).transcribe(jfk(), None)
     assert len(wanted.split()) == 22
     assert (word_errors(wanted, text), language) == (0, "en")
 

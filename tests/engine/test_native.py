@@ -92,7 +92,8 @@ def test_a_tensor_that_fails_on_a_worker_thread_gives_an_error_and_no_abort(vide
     reader.data.flush()
     flags = ["--model", tmp_path / "model.gguf", "--mmproj", projector, "--threads", "2"]
     done = subprocess.run([*PROGRAM, "run", video, *flags], capture_output=True, text=True)
-    assert done.returncode == 1
+    assert done.returncode == 2
+    assert "model.gguf is damaged" in done.stderr
     assert "unsupported types" in done.stderr.splitlines()[-1]
 
 

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tide_edge import config
+from tide_edge.encoding.languages import by_language
+from tide_edge.encoding.loops import without_loops
 from tide_edge.engine.interrupt import is_interrupted
-from tide_edge.engine.whisper import SPEECH_WINDOW, SpeechDetector, Whisper
+from tide_edge.engine.whisper import SPEECH_WINDOW, Heard, SpeechDetector, Whisper, check_language
 from tide_edge.errors import EngineError
 from tide_edge.hub.resolve import resolve_speech
 from tide_edge.hub.speech_models import Downloading
 from tide_edge.sources.sound import JITTER, RATE, Sound, is_silent
-from tide_edge.units import Floats, State, Words
+from tide_edge.units import Floats, Ints, State, Words
 
 # All in windows of 32 ms.
 _BLOCK = 16  # judged at once
@@ -23,9 +25,28 @@ _LONGEST = 875  # 28 s, which with its margins fits Whisper's window
 # Each call costs the same however short, so a short utterance waits longer for more to join it.
 _SHORT, _PAUSE_AFTER_SHORT, _PAUSE = 250, 64, 22
 _SURE_OF_LANGUAGE = 62  # of speech
-_RECHECK_LANGUAGE = 8  # utterances
 
 _SPEECH = 0.5  # probability
+_QUIET, _RAISED_TO, _MOST_GAIN = 0.1, 0.5, 1000.0  # two peaks, and a factor
+
+
+class Voices:
+    """Tells how likely each window is to be speech, however quiet. It loads on first use."""
+
+    def __init__(self) -> None:
+        self._detector: SpeechDetector | None = None
+
+    def odds(self, samples: Floats) -> Floats:
+        if self._detector is None:
+            self._detector = SpeechDetector(resolve_speech(config.SPEECH_DETECTOR))
+        return self._detector.probabilities(_raised(samples))
+
+    def seconds_in(self, samples: Floats) -> float:
+        """Return how long someone speaks. If the detector fails, `Speech` will report that."""
+        try:
+            return np.count_nonzero(self.odds(samples) > _SPEECH) * SPEECH_WINDOW / RATE
+        except EngineError:
+            return 0.0
 
 
 class Speech:
@@ -42,12 +63,11 @@ class Speech:
     ) -> None:
         self._whisper = whisper
         self._warn = warn
-        self._given_language = language
-        self._detector: SpeechDetector | None = None
+        self._given_language = check_language(language)
+        self._voices = Voices()
         self._held = Sound(0.0, np.empty(0, np.float32))
         self._odds = np.empty(0, np.float32)  # of each window of `_held` that has been judged
-        self._language: str | None = None
-        self._language_uses = 0
+        self._language: str | None = None  # of the last utterance that was long enough to tell
         self._pending: list[Words] | None = None
 
     @property
@@ -86,12 +106,11 @@ class Speech:
             "samples": self._held.samples,
             "odds": self._odds,
             "language": self._language,
-            "language_uses": self._language_uses,
         }
 
     def restore(self, state: State) -> None:
         self._held, self._odds = Sound(float(state["time"]), state["samples"]()), state["odds"]()
-        self._language, self._language_uses = state["language"], int(state["language_uses"])
+        self._language = state["language"]
 
     def _judged(self, windows: int) -> Floats:
         """Return the odds, extended to so many windows."""
@@ -101,9 +120,7 @@ class Speech:
         odds = np.pad(self._odds, (0, windows - known))
         if not is_silent(samples[(known - first) * SPEECH_WINDOW :]):
             with self._if_possible():
-                if self._detector is None:
-                    self._detector = SpeechDetector(resolve_speech(config.SPEECH_DETECTOR))
-                odds[known:] = self._detector.probabilities(samples)[known - first :]
+                odds[known:] = self._voices.odds(samples)[known - first :]
         return odds
 
     def _judged_to_the_end(self) -> Floats:
@@ -132,18 +149,33 @@ class Speech:
         spoken = np.flatnonzero(odds > _SPEECH)
         if len(spoken) < _LEAST_SPEECH or (whisper := self._whisper()) is None:
             return []
-        first, last = max(0, spoken[0] - _MARGIN), min(len(odds), spoken[-1] + 1 + _MARGIN)
-        samples = self._held.samples[first * SPEECH_WINDOW : last * SPEECH_WINDOW]
-        known = self._language if self._language_uses < _RECHECK_LANGUAGE else None
-        text, language = "", known
+        parts, words = [], []
         with self._if_possible():
-            text, language = whisper.transcribe(samples, self._given_language or known)
-        if commit and known:
-            self._language_uses += 1
-        elif commit and len(spoken) >= _SURE_OF_LANGUAGE:
-            self._language, self._language_uses = language, 0
-        time = round(self._held.time + int(spoken[0]) * SPEECH_WINDOW / RATE, 3)
-        return [Words(time, text)] if text else []
+            parts = self._hear(whisper, spoken.astype(np.int32), len(odds))
+        for windows, heard in parts:
+            if commit and len(windows) >= _SURE_OF_LANGUAGE:
+                self._language = heard.language
+            time = round(self._held.time + int(windows[0]) * SPEECH_WINDOW / RATE, 3)
+            seconds = (windows[-1] + 1 - windows[0] + _MARGIN) * SPEECH_WINDOW / RATE
+            if text := without_loops(heard.text, seconds, is_cut=heard.is_cut):
+                words.append(Words(time, text))
+        return words
+
+    def _hear(self, whisper: Whisper, spoken: Ints, windows: int) -> list[tuple[Ints, Heard]]:
+        def hear(first: int, last: int) -> Heard:
+            """The margins stop short of any speech that is left out."""
+            before = spoken[first - 1] + 1 if first else 0
+            after = spoken[last] if last < len(spoken) else windows
+            start, end = (
+                max(before, spoken[first] - _MARGIN),
+                min(after, spoken[last - 1] + 1 + _MARGIN),
+            )
+            samples = _raised(self._held.samples[start * SPEECH_WINDOW : end * SPEECH_WINDOW])
+            return whisper.transcribe(samples, self._given_language, self._language)
+
+        return (
+            [(spoken, hear(0, len(spoken)))] if self._given_language else by_language(spoken, hear)
+        )
 
     @contextlib.contextmanager
     def _if_possible(self) -> Iterator[None]:
@@ -158,3 +190,10 @@ class Speech:
         held, count = self._held, windows * SPEECH_WINDOW
         self._held = Sound(Sound(held.time, held.samples[:count]).end, held.samples[count:])
         self._odds, self._pending = odds[windows:], None
+
+
+def _raised(samples: Floats) -> Floats:
+    """Bring quiet sound up to the level that both models were trained on."""
+    peak = float(np.abs(samples).max(initial=0))
+    gain = _RAISED_TO / max(peak, _RAISED_TO / _MOST_GAIN)
+    return samples if peak >= _QUIET else samples * np.float32(gain)

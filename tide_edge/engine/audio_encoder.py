@@ -16,6 +16,7 @@ class AudioEncoder:
         self._handle = Handle(
             "session", library.tide_audio_new(model), library.tide_audio_free, model
         )
+        self._file = weights.audio_file
         self._width = weights.width
         self._bands = weights.mel_bands
         self._cached: list[Floats] = []  # the spectrograms whose keys and values it holds
@@ -38,11 +39,12 @@ class AudioEncoder:
         frames = mel.shape[-1]
         levels = np.ascontiguousarray(mel, np.float32).reshape(self._bands, frames)
         rows = np.empty((frames, self._width), np.float32)
-        made = native().tide_audio_encode(
-            self._handle.pointer, levels, frames, positions_of(self._cached), rows, len(rows)
-        )
+        with self._file.computing():
+            made = native().tide_audio_encode(
+                self._handle.pointer, levels, frames, positions_of(self._cached), rows, len(rows)
+            )
         self._cached.append(mel)
-        return rows[:made].copy()
+        return self._file.check_output(rows[:made].copy())
 
 
 def positions_of(spectrograms: Sequence[Floats]) -> int:

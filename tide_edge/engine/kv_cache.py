@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike, NDArray
 
 from tide_edge.config import CACHE_TYPES, LAYOUTS
@@ -14,6 +13,7 @@ from tide_edge.engine.handle import Handle
 from tide_edge.engine.library import CELL, CacheInfo, CacheOptions, native
 from tide_edge.engine.weights import Weights
 from tide_edge.errors import InputError, pick
+from tide_edge.support.cgroups import free_memory
 from tide_edge.units import EMBEDDING, Floats, Ints, Retention, State
 
 _PARTS = ("keys", "values", "origins", "states")  # in the order of TIDE_PART_*
@@ -48,13 +48,15 @@ class KVCache:
             time_attention,
         )
         library, model = native(), weights.handle.pointer
-        needed = library.tide_cache_bytes(model, options)
-        if not weights.on_gpu and needed > (free := psutil.virtual_memory().available):
+        needed, (free, is_limited) = library.tide_cache_bytes(model, options), free_memory()
+        if not weights.on_gpu and needed > free:
+            where = " under this container's or service's limit" * is_limited
             raise InputError(
-                f"{capacity} cells need {needed / 2**30:.1f} GiB and {free / 2**30:.1f} GiB "
-                "is free; lower the budget"
+                f"{capacity} cells need {needed / 2**30:.2f} GiB and {free / 2**30:.2f} GiB "
+                f"is free{where}; lower the budget"
             )
-        pointer = library.tide_cache_new(model, options)
+        with weights.file.computing():
+            pointer = library.tide_cache_new(model, options)
         self._handle = Handle("session", pointer, library.tide_cache_free, model)
         self.capacity = capacity
         self._weights = weights
@@ -74,7 +76,7 @@ class KVCache:
         """Append cells and return the logits that follow the last."""
         logits = np.empty(self._weights.vocabulary_size, np.float32)
         self._append(tokens, embeddings, positions, Retention.RECENT, logits)
-        return logits
+        return self._weights.file.check_output(logits)
 
     def commit(self) -> float | None:
         """Return how far the recurrent state has drifted since the last commit, if there is one."""
@@ -172,9 +174,10 @@ class KVCache:
         if rows is not None and rows.shape != shape:
             raise InputError(f"expected embeddings of shape {shape}, not {rows.shape}")
         places, ids = _ints(positions, (len(cells), 3)), np.empty_like(cells)
-        native().tide_cache_append(
-            self._handle.pointer, len(cells), cells, rows, places, retention, ids, logits
-        )
+        with self._weights.file.computing():
+            native().tide_cache_append(
+                self._handle.pointer, len(cells), cells, rows, places, retention, ids, logits
+            )
         return ids
 
 

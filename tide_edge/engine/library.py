@@ -5,7 +5,17 @@ import ctypes
 import functools
 import os
 from collections.abc import Iterator
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int32,
+    c_int64,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any
 
 import numpy as np
@@ -37,6 +47,10 @@ class ModelOptions(ctypes.Structure):
         *_fields(c_int32, "gpu_layers threads"),
         ("flash_attention", c_bool),
     )
+
+
+class FileInfo(ctypes.Structure):
+    _fields_ = (*_fields(c_char_p, "architecture projector"),)
 
 
 class ModelInfo(ctypes.Structure):
@@ -74,7 +88,7 @@ CELL = np.dtype(  # tide_cell
 
 
 class Transcript(ctypes.Structure):
-    _fields_ = (*_fields(c_char_p, "text language"),)
+    _fields_ = (*_fields(c_char_p, "text language"), ("sureness", c_float), ("is_cut", c_bool))
 
 
 def _array(kind: DTypeLike) -> Any:
@@ -103,6 +117,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "device_count": (_INT,),
     "device_describe": (_INT, _INT, POINTER(DeviceInfo)),
     "quantize": (_INT, c_char_p, c_char_p, _INT),
+    "inspect": (_INT, c_char_p, POINTER(FileInfo)),
+    "check_weights": (_INT, c_char_p),
     "model_load": (_HANDLE, c_char_p, POINTER(ModelOptions)),
     "model_load_projector": (_INT, _HANDLE, c_char_p),
     "model_load_audio": (_INT, _HANDLE, c_char_p),
@@ -123,10 +139,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "detector_load": (_HANDLE, c_char_p),
     "detector_free": (None, _HANDLE),
     "detect_speech": (_INT, _HANDLE, _FLOATS, _INT, _FLOATS, _INT),
-    "is_language": (_INT, c_char_p),
+    "language_code": (c_char_p, c_char_p),
     "whisper_load": (_HANDLE, c_char_p, _INT),
     "whisper_free": (None, _HANDLE),
-    "transcribe": (_INT, _HANDLE, _FLOATS, _INT, c_char_p, POINTER(Transcript)),
+    "transcribe": (_INT, _HANDLE, _FLOATS, _INT, c_char_p, c_char_p, POINTER(Transcript)),
     "cache_bytes": (c_int64, _HANDLE, POINTER(CacheOptions)),
     "cache_new": (_HANDLE, _HANDLE, POINTER(CacheOptions)),
     "cache_free": (None, _HANDLE),

@@ -1,49 +1,42 @@
 """A language model and its encoders, loaded."""
 
+import contextlib
 import os
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from tide_edge.engine.handle import Handle
 from tide_edge.engine.library import ModelInfo, ModelOptions, native, text
-from tide_edge.errors import EngineError, InputError
+from tide_edge.engine.model_files import ModelFile
+from tide_edge.errors import InputError
 from tide_edge.units import Floats, Pixels
 
 
 class Weights:
     def __init__(
         self,
-        model: Path,
-        projector: Path,
-        audio_projector: Path | None,
+        model: ModelFile,
+        projector: ModelFile,
+        audio_projector: ModelFile | None,
         *,
         threads: int,
         gpu_layers: int,
         devices: str | None,
         flash_attention: bool,
     ) -> None:
-        _check_gguf("model", model)
-        _check_gguf("projector", projector)
-        if audio_projector:
-            _check_gguf("audio projector", audio_projector)
+        """Precondition: the files have been inspected."""
+        self.file, self.vision_file = model, projector
+        self.audio_file = audio_projector or projector
         names = os.fsencode(devices) if devices else None
-        options = self.options = ModelOptions(names, gpu_layers, threads, flash_attention)
-        library = native()
-        try:
-            pointer = library.tide_model_load(os.fsencode(model), options)
-        except EngineError as error:
-            raise InputError(f"cannot load the model {model}: {error}") from None
-        self.handle = Handle("model", pointer, library.tide_model_free)
-        info, loading = ModelInfo(), projector
-        try:
-            library.tide_model_load_projector(pointer, os.fsencode(projector))
-            if audio_projector:
-                library.tide_model_load_audio(pointer, os.fsencode(loading := audio_projector))
-            library.tide_model_describe(pointer, info)
-        except EngineError as error:
-            self.handle.close()
-            raise InputError(f"cannot use the projector {loading}: {error}") from None
+        self.options = ModelOptions(names, gpu_layers, threads, flash_attention)
+        with ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as undo:
+            files = filter(None, (model, projector, audio_projector))
+            checks = [pool.submit(file.check_weights) for file in files]  # while they are loaded
+            info = self._load(undo, audio_projector)
+            for check in checks:
+                check.result()
+            undo.pop_all()
 
         self.vocabulary_size: int = info.vocabulary
         self.width: int = info.width
@@ -65,17 +58,23 @@ class Weights:
             raise InputError(f"the encoder takes 3 colour channels, not {channels}")
         rows = np.empty((self.queries or height * width // self.token_side**2, self.width), "f4")
         pixels = np.ascontiguousarray(frames, np.uint8)
-        made = native().tide_encode(
-            self.handle.pointer, pixels, count, height, width, rows, len(rows)
-        )
-        return rows[:made]
+        with self.vision_file.computing():
+            made = native().tide_encode(
+                self.handle.pointer, pixels, count, height, width, rows, len(rows)
+            )
+        return self.vision_file.check_output(rows[:made])
 
-
-def _check_gguf(what: str, path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            magic = file.read(4)
-    except OSError as error:
-        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
-    if magic != b"GGUF":
-        raise InputError(f"the {what} {path} is {'not a GGUF file' if magic else 'empty'}")
+    def _load(self, undo: contextlib.ExitStack, audio: ModelFile | None) -> ModelInfo:
+        library, info = native(), ModelInfo()
+        with self.file.loading():
+            pointer = library.tide_model_load(os.fsencode(self.file.path), self.options)
+        self.handle = Handle("model", pointer, library.tide_model_free)
+        undo.callback(self.handle.close)
+        with self.vision_file.loading():
+            library.tide_model_load_projector(pointer, os.fsencode(self.vision_file.path))
+        if audio:
+            with audio.loading():
+                library.tide_model_load_audio(pointer, os.fsencode(audio.path))
+        with self.vision_file.loading():
+            library.tide_model_describe(pointer, info)
+        return info

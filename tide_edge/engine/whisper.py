@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from tide_edge.units import Floats
 SPEECH_WINDOW = 512  # samples that get one probability
 
 _NOISE_LABEL = re.compile(r"\[[^\]]*\]|^\s*\([^)]*\)\s*$|[\u266a\u266b]")  # [MUSIC], (applause)
+
+
+class Heard(NamedTuple):
+    text: str
+    language: str
+    sureness: float = 1.0  # the probability of that language
+    is_cut: bool = False  # the text ran into its limit
 
 
 class SpeechDetector:
@@ -43,15 +51,22 @@ class Whisper:
         pointer = native().tide_whisper_load(os.fsencode(path), threads)
         self._handle = Handle("speech model", pointer, native().tide_whisper_free)
 
-    def transcribe(self, samples: Floats, language: str | None) -> tuple[str, str]:
-        """Return the words of at most 30 s, and their language. Finding that doubles the cost."""
+    def transcribe(self, samples: Floats, language: str | None, usual: str | None = None) -> Heard:
+        """Write down at most 30 s. Without a `language`, doubt is settled for the `usual` one."""
         sound, heard = np.ascontiguousarray(samples, np.float32), Transcript()
-        given = language.encode() if language else None
-        native().tide_transcribe(self._handle.pointer, sound, len(sound), given, heard)
-        words = _NOISE_LABEL.sub("", heard.text.decode(errors="ignore"))
-        return " ".join(words.split()), text(heard.language)
+        codes = (code.encode() if code else None for code in (language, usual))
+        native().tide_transcribe(self._handle.pointer, sound, len(sound), *codes, heard)
+        words = " ".join(_NOISE_LABEL.sub("", heard.text.decode(errors="ignore")).split())
+        return Heard(words, text(heard.language), heard.sureness, heard.is_cut)
 
 
-def check_language(code: str | None) -> None:
-    if code is not None and not (code.isalpha() and native().tide_is_language(code.encode())):
-        raise InputError(f"unknown language {code!r}; give a code such as en or de")
+def code_of_language(name: str) -> str | None:
+    """Return the code of a language that Whisper knows, from that code or its English name."""
+    return (name.isalpha() and text(native().tide_language_code(name.encode()))) or None
+
+
+def check_language(name: str | None) -> str | None:
+    code = None if name is None else code_of_language(name)
+    if name is not None and not code:
+        raise InputError(f"unknown language {name!r}; give a code such as en or de")
+    return code

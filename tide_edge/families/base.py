@@ -11,7 +11,7 @@ from tide_edge.config import FRAME_SIDE
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.engine.weights import Weights
 from tide_edge.families.chat import Chat
-from tide_edge.support.times import LATEST, clock
+from tide_edge.support.times import LATEST, timestamp
 from tide_edge.units import Floats, Kind, Picture, Pixels, Segment, Span, Unit, Words
 
 # Timestamps grow longer; the least budget allows for those of a month.
@@ -22,6 +22,7 @@ class Family(ABC):
     name: ClassVar[str]
     architecture: ClassVar[str]  # as the GGUF files name them
     projector: ClassVar[str]
+    combined_projector: ClassVar[str | None] = None  # of a file that also holds an audio encoder
     frames_per_picture: ClassVar[int] = 1
     fps: ClassVar[float] = 1.0
     introduction: ClassVar[str] = ""  # opens the user's turn
@@ -42,7 +43,8 @@ class Family(ABC):
         """`scale` is the wanted resolution, as a share of the model's own."""
         self._weights = weights
         self._vocabulary = vocabulary
-        self._chat = Chat.parse(weights.chat_template)
+        with weights.file.loading():
+            self._chat = Chat.parse(weights.chat_template)
         self._configure(scale, image_tokens)
 
     @abstractmethod
@@ -61,7 +63,7 @@ class Family(ABC):
 
     def _present(self, time: float) -> str:
         """Say what time it is, when the last frame is older."""
-        return f"\nThe time is now {clock(time)}."
+        return f"\nThe time is now {timestamp(time)}."
 
     def _opening(self) -> list[Span]:
         """Return what comes between the text of the user's turn and the stream."""
@@ -119,7 +121,7 @@ class Family(ABC):
     def words(self, said: Sequence[Words], most: int | None = None) -> list[Span]:
         """Return a span of all the words, or of the last `most` tokens; none if there are none."""
         lines = (
-            f'\nAt {clock(w.time)} the speaker says: "{w.text}"' if w.spoken else f"\n{w.text}"
+            f'\nAt {timestamp(w.time)} the speaker says: "{w.text}"' if w.spoken else f"\n{w.text}"
             for w in said
         )
         tokens = self._vocabulary.tokenize(*lines)

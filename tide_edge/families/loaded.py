@@ -5,7 +5,7 @@ import hashlib
 
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.engine.weights import Weights
-from tide_edge.families import family_of
+from tide_edge.families.base import Family
 from tide_edge.hub.resolve import Found
 from tide_edge.hub.speech_models import SpeechModels
 from tide_edge.units import Floats, Pixels
@@ -17,15 +17,20 @@ class LoadedModel:
     """`scale` multiplies the size of a picture, unless `image_tokens` caps it."""
 
     def __init__(
-        self, found: Found, weights: Weights, threads: int, scale: float, image_tokens: int | None
+        self,
+        found: Found,
+        weights: Weights,
+        family: type[Family],
+        scale: float,
+        image_tokens: int | None,
     ) -> None:
         self.name, self.files = found.name, found.files
         self.recipe = dict(found.recipe)  # the arguments that would load it again
-        self.threads = threads
+        self.threads: int = weights.options.threads
         self.weights = weights
         self.vocabulary = Vocabulary(weights)
-        self.family = family_of(weights, self.vocabulary, scale, image_tokens)
-        self.speech_models = SpeechModels(threads)
+        self.family = family(weights, self.vocabulary, scale, image_tokens)
+        self.speech_models = SpeechModels(self.threads)
 
     @functools.cached_property
     def fingerprint(self) -> str:

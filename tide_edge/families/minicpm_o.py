@@ -53,8 +53,10 @@ class MiniCPMo(Family):
 
     def _configure(self, scale: float, image_tokens: int | None) -> None:
         queries = self._weights.queries
-        if queries <= 0 or (image_tokens or queries) < queries:
-            raise InputError(f"{self.name} makes at least {max(queries, 1)} image tokens")
+        if queries <= 0:
+            raise self._weights.vision_file.refusal("it is damaged: it makes no image tokens")
+        if (image_tokens or queries) < queries:
+            raise InputError(f"{self.name} makes at least {queries} image tokens")
         wanted = (
             image_tokens // queries - 1 if image_tokens else _SLICES_IN_HIGH_DETAIL * (scale > 1)
         )

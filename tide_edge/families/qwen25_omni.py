@@ -3,7 +3,6 @@
 import dataclasses
 
 from tide_edge.engine.vocabulary import Markup
-from tide_edge.errors import InputError
 from tide_edge.families.qwen import Qwen
 from tide_edge.units import Floats, Kind, Picture, Segment, Span
 
@@ -14,12 +13,15 @@ class Qwen25Omni(Qwen):
     name = "Qwen2.5-Omni"
     architecture = "qwen2vl"
     projector = "qwen2.5vl_merger"
+    combined_projector = "qwen2.5o"
     unit_seconds = 2.0
     sound_tokens = 2 * _TICKS
 
     def _configure(self, scale: float, image_tokens: int | None) -> None:
         if not self._weights.mel_bands:
-            raise InputError(f"the projector has no audio encoder, so it is not {self.name}'s")
+            raise self._weights.vision_file.refusal(
+                f"it has no audio encoder, so it is not {self.name}'s"
+            )
         super()._configure(scale, image_tokens)
 
     def _picture(self, picture: Picture, segment: Segment) -> list[Span]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tide_edge.engine.vocabulary import Markup
 from tide_edge.families.base import Family
-from tide_edge.support.times import clock
+from tide_edge.support.times import timestamp
 from tide_edge.units import Kind, Picture, Segment, Span
 
 _EDGE = "<fake_token_around_image>"
@@ -43,7 +43,7 @@ class SmolVLM2(Family):
         return spans + self._tile("\n\n", whole)
 
     def _picture(self, picture: Picture, segment: Segment) -> list[Span]:
-        return self._tile(f"\nFrame from {clock(picture.times[0])}:", picture)
+        return self._tile(f"\nFrame from {timestamp(picture.times[0])}:", picture)
 
     def _tile(self, label: str, picture: Picture) -> list[Span]:
         return [

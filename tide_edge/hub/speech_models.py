@@ -10,6 +10,7 @@ from tide_edge.engine.whisper import Whisper
 from tide_edge.errors import DownloadError, EngineError
 from tide_edge.hub import catalogue, store
 from tide_edge.hub.resolve import resolve_speech
+from tide_edge.support.retrying import Failure
 
 T = TypeVar("T")
 
@@ -36,32 +37,30 @@ class SpeechModels:
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._loaded: dict[str, Whisper | str] = {}  # or the reason why it cannot be had
+        self._loaded: dict[str, Whisper] = {}
+        self._failures: dict[str, Failure] = {}
         # By process as well as name, because a fork leaves the downloading thread behind.
         self._downloads: dict[tuple[int, str], Future[None]] = {}
 
     def get(self, name: str, warn: Callable[[str], None]) -> Whisper | None:
-        """Return the model, or raise `Downloading`. If it cannot be had, warn and return None."""
+        """Return the model, or raise `Downloading`. If it cannot be had yet, warn instead."""
+        failure = self._failures.get(name)
+        if name not in self._loaded and (failure is None or failure.may_retry):
+            try:
+                self._require_download(name)
+                self._loaded[name] = Whisper(resolve_speech(name), self._threads)
+            except DownloadError as error:
+                self._failures[name] = Failure.after(failure, str(error))
+            except EngineError as error:
+                advice = f"`tide-edge models rm {name}` has it fetched again"
+                reason = f"cannot load {name} ({error}); {advice}"
+                self._failures[name] = Failure.after(failure, reason)
         if name not in self._loaded:
-            self._loaded[name] = self._load(name)
-        found = self._loaded[name]
-        if isinstance(found, str):
-            warn(f"speech is ignored: {found}")
-            return None
-        return found
+            warn(f"speech is ignored: {self._failures[name].reason}")
+        return self._loaded.get(name)
 
     def close(self) -> None:
         self._loaded.clear()
-
-    def _load(self, name: str) -> Whisper | str:
-        try:
-            self._require_download(name)
-            return Whisper(resolve_speech(name), self._threads)
-        except DownloadError as error:
-            return str(error)
-        except EngineError as error:
-            advice = f"`tide-edge models rm {name}` has it fetched again"
-            return f"cannot load {name} ({error}); {advice}"
 
     def _require_download(self, name: str) -> None:
         key, entry = (os.getpid(), name), catalogue.find(name)
