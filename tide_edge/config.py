@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tide_edge.errors import check_text, pick, real_number, whole_number
+from tide_edge.support import areas
 from tide_edge.support.sizes import byte_count
 
 MODEL = "smolvlm2-500m"
@@ -47,6 +48,7 @@ class Settings:
     max_tokens: int = MAX_TOKENS
     speech_model: str = SPEECH_MODEL
     language: str | None = None
+    masks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         checked = {
@@ -56,6 +58,7 @@ class Settings:
             "system": None if self.system is None else check_text("the system prompt", self.system),
             "every_frame": bool(self.every_frame),
             "max_tokens": whole_number("max tokens", self.max_tokens, 1, 2**16),
+            "masks": areas.checked(self.masks),
         }
         vars(self).update(checked)  # as plain Python values, which JSON can hold
         pick("layout", self.layout, LAYOUTS)
@@ -63,3 +66,8 @@ class Settings:
         pick("speech model", self.speech_model, dict.fromkeys(SPEECH_MODELS))
         if self.language is not None:
             check_text("the language", self.language)
+
+    @property
+    def takes_glimpses(self) -> bool:
+        """Whether frames between the ticks are looked at. From 2 fps on, little fits between."""
+        return self.fps < 2 and not self.every_frame

@@ -1,13 +1,17 @@
 """A real RTSP server on loopback, stopped and started again."""
 
+import base64
 import contextlib
+import hashlib
 import itertools
 import json
 import socket
 import subprocess
 import threading
+from urllib.parse import quote
 
 import av
+import pytest
 
 from tests.conftest import required
 from tests.footage import named, noise, wait_until
@@ -29,12 +33,13 @@ def publish(url, stop):
 
 
 @contextlib.contextmanager
-def camera_at(url, port, folder):
+def camera_at(url, port, folder, password="s3cret"):
+    hashed = f"sha256:{base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()}"
     rights = [{"action": "publish"}, {"action": "read"}]
     settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
         "rtspAddress": f"127.0.0.1:{port}",
         "rtspTransports": ["tcp"],
-        "authInternalUsers": [{"user": "keeper", "pass": "s3cret", "permissions": rights}],
+        "authInternalUsers": [{"user": "keeper", "pass": hashed, "permissions": rights}],
         "paths": {"door": {}},
     }
     (folder / "server.yml").write_text(json.dumps(settings))
@@ -52,18 +57,35 @@ def camera_at(url, port, folder):
             server.kill()
 
 
-def test_restarting_the_server_loses_no_memory_and_hangs_nothing(smol, tmp_path):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url, session = f"rtsp://keeper:s3cret@127.0.0.1:{port}/door", Session(smol, fps=2, max_tokens=2)
+        return free.getsockname()[1]
 
-    def opened():
-        with contextlib.suppress(InputError):
-            return Source(url)
+
+def opened(url):
+    with contextlib.suppress(InputError):
+        return Source(url)
+
+
+@pytest.mark.parametrize("password", ["Se#cr/e?t", "ab%cd"])
+def test_a_password_is_taken_as_it_is_typed(tmp_path, password):
+    port = free_port()
+    encoded, typed = (
+        f"rtsp://keeper:{one}@127.0.0.1:{port}/door" for one in (quote(password, ""), password)
+    )
+    with camera_at(encoded, port, tmp_path, password):
+        wait_until(lambda: opened(encoded)).close()
+        with contextlib.closing(Source(typed)) as source:
+            assert source.name == f"rtsp://127.0.0.1:{port}/door"
+
+
+def test_restarting_the_server_loses_no_memory_and_hangs_nothing(smol, tmp_path):
+    port = free_port()
+    url, session = f"rtsp://keeper:s3cret@127.0.0.1:{port}/door", Session(smol, fps=2, max_tokens=2)
 
     with contextlib.ExitStack() as stack:
         with camera_at(url, port, tmp_path):
-            events = stack.enter_context(watching(session, wait_until(opened)))
+            events = stack.enter_context(watching(session, wait_until(lambda: opened(url))))
             wait_until(lambda: len(named(events, "unit")) >= 2)
         wait_until(lambda: named(events, "warning"))
         assert session.ask("What was there?").tokens

@@ -68,7 +68,7 @@ def test_soundfile_reads_a_sound_file_as_ffmpeg_would(
     monkeypatch.setattr(soundfile.SoundFile, "read", lambda *a: blocks.append(a) or original(*a))
     whole, part = read(path), read(path, start=2.25, end=3.05)
     assert len(blocks) > 40
-    monkeypatch.setattr("tide_edge.sources.source.is_sound_file", lambda *_: False)
+    monkeypatch.setattr("tide_edge.sources.part.is_sound_file", lambda *_: False)
     for got, wanted in ((whole, read(path)), (part, read(path, start=2.25, end=3.05))):
         assert [sound.time for sound in got] == [sound.time for sound in wanted]
         assert samples_in(got) == pytest.approx(samples_in(wanted), abs=1e-4)
@@ -208,10 +208,7 @@ def test_ass_subtitles(tmp_path):
         (b"", "holds no subtitles"),
         (b"Dear diary", "holds no subtitles"),
         (SUBRIP.replace("00:01:03,250", "00:0103,250").encode(), "time line that cannot be read"),
-        (
-            "1\n00:00:01,0 --> 00:00:02,0\n\u041f\u0440\u0438\u0432\u0435\u0442".encode("cp1251"),
-            "save it as UTF-8",
-        ),
+        (b"1\n00:00:01,0 --> 00:00:02,0\n" + bytes(range(256)), "save it as UTF-8"),
         (b" " * (2**24 + 1), "over the limit of 16 MiB"),
     ],
     ids=range(5),
@@ -235,7 +232,7 @@ def test_subtitles_stand_in_for_sound_unless_the_model_hears(tmp_path):
     assert kinds() == {Frame, Words}
     assert kinds(subtitles=False) == kinds(hears=True) == {Frame, Sound}
     assert kinds(audio=False) == {Frame}
-    assert kinds(subtitles=tmp_path / "a.srt", hears=True) == {Frame, Sound, Words}
+    assert kinds(subtitles=tmp_path / "a.srt", hears=True, end=2) == {Frame, Sound, Words}
 
 
 def test_words_join_a_still_scene_and_a_control_token_in_them_stays_text(

@@ -15,6 +15,7 @@ import numpy as np
 from tide_edge.answering.prompt import with_newest
 from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
+from tide_edge.encoding.reading import read_for
 from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.events import WarningEvent
 from tide_edge.hub.speech_models import despite_downloads
@@ -51,8 +52,7 @@ def encode(
         present = despite_downloads(partial(segmenter.present, time))
         return Pause(mark, time, with_newest(present, most))
 
-    hears, side = bool(model.family.unit_seconds), model.family.frame_side
-    reading = source.read(settings.fps, 0, math.inf, hears=hears, side=side)
+    reading = read_for(model.family, settings, source, 0, math.inf)
     with contextlib.closing(segmenter), contextlib.closing(reading):
         for item in reading:
             if isinstance(item, WarningEvent):

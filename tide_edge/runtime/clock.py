@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from tide_edge.errors import InputError
 from tide_edge.sources.frames import Frame, Ticks
 from tide_edge.sources.sound import Sound
-from tide_edge.sources.source import order_of
-from tide_edge.sources.tracks import Item, end_of
+from tide_edge.sources.tracks import Item, end_of, order_of
 from tide_edge.support.times import SLACK, seconds
 from tide_edge.units import State
 
@@ -25,7 +24,7 @@ class Incoming:
 class Place:
     """How far a source has been watched. Times are its own."""
 
-    source: str  # its fingerprint
+    source: str  # the bookmark that it was saved with
     start: float
     offset: float  # added to give the session's time
     last: tuple[float, int] = (-1.0, 0)  # the order of the last item taken

@@ -15,8 +15,7 @@ from tide_edge.runtime.segment_queue import Mark
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.sound import Sound
-from tide_edge.sources.source import order_of
-from tide_edge.sources.tracks import end_of
+from tide_edge.sources.tracks import end_of, order_of
 from tide_edge.support.times import SLACK
 
 _MOST_UNREAD = 1024  # events; with more, nobody is reading, and the feed is left to drop frames

@@ -11,9 +11,8 @@ from tide_edge.runtime.jobs import Steps
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.sources.frames import Frame
-from tide_edge.sources.live.capture import Reading
-from tide_edge.sources.source import order_of
-from tide_edge.sources.tracks import end_of
+from tide_edge.sources.source import Reading
+from tide_edge.sources.tracks import end_of, order_of
 from tide_edge.support.times import SLACK
 
 Events = Generator[Event, None, None]

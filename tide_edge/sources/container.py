@@ -1,9 +1,11 @@
-"""Opens a file, a URL or stdin with FFmpeg, and chooses its tracks."""
+"""Opens a file, a URL or stdin with FFmpeg, and finds its picture."""
 
+import contextlib
 import gc
 import hashlib
 import os
 import re
+import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -11,11 +13,11 @@ from urllib.parse import unquote, urlsplit
 import av
 from av.container import InputContainer
 from av.stream import Disposition
-from av.subtitles.stream import SubtitleStream
 
 from tide_edge.errors import InputError
+from tide_edge.sources import logins
 from tide_edge.sources.frames import MAX_PIXELS, check_size
-from tide_edge.support.redaction import redacted
+from tide_edge.support.redaction import without_secrets
 
 STDIN = "-"
 
@@ -44,7 +46,7 @@ class Location:
         self._text = text
         self.is_url = isinstance(source, str) and bool(_URL.match(text))
         self.is_stdin = source == STDIN
-        self.name = redacted(text) if self.is_url else "stdin" if self.is_stdin else text
+        self.name = "stdin" if self.is_stdin else without_secrets(text, [text])
         self.scheme = text.partition(":")[0].lower() if self.is_url else ""
 
     @property
@@ -58,7 +60,7 @@ class Location:
         return Path(self._text)
 
     def fingerprint(self) -> str:
-        """Tell one recording from another. A file may be moved, or grow, and stay the same."""
+        """Tell one finished recording from another, wherever it is moved."""
         if not self.is_file:
             return self.name
         with self.path.open("rb") as file:
@@ -74,31 +76,49 @@ class Location:
     def _open(self, options: dict[str, str]) -> InputContainer:
         options["max_pixels"] = str(2 * MAX_PIXELS)  # probing decodes a frame, with its padding
         if self.is_url:
-            address, options["rtsp_flags"] = self._text, "prefer_tcp"
+            addresses = logins.spellings(self._text)
+            options |= {"rtsp_flags": "prefer_tcp", "pattern_type": "none"}
         elif self.is_stdin:
-            address, options["protocol_whitelist"] = "pipe:0", "pipe"
+            addresses, options["protocol_whitelist"] = ["pipe:0"], "pipe"
         else:
             if self.is_file and not self.path.stat().st_size:
                 raise InputError(f"{self.name} is empty")
             # `file:` keeps a colon in the name from being read as a protocol, and the whitelist
             # keeps a playlist off the network.
-            address = f"file:{self.path.absolute()}"
+            addresses = [f"file:{self.path.absolute()}"]
             options |= {"protocol_whitelist": "file", "pattern_type": "none"}
-        timeout = _NETWORK_TIMEOUT if self.is_url else None
+        began = time.monotonic()
         try:
-            container: InputContainer = av.open(
-                address, options=options, timeout=timeout, **_ANY_TAGS
-            )
-        except (av.error.InvalidDataError, av.error.EOFError):
-            raise InputError(f"{self.name} is not a video, or its header is damaged") from None
-        except av.error.ExitError:
-            raise InputError(f"cannot open {self.name}: it does not answer") from None
+            container = self._first_accepted(addresses, options)
         except (av.error.FFmpegError, OSError) as error:
-            raise InputError(f"cannot open {self.name}: {error.strerror}") from None
+            raise self._refusal(error, time.monotonic() - began) from None
         if container.format.name in _TEXT_FORMATS:
             container.close()
             raise InputError(f"{self.name} is not a video")
         return container
+
+    def _first_accepted(self, addresses: list[str], options: dict[str, str]) -> InputContainer:
+        def attempt(address: str) -> InputContainer:
+            timeout = _NETWORK_TIMEOUT if self.is_url else None
+            opened: InputContainer = av.open(address, options=options, timeout=timeout, **_ANY_TAGS)
+            return opened
+
+        for address in addresses[:-1]:
+            with contextlib.suppress(av.error.HTTPClientError):
+                return attempt(address)
+        return attempt(addresses[-1])
+
+    def _refusal(self, error: av.error.FFmpegError | OSError, waited: float) -> InputError:
+        # When its time runs out, FFmpeg's RTSP client reports what it did not get as bad data.
+        if isinstance(error, av.error.ExitError) or (self.is_url and waited >= _NETWORK_TIMEOUT):
+            message = f"cannot open {self.name}: it does not answer"
+        elif isinstance(error, av.error.InvalidDataError | av.error.EOFError):
+            message = f"{self.name} is not a video, or its header is damaged"
+        else:
+            message = f"cannot open {self.name}: {error.strerror}"
+        if self.is_url and logins.is_ambiguous(self._text):
+            message += f"; {logins.ADVICE}"
+        return InputError(message)
 
 
 def picture_track(container: InputContainer, name: str) -> av.VideoStream | None:
@@ -114,21 +134,3 @@ def picture_track(container: InputContainer, name: str) -> av.VideoStream | None
     track.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
     track.codec_context.thread_type = "AUTO"
     return track
-
-
-def sound_track(container: InputContainer) -> av.AudioStream | None:
-    tracks = [s for s in container.streams.audio if s.codec_context is not None]
-    best = container.streams.best("audio")
-    return next((s for s in tracks if best and s.index == best.index), next(iter(tracks), None))
-
-
-def subtitle_track(container: InputContainer) -> SubtitleStream | None:
-    """Return a track of text. A forced one holds only a film's foreign lines, so it will not do."""
-    tracks = [
-        track
-        for track in container.streams.subtitles
-        if track.codec_context is not None
-        and track.codec_context.codec.text_sub
-        and not track.disposition & Disposition.forced
-    ]
-    return max(tracks, key=lambda s: bool(s.disposition & Disposition.default), default=None)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -19,6 +19,7 @@ MAX_PIXELS, MAX_SIDE = 8192**2, 16_384
 class Frame:
     time: float
     pixels: Pixels  # RGB, [height, width, 3]
+    is_glimpse: bool = field(default=False, kw_only=True)  # it lies between two ticks
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class ShrunkFrame(Frame):
     """A frame that was made smaller as it was converted."""
 
     at_full_size: Callable[[], Pixels]
+    scale: float
 
 
 @dataclass(frozen=True)

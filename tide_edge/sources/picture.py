@@ -16,7 +16,7 @@ def shown(time: float, frame: av.VideoFrame, stream: av.VideoStream, side: int |
     """Return the frame, shrunk to `side` pixels each way where that saves work."""
     convert = functools.partial(_upright_rgb, frame, float(stream.sample_aspect_ratio or 1))
     if side and (scale := side / max(frame.width, frame.height)) < 1 and not hdr.is_hdr(frame):
-        return ShrunkFrame(time, convert(scale), convert)
+        return ShrunkFrame(time, convert(scale), convert, scale)
     return Frame(time, convert())
 
 

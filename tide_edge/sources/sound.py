@@ -16,6 +16,7 @@ JITTER = RATE // 25  # samples by which a timestamp may be off and the sound cou
 MAX_PUSHED_SECONDS = 3600
 
 _SILENCE = 2**-13  # four steps of 16-bit sound
+_CANCELLED = 0.25  # the power of two channels' sum, as a share of that of their difference
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,20 @@ def as_pcm(audio: object) -> Floats:
         array = array / np.float32(-np.iinfo(array.dtype).min)
     elif array.size and not np.abs(array).max() <= 4:  # decoders overshoot 1 a little
         raise InputError("audio of floats must lie between -1 and 1, with no NaN")
-    return np.array(array if array.ndim == 1 else array.mean(axis=1), np.float32)
+    samples = np.array(array, np.float32)
+    if samples.ndim == 1:
+        return samples
+    for first in range(0, len(samples), PIECE):
+        _put_in_phase(samples[first : first + PIECE])
+    return np.asarray(samples.mean(axis=1), np.float32)
+
+
+def _put_in_phase(samples: Floats) -> None:
+    """Invert the second of two channels if it would cancel the first, as a miswired one does."""
+    if samples.shape[1] == 2:
+        left, right = samples.T
+        if np.square(left + right).sum() < _CANCELLED * np.square(left - right).sum():
+            right *= -1
 
 
 def pieces(sound: Sound) -> Iterator[Sound]:
@@ -66,7 +80,7 @@ class Recutter:
         self._resampler: av.AudioResampler | None = None
         self._form: tuple[str, str, int] | None = None
         self._expected = 0.0  # where the next frame would begin, in samples, with no gap
-        self._held = np.empty(0, np.float32)
+        self._held = np.empty((0, 1), np.float32)  # by sample and channel
         self._held_at = 0
 
     def add(self, time: float, frame: av.AudioFrame) -> Iterator[Sound]:
@@ -75,7 +89,9 @@ class Recutter:
             yield from self.finish()
             # What overlaps sound already given is dropped.
             self._first = max(self._first, self._held_at)
-            self._form, self._resampler = form, av.AudioResampler("flt", "mono", RATE)
+            is_pair = frame.layout.nb_channels == 2  # which is mixed here, and not by FFmpeg
+            self._resampler = av.AudioResampler("flt", "stereo" if is_pair else "mono", RATE)
+            self._form, self._held = form, np.empty((0, 1 + is_pair), np.float32)
             self._expected = self._held_at = round(time * RATE)
         self._expected += frame.samples * RATE / frame.sample_rate
         frame.pts = None
@@ -87,8 +103,8 @@ class Recutter:
         self._resampler = self._form = None
 
     def _resample(self, frame: av.AudioFrame | None) -> Iterator[Sound]:
-        for mono in self._resampler.resample(frame) if self._resampler else ():
-            samples = np.nan_to_num(mono.to_ndarray()[0]).clip(-1, 1)
+        for part in self._resampler.resample(frame) if self._resampler else ():
+            samples = np.nan_to_num(part.to_ndarray()).clip(-4, 4).reshape(part.samples, -1)
             self._held = np.concatenate([self._held, samples], dtype=np.float32)
         while len(self._held) >= (count := PIECE - self._held_at % PIECE):
             yield from self._give(count)
@@ -98,4 +114,6 @@ class Recutter:
         self._held_at, self._held = at + count, self._held[count:]
         first, last = max(at, self._first), round(min(at + count, self._last))
         if first < last:
-            yield Sound(first / RATE, samples[first - at : last - at])
+            _put_in_phase(samples)
+            mixed = samples.sum(axis=1) * np.float32(samples.shape[1] ** -0.5)
+            yield Sound(first / RATE, mixed[first - at : last - at].clip(-1, 1))

@@ -39,9 +39,10 @@ class SoundFileTrack(SoundTrack):
     def items(self) -> Iterator[Item]:
         with soundfile.SoundFile(self._path) as file:
             length, rate = file.frames, file.samplerate
-        self.timeline.origin = 0.0
+        self.timeline.origin = -self.timeline.offset
+        start = self.timeline.start - self.timeline.offset
         # A whole second before the start, so that the resampler has settled.
-        self._position = max(0, min(int(self.timeline.start), length // rate) - 1) * rate
+        self._position = max(0, min(int(start), length // rate) - 1) * rate
         skip = block = max(1, rate // _BLOCKS)
         while self._position < length and not self.is_past_the_end:
             before = self._position

@@ -1,194 +1,206 @@
-"""Reads a recording or a stream lazily, as frames, sound and words in order of time."""
+"""Reads recordings or a stream lazily, as frames, sound and words in order of time."""
 
 import contextlib
+import dataclasses
+import functools
 import heapq
+import logging
+import math
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
-import av
-from av.container import InputContainer
-
 from tide_edge.errors import InputError
 from tide_edge.events import WarningEvent
-from tide_edge.sources.container import Location, picture_track, sound_track, subtitle_track
+from tide_edge.sources import bookmarks
+from tide_edge.sources.choosing import Listening, Wishes
+from tide_edge.sources.container import Location
 from tide_edge.sources.frames import Frame
-from tide_edge.sources.sound import Sound
-from tide_edge.sources.sound_file import SoundFileTrack, is_sound_file
+from tide_edge.sources.listing import locations_of
+from tide_edge.sources.part import Part, Request
 from tide_edge.sources.subtitles import read_subtitles
-from tide_edge.sources.tracks import (
-    Item,
-    PictureTrack,
-    SoundTrack,
-    Timeline,
-    Track,
-    WordTrack,
-    words_within,
-)
-from tide_edge.support.times import clock
-from tide_edge.units import PathLike
+from tide_edge.sources.tracks import Item, Timeline, order_of, words_within
+from tide_edge.support.times import SLACK, clock
+from tide_edge.units import PathLike, Words
 
-_SEEK_FROM = 60.0  # seconds; nearer starts are decoded up to, which works in every container
-_INDEXED = {"mp4", "matroska"}  # a seek in these lands on a keyframe at or before the time
-_MISSING = 1.0  # seconds that a file may end before the length that it claims
+Reading = Generator[Item | WarningEvent, None, None]
 
+_MOST_EARLY = 64  # cues of a stream that may wait for its picture
 
-def order_of(item: Item) -> tuple[float, int]:
-    """At one time, words come before the frame that they join, and sound after it."""
-    return item.time, isinstance(item, Frame) + 2 * isinstance(item, Sound)
+_log = logging.getLogger(__name__)
 
 
 class Source:
     """Times count from the first frame. Opening checks that there is something to read.
 
-    `audio` and `subtitles` are each True for the source's own track, False for none, or a file.
+    A list of files, a folder or a pattern is one stream, in natural order. `audio` and `subtitles`
+    are each True for the source's own track, False for none, or a file. `audio_track` and
+    `subtitle_track` name a track by its number, language or title. `encoding` is that of the
+    subtitle file.
     """
 
     def __init__(
-        self, source: PathLike, *, audio: bool | PathLike = True, subtitles: bool | PathLike = True
+        self,
+        source: PathLike | Sequence[PathLike],
+        *,
+        audio: bool | PathLike = True,
+        subtitles: bool | PathLike = True,
+        audio_track: int | str | None = None,
+        subtitle_track: int | str | None = None,
+        encoding: str | None = None,
     ) -> None:
-        self.location = Location(source)
-        self.name = self.location.name
-        self._cues = None if isinstance(subtitles, bool) else read_subtitles(Path(subtitles))
-        self._sound_from = None if isinstance(audio, bool) else Location(audio)
-        self._wants_sound = audio is not False
-        self._wants_track_words = subtitles is True and audio is True
-        if self._sound_from:
-            with self._sound_from.open() as container:
-                if not sound_track(container):
-                    raise InputError(f"{self._sound_from.name} holds no sound")
-        self._opened: InputContainer | None = self.location.open()
-        try:
-            self._inspect(self._opened)
-        except InputError:
-            self.close()
-            raise
+        if audio_track is not None and audio is False:
+            raise InputError("a sound track cannot be chosen while sound is turned off")
+        if subtitle_track is not None and subtitles is not True:
+            raise InputError("a subtitle track cannot be chosen with a subtitle file, or with none")
+        self._locations = locations_of(source)
+        self.location, more = self._locations[0], len(self._locations) - 1
+        self.name = self.location.name + (f" and {more} more" if more else "")
+        self._cues = (
+            None if isinstance(subtitles, bool) else read_subtitles(Path(subtitles), encoding)
+        )
+        has_own_words = subtitles is True and audio is True and audio_track is None
+        self._wishes = Wishes(audio is not False, has_own_words, audio_track, subtitle_track)
+        self._dub: Part | None = None
+        if not isinstance(audio, bool):
+            self._dub = Part(Location(audio), Wishes(True, False, audio_track, picture=False))
+            self._dub.close()
+            self._wishes = dataclasses.replace(self._wishes, is_dubbed=True, audio_track=None)
+        self._part = first = self._first_part()
+        self.has_picture, self.is_live = first.has_picture, first.is_live
+        self.is_snapshot = first.is_still and self.location.is_url
+        self.duration = None if more else first.duration  # as claimed, which may be wrong
+        self._begun: deque[tuple[float, str]] = deque(maxlen=256)  # the last parts' bookmarks
+        self._note = functools.cache(lambda message: _log.info("%s", message))
 
     def close(self) -> None:
-        if self._opened:
-            self._opened.close()
-        self._opened = None
+        self._part.close()
+
+    def bookmark(self, time: float) -> str | None:
+        """Name the part that holds a time which was just read, so that `find` knows it again."""
+        begun = self._begun.copy()
+        marks = (mark for offset, mark in reversed(begun) if offset <= time + SLACK)
+        return next(marks, begun[0][1] if begun else None)
+
+    def find(self, bookmark: str) -> tuple[int, float] | None:
+        """Return what `read` takes as `skip` to go on from there, if it is in this source."""
+        return bookmarks.find(bookmark, self._locations)
 
     def read(
-        self, fps: float, start: float, end: float, *, hears: bool = False, side: int | None = None
-    ) -> Generator[Item | WarningEvent, None, None]:
+        self,
+        fps: float,
+        start: float,
+        end: float,
+        *,
+        hears: bool = False,
+        side: int | None = None,
+        glimpses: bool = False,
+        listening: Listening | None = None,
+        skip: tuple[int, float] = (0, 0.0),
+    ) -> Reading:
         """Yield what lies from `start` until before `end`; a second call opens the source again.
 
         Subtitles stand in for the sound, unless the model `hears`. Frames are shrunk to at most
-        `side` pixels each way.
+        `side` pixels each way. With `glimpses`, a frame between two ticks is given if it shows
+        something that they do not. `skip` is a number of parts, and the seconds that they last.
         """
-        timeline = Timeline(start, end)
-        with contextlib.ExitStack() as stack:
-            container = stack.enter_context(self._opened or self.location.open())
-            self._opened = None
-
-            def for_another_track() -> InputContainer:
-                # A file's tracks can lie minutes apart in it, so each is read on its own.
-                is_file = self.location.is_file
-                return stack.enter_context(self.location.open()) if is_file else container
-
-            tracks: list[Track] = []
-            if picture := picture_track(container, self.name):
-                is_file = self.location.is_file
-                tracks.append(
-                    PictureTrack(picture, timeline, fps, side=side, may_read_ahead=is_file)
-                )
-            has_words = self._cues is not None
-            if self._wants_track_words and not (has_words or hears) and subtitle_track(container):
-                has_words = bool(tracks)
-                words = subtitle_track(for_another_track())
-                tracks += [WordTrack(words, timeline)] if words and has_words else []
-            if self._wants_sound and (hears or not has_words or not tracks):
-                if self._sound_from:
-                    sound = sound_track(stack.enter_context(self._sound_from.open()))
-                    own = Timeline(start, end)
-                else:
-                    sound, own = sound_track(for_another_track() if tracks else container), timeline
-                leads = own is not timeline or not tracks
-                where = self._sound_from or self.location
-                if sound and leads and where.is_file and is_sound_file(where.path, sound):
-                    tracks.append(SoundFileTrack(where.path, sound, own))
-                elif sound:
-                    tracks.append(SoundTrack(sound, own, leads=leads))
-            if not tracks:
-                raise InputError(f"{self.name} no longer holds a picture")
-
-            item = None
-            for item in self._merged(tracks, timeline):
-                if hears or not has_words or not isinstance(item, Sound):
-                    yield item
-            yield from self._verdict(tracks, is_empty=item is None)
-
-    def _inspect(self, container: InputContainer) -> None:
-        picture, sound = picture_track(container, self.name), sound_track(container)
-        if not picture and not sound:
-            raise InputError(f"{self.name} is not a video: it holds neither picture nor sound")
-        if not picture and not self._wants_sound:
-            raise InputError(f"{self.name} holds only sound, and sound is turned off")
-        main = picture or sound
-        self.has_picture = picture is not None
-        self.duration: float | None = None  # as claimed, which may be wrong
-        if main and main.duration and main.time_base:
-            self.duration = float(main.duration * main.time_base)
-        elif container.duration:
-            self.duration = container.duration / av.time_base
-        # Only a count of frames in the header is firm enough to call a file cut short.
-        self._promised = self.duration if main and main.frames > 1 else None
-        has_length = self.duration is not None or (container.size or 0) > 0
-        is_finite = self.location.is_file or (self.location.scheme[:4] == "http" and has_length)
-        self.is_live = not is_finite
-
-    def _merged(self, tracks: Sequence[Track], timeline: Timeline) -> Iterator[Item]:
-        """The first track is asked first, so the origin is known before the others begin."""
-        groups: dict[int, list[Track]] = {}
-        for track in tracks:
-            groups.setdefault(id(track.stream.container), []).append(track)
-        cues = (
-            words
-            for cue in self._cues or ()
-            for words in words_within(timeline, cue.t0, cue.t1, cue.text)
+        has_words, whole = self._cues is not None, Timeline(start, end)
+        request = Request(
+            fps, listening or Listening(), hears, side, glimpses, has_words, self._note
         )
-        return heapq.merge(*map(self._demuxed, groups.values()), cues, key=order_of)
+        warnings: deque[WarningEvent] = deque()
+        cues = (w for c in self._cues or () for w in words_within(whole, c.t0, c.t1, c.text))
+        with contextlib.ExitStack() as stack:
+            media = [self._joined(whole, request, skip, warnings)]
+            media += [self._dub.read(Timeline(start, end), request)] if self._dub else []
+            for one in media:
+                stack.callback(one.close)
+            items = self._inside(heapq.merge(*media, cues, key=order_of), fps, warnings)
+            is_empty = True
+            for item in items:
+                is_empty = False
+                yield item
+                yield from _emptied(warnings)
+        if is_empty and not skip[0]:
+            reached = clock(self._part.reached)
+            raise InputError(f"{self.name} ends at {reached}, before the start, {clock(start)}")
+        yield from warnings
 
-    def _demuxed(self, tracks: Sequence[Track]) -> Iterator[Item]:
-        first, container = tracks[0], tracks[0].stream.container
-        if isinstance(first, SoundFileTrack):
-            yield from first.items()
-            return
-        by_index = {track.stream.index: track for track in tracks}
-        may_seek = not self.is_live and first.timeline.start >= _SEEK_FROM
-        may_seek &= bool(_INDEXED & set(container.format.name.split(",")))
-        try:
-            for packet in container.demux([track.stream for track in tracks]):
-                yield from by_index[packet.stream.index].read(packet)
-                if all(t.is_past_the_end for t in tracks if t is first or t.latest is not None):
-                    break
-                if may_seek and first.has_stamps and not isinstance(first, WordTrack):
-                    may_seek = False
-                    time = (first.timeline.origin or 0) + first.timeline.start - 1
-                    container.seek(int(time * av.time_base))
-        except (av.error.FFmpegError, IndexError):  # PyAV trips on a track that damage made up
-            first.damaged += 1
-        for track in tracks:
-            yield from track.finish()
+    def _first_part(self) -> Part:
+        errors = []
+        for location in self._locations:
+            try:
+                return Part(location, self._wishes)
+            except InputError as error:
+                errors.append(error)
+        raise errors[0]
 
-    def _verdict(self, tracks: Sequence[Track], *, is_empty: bool) -> Iterator[WarningEvent]:
-        main, start = tracks[0], tracks[0].timeline.start
-        reached = max((track.latest for track in tracks if track.latest is not None), default=None)
-        if main.latest is None or reached is None:
-            raise InputError(f"nothing in {self.name} can be decoded")
-        if is_empty:
-            raise InputError(
-                f"{self.name} ends at {clock(reached)}, before the start, {clock(start)}"
-            )
-        # One bad packet of sound is ordinary: a tag at the file's end, or a cut at its start.
-        damaged = sum(t.damaged for t in tracks if t.damaged > isinstance(t, SoundTrack))
-        claimed = self._promised or 0.0
-        is_short = not main.is_past_the_end and main.ends < claimed - _MISSING
-        if (damaged or is_short) and not self.is_live:
-            lost = f", less {damaged} damaged packet{'s' * (damaged > 1)}" if damaged else ""
-            length = self.duration or 0.0
-            whole = f" of {clock(length)}" if length > main.ends + _MISSING else ""
-            yield WarningEvent(
-                f"{self.name} is damaged or cut short; "
-                f"it was read as far as {clock(main.ends)}{whole}{lost}"
-            )
+    def _joined(
+        self,
+        whole: Timeline,
+        request: Request,
+        skip: tuple[int, float],
+        warnings: deque[WarningEvent],
+    ) -> Generator[Item, None, None]:
+        """Read the parts one after the other. One that cannot be read is left out."""
+        (first, offset), shown = skip, -math.inf
+        for location in self._locations[first:]:
+            try:
+                if self._part.location is not location:
+                    part = Part(location, self._wishes)
+                    self._part.close()
+                    self._part = part
+                self._begun.append((offset, bookmarks.of(location, offset)))
+                for item in self._part.read(Timeline(whole.start, whole.end, offset), request):
+                    if isinstance(item, Frame):
+                        if item.time <= shown:  # the part before gave this tick's frame
+                            continue
+                        shown = item.time
+                    yield item
+            except InputError as error:
+                if len(self._locations) == 1:
+                    raise
+                warnings.append(WarningEvent(f"{error}; it is left out"))
+                continue
+            warnings.extend(self._part.warnings())
+            offset = offset + 1 / request.fps if self._part.is_still else self._part.ends
+            if self._part.is_past_the_end or offset >= whole.end - SLACK:
+                return
+
+    def _inside(
+        self, items: Iterator[Item], fps: float, warnings: deque[WarningEvent]
+    ) -> Iterator[Item]:
+        """Hold each cue back until the picture or the sound has come as far, which they may not."""
+        early: deque[Words] = deque()
+        left_out = 0
+        for item in items:
+            ends = self._ends(fps)
+            while early and early[0].time < ends:
+                yield early.popleft()
+            if not isinstance(item, Words) or item.time < ends:
+                yield item
+            elif len(early) < _MOST_EARLY:
+                early.append(item)
+            elif self.is_live:
+                early.append(item)
+                yield early.popleft()
+            else:
+                left_out += 1
+        ends = self._ends(fps)
+        yield from (words for words in early if words.time < ends)
+        if left_out := left_out + sum(words.time >= ends for words in early):
+            cues = "1 subtitle comes" if left_out == 1 else f"{left_out} subtitles come"
+            message = f"{cues} after the end of {self.name}, at {clock(ends)}, and will be left out"
+            warnings.append(WarningEvent(message))
+
+    def _ends(self, fps: float) -> float:
+        """One picture stays on show for as long as there are words."""
+        if self._part.is_past_the_end or (self._part.is_still and len(self._locations) == 1):
+            return math.inf
+        ends = self._begun[-1][0] + 1 / fps if self._part.is_still else self._part.ends
+        return max(ends, self._dub.ends if self._dub else 0.0)
+
+
+def _emptied(warnings: deque[WarningEvent]) -> Iterator[WarningEvent]:
+    while warnings:
+        yield warnings.popleft()

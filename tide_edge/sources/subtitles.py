@@ -1,18 +1,21 @@
-"""Reads subtitle files as people save them."""
+"""Reads subtitle files as people save them, and the packets of subtitle tracks."""
 
 import html
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import av
 import pysubs2
 
 from tide_edge.errors import InputError
+from tide_edge.sources.rolling import Unroller
 from tide_edge.support.text_files import read_text
 
 MAX_BYTES = 2**24
 
-_TAG = re.compile(r"</?(?:[biusc]|font|v|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>", re.IGNORECASE)
+_TAG = re.compile(r"</?(?:[biusc]|font|v|lang|ruby|rt)(?:[\s.][^<>]*)?>|<[\d:.]+>", re.IGNORECASE)
 _STAMP = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,3}))?"
 _TIMING = re.compile(rf"^[ \t]*{_STAMP}[ \t]*-+>[ \t]*{_STAMP}(?![\d:]).*$", re.MULTILINE)
 _MAX_CUE = 20_000  # characters
@@ -26,18 +29,33 @@ class Cue:
 
 
 def plain_text(marked_up: str) -> str:
-    """Drop the styling of a line in ASS or HTML form, and join its lines."""
+    """Drop the styling of a cue in ASS or HTML form."""
     text = pysubs2.SSAEvent(text=marked_up[:_MAX_CUE]).plaintext
-    return " ".join(html.unescape(_TAG.sub("", text)).split())
+    return html.unescape(_TAG.sub("", text)).strip()
 
 
-def read_subtitles(path: Path) -> list[Cue]:
+def cues_in(packet: "av.Packet[Any]", decoded: Any) -> list[Cue]:
+    """Return the cue that a track's packet was decoded to, in the track's own time, if any."""
+    if packet.pts is None or packet.time_base is None:
+        return []
+    t0, lasts = (float(ticks * packet.time_base) for ticks in (packet.pts, packet.duration or 0))
+    # FFmpeg gives text subtitles as the nine fields of an ASS line. On the way it drops
+    # whatever looks like a tag from those that are plain text already.
+    is_plain = packet.stream.codec_context.name in ("subrip", "srt", "webvtt")
+    raw = bytes(packet) if is_plain else decoded.ass.split(b",", 8)[-1]
+    text = plain_text(raw.decode(errors="replace"))
+    return [Cue(t0, t0 + lasts, text)] if text else []
+
+
+def read_subtitles(path: Path, encoding: str | None = None) -> list[Cue]:
     """Return the cues of a SubRip, WebVTT, ASS or other such file, in order of time."""
-    text = read_text("the subtitle file", path, MAX_BYTES)
+    text = read_text("the subtitle file", path, MAX_BYTES, encoding)
     cues = _arrowed(text, path) if _TIMING.search(text) else _other(text, path)
     if not cues:
         raise InputError(f"{path} holds no subtitles; SubRip, WebVTT and ASS are understood")
-    return sorted((cue for cue in cues if cue.text), key=lambda cue: cue.t0)
+    ordered, unroller = sorted((cue for cue in cues if cue.text), key=lambda c: c.t0), Unroller()
+    fresh = (Cue(cue.t0, cue.t1, unroller.fresh(cue.t0, cue.t1, cue.text)) for cue in ordered)
+    return [cue for cue in fresh if cue.text]
 
 
 def _arrowed(text: str, path: Path) -> list[Cue]:
@@ -57,7 +75,7 @@ def _arrowed(text: str, path: Path) -> list[Cue]:
         elif end < len(text) and lines and lines[-1].isdigit():  # the next cue's number
             lines.pop()
         t0, t1 = _seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:])
-        cues.append(Cue(t0, t1, plain_text(" ".join(lines))))
+        cues.append(Cue(t0, t1, plain_text("\n".join(lines))))
     return cues
 
 

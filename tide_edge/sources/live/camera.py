@@ -1,5 +1,6 @@
 """Cameras: which there are, and their frames, timed by the clock."""
 
+import contextlib
 import functools
 import os
 import sys
@@ -8,10 +9,13 @@ from collections.abc import Callable, Generator
 from pathlib import Path
 
 from tide_edge.errors import InputError
+from tide_edge.sources.container import Location
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.live import opencv, rpicam
 from tide_edge.sources.live.microphone import Microphone
+from tide_edge.sources.live.snapshots import snapshots
 from tide_edge.sources.live.v4l2 import Role, role_of
+from tide_edge.sources.source import Source
 
 Reader = opencv.OpenCvReader | rpicam.ModuleReader
 
@@ -22,7 +26,7 @@ _PROBED = 4  # indices, where the system has no list
 
 
 class Camera:
-    """An index, a device, or "pi:0" for a Raspberry Pi camera module.
+    """An index, a device, or "pi:0" for a Raspberry Pi camera module, or a snapshot URL.
 
     A video file may stand in for one, and is played at its own speed. `microphone` is True for the
     system's own, or a device's index or name.
@@ -32,16 +36,18 @@ class Camera:
         self, device: int | str | os.PathLike[str] = 0, *, microphone: bool | int | str = False
     ) -> None:
         text = str(device) if isinstance(device, int) else os.fspath(device)
-        if "://" in text:
-            raise InputError("a network camera is a source for `tide-edge run`")
-        self.name = f"camera {text}"
+        self._url = _snapshot_url(text) if "://" in text else None
+        self.name = f"camera {self._url.name if self._url else text}"
         self._open = _opener(self.name, text)
         chosen = None if isinstance(microphone, bool) else microphone
         self.microphone = None if microphone is False else Microphone(chosen)
-        self._opened: Reader | None = self._open()
+        self._opened: Reader | None = None if self._url else self._open()
 
     def read(self, fps: float) -> Generator[Frame, None, None]:
         """Yield frames, timed by the clock from the first, until the camera drops."""
+        if self._url:
+            yield from snapshots(self._url, fps)
+            return
         reader, self._opened = self._opened or self._open(), None
         began, last = time.monotonic(), -1
         try:
@@ -74,6 +80,14 @@ def cameras() -> list[tuple[str, str]]:
             name = label.read_text(errors="replace").strip() if label.exists() else str(path)
             found.append((path.name.removeprefix("video"), name))
     return found
+
+
+def _snapshot_url(text: str) -> Location:
+    if (location := Location(text)).scheme.startswith("http"):
+        with contextlib.closing(Source(text)) as source:
+            if source.is_snapshot:
+                return location
+    raise InputError("a network camera that streams is a source for `tide-edge run`")
 
 
 def _opener(name: str, text: str) -> Callable[[], Reader]:

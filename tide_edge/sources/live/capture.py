@@ -4,17 +4,15 @@ import contextlib
 import dataclasses
 import math
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from tide_edge.errors import TideError
 from tide_edge.events import WarningEvent
 from tide_edge.sources.live.feed import Feed
-from tide_edge.sources.tracks import Item
+from tide_edge.sources.source import Reading
 from tide_edge.support.times import SLACK
-
-Reading = Generator[Item | WarningEvent, None, None]
 
 _FIRST_RETRY, _LAST_RETRY = 0.25, 8.0  # seconds
 

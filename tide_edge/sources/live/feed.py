@@ -12,6 +12,7 @@ import numpy as np
 from tide_edge.errors import InputError, check_text
 from tide_edge.events import WarningEvent
 from tide_edge.sources.frames import Frame, Ticks, as_rgb
+from tide_edge.sources.glimpses import Glimpses, shrunk
 from tide_edge.sources.sound import RATE, Sound, as_pcm, pieces
 from tide_edge.sources.tracks import Item
 from tide_edge.support.exiting import using_opencv
@@ -19,7 +20,7 @@ from tide_edge.support.times import seconds
 from tide_edge.units import Floats, Pixels, Words
 
 _MOST_NOTES = 256  # words and warnings that may wait
-_GLIMPSE = (32, 32)
+_THUMBNAIL = (32, 32)
 
 
 class Feed:
@@ -36,9 +37,10 @@ class Feed:
         self._changed = threading.Condition()
         self._began: float | None = None
         self._ticks, self._due = Ticks(1.0), 0
+        self._glimpses: Glimpses[Pixels] | None = None
         self._most_frames, self._most_sound = 2, 30.0
         self._frames: list[tuple[Frame, Floats]] = []
-        self._taken: Floats | None = None  # a glimpse of the last frame handed on
+        self._taken: Floats | None = None  # a thumbnail of the last frame handed on
         self._sound: deque[Sound] = deque()
         self._lost_sound = 0.0
         self._words: deque[Words] = deque(maxlen=_MOST_NOTES)
@@ -81,10 +83,13 @@ class Feed:
             self._began = wall.monotonic() if self._began is None else self._began
             return round(wall.monotonic() - self._began, 3)
 
-    def set_pace(self, ticks: Ticks, frames: int, sound_seconds: float) -> None:
+    def set_pace(
+        self, ticks: Ticks, frames: int, sound_seconds: float, *, glimpses: bool = False
+    ) -> None:
         """Say which frames are wanted, and how much may wait."""
         with self._changed:
             self._ticks, self._most_frames, self._most_sound = ticks, frames, sound_seconds
+            self._glimpses = Glimpses(ticks, shrunk) if glimpses else None
             self._due = ticks.at_or_before(self._frames[-1][0].time) + 1 if self._frames else 0
 
     def add(self, item: Item | WarningEvent) -> None:
@@ -160,14 +165,22 @@ class Feed:
             self.dropped += len(self._frames[:-1])
             del self._frames[:-1]
 
-    @using_opencv()
     def _add_frame(self, frame: Frame) -> None:
-        self.newest = frame.pixels
-        if (tick := self._ticks.at_or_before(frame.time)) < self._due:
-            return
-        self._due = tick + 1
-        glimpse = cv2.resize(frame.pixels, _GLIMPSE, interpolation=cv2.INTER_AREA)
-        self._frames.append((frame, np.asarray(glimpse, np.float32)))
+        self.newest, glimpses = frame.pixels, self._glimpses
+        if frame.is_glimpse:
+            self._enqueue(frame)
+        elif (tick := self._ticks.at_or_before(frame.time)) >= self._due:
+            self._due = tick + 1
+            for time, pixels in glimpses.before(frame.time, frame.pixels) if glimpses else ():
+                self._enqueue(Frame(time, pixels, is_glimpse=True))
+            self._enqueue(frame)
+        elif glimpses and glimpses.is_due(frame.time):
+            glimpses.keep(frame.time, frame.pixels)
+
+    @using_opencv()
+    def _enqueue(self, frame: Frame) -> None:
+        small = cv2.resize(frame.pixels, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+        self._frames.append((frame, np.asarray(small, np.float32)))
         if len(self._frames) > self._most_frames:
             looks = [look for _, look in self._frames]
             steps = [np.inf if self._taken is None else np.square(looks[0] - self._taken).sum()]
