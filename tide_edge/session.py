@@ -40,6 +40,8 @@ from tide_edge.runtime.timed_questions import Schedule, Time
 from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Source
+from tide_edge.support import areas
+from tide_edge.support.areas import AreaLike
 from tide_edge.support.closing import Closing
 from tide_edge.support.times import interval, period
 from tide_edge.units import Floats, PathLike, Pixels
@@ -77,6 +79,7 @@ class Session(Closing):
         archive_size: int | str = config.ARCHIVE_SIZE,
         temperature: float = 0.0,
         seed: int | None = None,
+        masks: Iterable[AreaLike] = (),
     ) -> None:
         self.policy, signal = make_policy(policy, policy_options), make_signal(signal)
         settings = Settings(
@@ -89,6 +92,7 @@ class Session(Closing):
             max_tokens=max_tokens,
             speech_model=speech_model,
             language=language,
+            masks=areas.checked(masks),
         )
         check_language(settings.language)
         self.temperature, self.seed = dataclasses.astuple(Sampling(temperature, seed))
@@ -133,12 +137,13 @@ class Session(Closing):
         signal: str | Signal | None = None,
         archive: bool | None = None,
         archive_size: int | str | None = None,
+        masks: Iterable[AreaLike] | None = None,
         **model_options: Any,
     ) -> "Session":
         """Open a saved memory. Without `model`, the one that the file names is loaded.
 
         A policy or signal of your own must be given again. `model_options` are those of `Model`.
-        `archive` and `archive_size` are as they were saved, unless they are given.
+        `archive`, `archive_size` and `masks` are as they were saved, unless they are given.
         """
         with saved_file.read(Path(path)) as state, contextlib.ExitStack() as undo:
             policy = provenance.saved_policy(state, policy)
@@ -155,6 +160,7 @@ class Session(Closing):
                 "archive": kept is not None if archive is None else archive,
                 "archive_size": archive_size or (kept or {}).get("size", config.ARCHIVE_SIZE),
             }
+            settings |= {} if masks is None else {"masks": masks}
             session = undo.enter_context(cls(loaded, policy=policy, signal=signal, **settings))
             session._archiving.restore(Path(path), kept)
             try:
@@ -205,7 +211,7 @@ class Session(Closing):
 
     def stream(
         self,
-        source: PathLike | Source | Camera | Feed,
+        source: PathLike | Sequence[PathLike] | Source | Camera | Feed,
         *,
         start: float | str | None = None,
         end: float | str | None = None,
@@ -339,7 +345,7 @@ class Session(Closing):
         """Write the memory to a file, atomically, and the archive into a folder beside it."""
         # Other sessions go on, as this thread does the writing.
         with self._lane.held(), self._archiving.saving(Path(path)) as archive:
-            place = self._pipeline.clock.place
+            place = self._streaming.bookmarked()
             state = provenance.describe(self.model, self.policy, self.context.signal) | {
                 "settings": dataclasses.asdict(self.settings) | {"budget": self.budget},
                 "place": dataclasses.asdict(place) if place else None,

@@ -1,9 +1,12 @@
 """The default model and the real index model, on drawn footage."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
 
+from scripts.benchmarks.change_scenes import Footage
 from tide_edge import Session
 from tide_edge.sources.drawing import field
 
@@ -40,3 +43,39 @@ def test_the_description_of_a_street_ends(real, media):
         list(session.stream(media / "clips/bikes.mp4"))
         for question in ("Describe this video.", "List every object that you see."):
             assert not session.ask(question).truncated
+
+
+def test_so_does_a_list_of_what_is_in_a_drawing_and_its_one_ball_is_counted_once(real, tmp_path):
+    with Session(real) as session:
+        list(session.stream(Footage(field, []).write(tmp_path / "a.mp4", 6)))
+        assert re.search(r"\b(1|one)\b", session.ask("How many red balls are there?").text.lower())
+        for question in ("Describe this video.", "List every object that you see."):
+            assert not session.ask(question).truncated
+
+
+def test_a_changed_word_on_a_screen_is_read(real, tmp_path):
+    def screen(time):
+        page, status = np.full((1080, 1920, 3), 245, np.uint8), "FAILED" if time >= 2 else "PASSED"
+        cv2.putText(page, f"Build status: {status}", (700, 500), 0, 0.75, (20,) * 3, 2, cv2.LINE_AA)
+        return page
+
+    with Session(real) as session:
+        list(session.stream(Footage(screen, [], fps=1).write(tmp_path / "a.mp4", 4)))
+        assert "FAILED" in session.ask("What is the build status in the last frame?").text.upper()
+
+
+def test_a_ball_between_two_ticks_raises_its_alert(real, tmp_path):
+    def brief(time):
+        return field(1) if 2.2 <= time < 2.9 else field(1 + 512 / 23)  # with the same cloud
+
+    with Session(real, alerts=["a red ball"]) as session:
+        events = session.stream(Footage(brief, []).write(tmp_path / "a.mp4", 5))
+        assert [event.t for event in events if event.event == "alert"] == [2.5]
+
+
+def test_a_question_about_a_time_past_an_hour(real):
+    with Session(real) as session:
+        for time, ball in ((0, (220, 25, 25)), (6290, (25, 25, 220)), (32111, (230, 220, 25))):
+            for second in range(0, 20, 4):
+                session.push(field(1, ball), time=time + second)
+        assert "blue" in session.ask("What colour was the ball at 1:45:00?").text.lower()

@@ -7,7 +7,7 @@ import pytest
 from tests.conftest import load_test_model
 from tests.footage import named, noise
 from tide_edge import Session
-from tide_edge.encoding.change import ChangeDetector
+from tide_edge.encoding.change import Change, ChangeDetector
 from tide_edge.retention import Kind
 from tide_edge.sources import drawing
 
@@ -22,11 +22,10 @@ def scene():
 
 
 def taken(frames):
-    detector, indices = ChangeDetector(), []
+    detector, indices = ChangeDetector.fresh(1), []
     for index, frame in enumerate(frames):
-        if detector.is_new([np.clip(frame, 0, 255).astype(np.uint8)]):
-            detector.take()
-            indices.append(index)
+        detector = detector.after(np.clip(frame, 0, 255).astype(np.uint8))
+        indices += [index] * (detector.change > Change.USUAL)
     return indices
 
 

@@ -1,7 +1,6 @@
 """Writes a stream into its archive as it is watched. A failure is a warning, never an error."""
 
 import contextlib
-import copy
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from tide_edge.archive import packing, writer
 from tide_edge.archive.index import Index
 from tide_edge.archive.store import Store
 from tide_edge.archive.thinning import thin
-from tide_edge.encoding.change import ChangeDetector
-from tide_edge.encoding.gate import Gate, JudgedFrame, Wanted
+from tide_edge.encoding.change import Change, ChangeDetector
+from tide_edge.encoding.gate import Gate, JudgedFrame, Verdict, Wanted
 from tide_edge.engine.interrupt import is_interrupted
 from tide_edge.errors import EngineError, StorageError
 from tide_edge.events import AlertEvent
@@ -25,6 +24,7 @@ from tide_edge.units import Floats, Pixels, Segment
 T = TypeVar("T")
 
 _ENCODINGS = 0.25  # of the archive's size
+_USUAL_EVERY, _PERSON_EVERY = 10.0, 2.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Recorder:
     ) -> None:
         self.store = store
         self.index: Index | None = None  # without it, pictures are kept, to be indexed later
-        self.detector, self.gate = ChangeDetector(), Gate(period)
+        self.detector, self.gate = ChangeDetector.fresh(period), Gate(period)
         self._period, self._warn, self._is_gated = period, warn, is_gated
         self._indexed = 0  # every picture up to this id has been given its vector
 
@@ -61,16 +61,27 @@ class Recorder:
         if not isinstance(item, Frame):
             return None
         self._index_one_more()
-        detector, jpeg, vector = copy.copy(self.detector), None, None
-        if is_new := detector.is_new([item.pixels]):
-            detector.take()
-            jpeg, vector = packing.jpeg_of(item.pixels), self._vector_of(item.pixels)
-        can_judge = self._is_gated and (vector is not None if is_new else bool(self.gate.passed))
-        if not can_judge or (wanted := self._wanted(alerts or {})) is None:
-            return Sighting(item, detector, Gate(self._period), jpeg, vector)
-        gate = self.gate.after(item.time, vector, wanted, follows_drop=follows_drop)
+        detector, alerts = self.detector.after(item.pixels), alerts or {}
+        change, now = detector.change, item.time
+        # Usual motion is kept now and then, in case the detector has overlooked something in it.
+        every = _PERSON_EVERY if detector.restless.may_be_a_person else _USUAL_EVERY
+        is_due = (now + SLACK) // every > (now + SLACK - self._period) // every
+        is_kept = change > Change.USUAL or (change is Change.USUAL and is_due)
+        is_indexed = is_kept or (change is Change.USUAL and bool(alerts))
+        vector = self._vector_of(item.pixels) if is_indexed else None
+        frame, gate = item, Gate(self._period)
+        can_judge = vector is not None if change > Change.USUAL else bool(self.gate.passed)
+        if self._is_gated and can_judge and (wanted := self._wanted(alerts)) is not None:
+            gate = self.gate.after(now, vector, wanted, change=change, follows_drop=follows_drop)
+            verdict = gate.verdict
+            if change is Change.USUAL and verdict is Verdict.PASSED:
+                detector, is_kept = detector.taking(), True
+                vector = self._vector_of(item.pixels) if vector is None else vector
+            elif change is Change.USUAL:  # a question must see the clock as it is now
+                verdict = Verdict.HELD
+            frame = JudgedFrame(now, item.pixels, verdict)
         return Sighting(
-            JudgedFrame(item.time, item.pixels, gate.verdict), detector, gate, jpeg, vector
+            frame, detector, gate, packing.jpeg_of(item.pixels) if is_kept else None, vector
         )
 
     def record(self, sighting: Sighting | None, segments: Sequence[Segment]) -> None:
@@ -98,7 +109,8 @@ class Recorder:
 
     def clear(self) -> None:
         self.store.clear()
-        self.detector, self.gate, self._indexed = ChangeDetector(), Gate(self._period), 0
+        self.detector, self.gate = ChangeDetector.fresh(self._period), Gate(self._period)
+        self._indexed = 0
 
     def _go_on_from(self, now: float) -> None:
         """After a kill, the archive is ahead of the memory. What is watched again replaces that."""
@@ -109,7 +121,7 @@ class Recorder:
                 if now < reached.end - SLACK or now < saved.end + self._period - SLACK:
                     writer.roll_back(db, saved)
                 else:
-                    self.detector = ChangeDetector()
+                    self.detector = ChangeDetector.fresh(self._period)
             self.store.saved = None
 
     def _add_sighting(self, db: Connection, seen: Sighting) -> None:

@@ -11,6 +11,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from tide_edge.encoding.change import Change
 from tide_edge.sources.frames import Frame
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, State
@@ -58,6 +59,7 @@ class Gate:
     changed_at: float = -math.inf
     seen_at: float = -math.inf
     conditions: frozenset[str] = field(default_factory=frozenset)  # of the alerts at the last frame
+    holds_news: bool = False  # one that was held changed outside the restless parts
 
     def after(
         self,
@@ -65,22 +67,30 @@ class Gate:
         vector: Floats | None,
         alerts: Mapping[str, Wanted],
         *,
+        change: Change = Change.NEW,
         follows_drop: bool = False,
     ) -> "Gate":
-        """`vector` is None for a frame that did not change, which the first must not be."""
+        """`vector` is None for a frame that did not change, which the first must not be.
+
+        A frame whose `change` is usual may come with a vector or without.
+        """
+        if change is Change.USUAL:
+            return self._after_usual(time, vector, alerts)
         # A recording has no frames while nothing moves, but frames that were dropped are unknown.
         still_until = self.seen_at if follows_drop else max(self.seen_at, time - self.period)
         # The index overlooks small things, so alerts get both ends of every movement.
-        quiet, settled = (self.period,) * 2 if alerts else (_QUIET, _SETTLED)
+        quiet = self.period if alerts else _QUIET
         ends_quiet = bool(self.passed) and still_until - self.changed_at + SLACK >= quiet
+        ends_quiet &= change is not Change.MOTION
         differs = vector is not None or self.verdict is Verdict.HELD
         if not differs or not self.passed or alerts.keys() - self.conditions:
             passes = differs
         elif vector is None:
-            passes = time - self.changed_at + SLACK >= settled
+            passes = self._has_settled(time, alerts)
         else:
             passes = (
                 ends_quiet
+                or change is Change.EVENT
                 or (bool(alerts) and self._has_just_ended_quiet)
                 or self._is_novel(time, vector)
                 or any(self._concerns(wanted, vector) for wanted in alerts.values())
@@ -89,6 +99,7 @@ class Gate:
         now = self.recent[-1] if vector is None else vector
         # What ends a quiet spell is often just coming into view, so no pause follows it.
         pauses = passes and (vector is None or not ends_quiet)
+        is_news = vector is not None and change is not Change.MOTION
         return replace(
             self,
             verdict=Verdict.PASSED if passes else Verdict.HELD if differs else Verdict.SAME,
@@ -98,6 +109,30 @@ class Gate:
             changed_at=self.changed_at if vector is None else time,
             seen_at=time,
             conditions=frozenset(alerts),
+            holds_news=not passes and (self.holds_news or is_news),
+        )
+
+    def _after_usual(
+        self, time: float, vector: Floats | None, alerts: Mapping[str, Wanted]
+    ) -> "Gate":
+        """Such a frame counts as quiet, unless its vector shows what the detector overlooked."""
+        passes = bool(alerts.keys() - self.conditions)
+        passes |= self.holds_news and self._has_settled(time, alerts)
+        recent = self.recent
+        if vector is not None:
+            recent = (*recent, vector)[-self._window - 1 :]
+            passes |= bool((1 - np.stack(self.passed) @ vector).min() > _MOST_MOTION)
+            passes |= any(self._concerns(wanted, vector) for wanted in alerts.values())
+        is_held = self.verdict is Verdict.HELD
+        return replace(
+            self,
+            verdict=Verdict.PASSED if passes else Verdict.HELD if is_held else Verdict.SAME,
+            passed=(*self.passed, recent[-1])[-_REMEMBERED:] if passes else self.passed,
+            recent=recent,
+            pause_began=time if passes else self.pause_began,
+            seen_at=time,
+            conditions=frozenset(alerts),
+            holds_news=self.holds_news and not passes,
         )
 
     def state(self) -> State | None:
@@ -109,6 +144,7 @@ class Gate:
             "recent": np.stack(self.recent),
             "times": [self.pause_began, self.changed_at, self.seen_at],
             "conditions": sorted(self.conditions),
+            "holds_news": self.holds_news,
         }
 
     def restored(self, state: State | None) -> "Gate":
@@ -117,7 +153,8 @@ class Gate:
         vectors = (tuple(state["passed"]()), tuple(state["recent"]()))
         pause_began, changed_at, seen_at = map(float, state["times"])
         verdict, conditions = Verdict(state["verdict"]), frozenset(state["conditions"])
-        return Gate(self.period, verdict, *vectors, pause_began, changed_at, seen_at, conditions)
+        times, holds_news = (pause_began, changed_at, seen_at), bool(state.get("holds_news"))
+        return Gate(self.period, verdict, *vectors, *times, conditions, holds_news)
 
     @property
     def _window(self) -> int:
@@ -126,6 +163,9 @@ class Gate:
     @property
     def _has_just_ended_quiet(self) -> bool:
         return self.verdict is Verdict.PASSED and self.pause_began < self.seen_at
+
+    def _has_settled(self, time: float, alerts: Mapping[str, Wanted]) -> bool:
+        return time - self.changed_at + SLACK >= (self.period if alerts else _SETTLED)
 
     def _is_novel(self, time: float, vector: Floats) -> bool:
         recent = np.stack(self.recent)

@@ -9,7 +9,7 @@ from tide_edge.config import Settings
 from tide_edge.encoding.audio import AudioBuffer
 from tide_edge.encoding.sentences import Sentences
 from tide_edge.encoding.speech import Speech
-from tide_edge.encoding.vision import VisionEncoder, frame_state, prepared, restored_frame
+from tide_edge.encoding.vision import VisionEncoder, frame_state, restored_frame
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.sound import Sound, is_silent
@@ -29,10 +29,10 @@ class Segmenter(ABC):
     def __init__(self, model: LoadedModel, settings: Settings) -> None:
         self._model, self._family = model, model.family
         self._period = 1 / settings.fps
-        self._vision = VisionEncoder(model, settings.every_frame)
+        self._vision = VisionEncoder(model, settings)
         self._frames: tuple[Frame, ...] = ()
         self._words: tuple[Words, ...] = ()
-        self._parts: tuple[object, ...] = (self._vision, self._vision.detector)
+        self._parts: tuple[object, ...] = (self._vision,)
 
     def take(self, item: Item) -> list[Segment]:
         """Return the segments that `item` completes."""
@@ -119,7 +119,7 @@ class VisionSegmenter(Segmenter):
         self._words += tuple(self._sentences.expire(item.time))
         if isinstance(item, Frame):
             self._picture_due = item.time + self._period + _PATIENCE
-            self._frames += (prepared(self._model, item),)
+            self._frames += (self._vision.admit(item),)
             if len(self._frames) == self._family.frames_per_picture:
                 yield from self._flush(ending=False)
         elif isinstance(item, Sound):
@@ -188,7 +188,7 @@ class OmniSegmenter(Segmenter):
             yield from self._close(not_past=item.time)
             awaits_sound = False
         if isinstance(item, Frame):
-            self._frames += (prepared(self._model, item),)
+            self._frames += (self._vision.admit(item),)
         elif isinstance(item, Sound):
             self._audio.add(item)
         else:

@@ -1,17 +1,19 @@
 """Turns frames into pictures, and encodes only those that show something new."""
 
-import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tide_edge.encoding.change import ChangeDetector
+from tide_edge.config import Settings
+from tide_edge.encoding.change import Change, ChangeDetector
 from tide_edge.encoding.gate import JudgedFrame, Verdict
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.sources.frames import Frame, resize
 from tide_edge.units import Picture, State
+
+_VERDICTS = {Change.NONE: Verdict.SAME, Change.USUAL: Verdict.HELD}
 
 
 def prepared(model: LoadedModel, frame: Frame) -> Frame:
@@ -45,30 +47,37 @@ def restored_frame(state: State) -> Frame:
 class VisionEncoder:
     """The gate's verdict says whether a frame is new. One without a verdict is compared here."""
 
-    def __init__(self, model: LoadedModel, every_frame: bool) -> None:
+    def __init__(self, model: LoadedModel, settings: Settings) -> None:
         self._model = model
-        self._every_frame = every_frame
-        self.detector = ChangeDetector()
+        self._every_frame = settings.every_frame
+        self._detector = self._fresh = ChangeDetector.fresh(1 / settings.fps)
         self._last: Picture | None = None
         self._held: Frame | None = None  # the last frame given, if the gate kept it from the model
         self._held_picture: Callable[[], Picture] | None = None
 
+    def admit(self, frame: Frame) -> Frame:
+        """Return the next frame, judged at its own size and then prepared."""
+        if isinstance(frame, JudgedFrame) or self._every_frame:
+            self._detector = self._fresh
+        else:
+            self._detector = self._detector.after(frame.pixels)
+            verdict = _VERDICTS.get(self._detector.change, Verdict.PASSED)
+            frame = JudgedFrame(frame.time, frame.pixels, verdict)
+        return prepared(self._model, frame)
+
     def encode(self, frames: Sequence[Frame]) -> Picture:
         """Return the frames' picture. If they show nothing new it is the last, with their time."""
-        if not self._is_new(frames, self.detector) and self._last:
+        if not self._is_new(frames) and self._last:
             self._hold(frames[-1])
             times = (frames[0].time, frames[-1].time)
             return dataclasses.replace(self._last, times=times, is_repeat=True)
         self._last = self._picture_of(frames)
         self._hold(None)
-        if isinstance(frames[-1], JudgedFrame):
-            self.detector = ChangeDetector()
-        self.detector.take()
         return self._last
 
     def preview(self, frames: Sequence[Frame]) -> list[Picture]:
         """Return the picture of frames that are too few for a unit, if new. Changes nothing."""
-        return [self._picture_of(frames)] if self._is_new(frames, copy.copy(self.detector)) else []
+        return [self._picture_of(frames)] if self._is_new(frames) else []
 
     def held(self, waiting: Sequence[Frame]) -> Callable[[], Picture] | None:
         """Return a way to encode the newest frame, which may be `waiting`, if it was held back."""
@@ -76,13 +85,13 @@ class VisionEncoder:
 
     def state(self) -> State:
         return {
-            "detector": self.detector.state(),
+            "detector": self._detector.state(),
             "last": self._last and self._last.state(),
             "held": self._held and frame_state(self._held),
         }
 
     def restore(self, state: State) -> None:
-        self.detector.restore(state["detector"])
+        self._detector = self._detector.restored(state["detector"])
         self._last = Picture.restored(state["last"]) if state["last"] else None
         self._hold(restored_frame(state["held"]) if state.get("held") else None)
 
@@ -95,10 +104,8 @@ class VisionEncoder:
             return None
         return functools.cache(functools.partial(encode_frames, self._model, [frame]))
 
-    def _is_new(self, frames: Sequence[Frame], detector: ChangeDetector) -> bool:
-        verdicts = [frame.verdict for frame in frames if isinstance(frame, JudgedFrame)]
-        others = [frame.pixels for frame in frames if not isinstance(frame, JudgedFrame)]
-        return self._every_frame or detector.is_new(others) or Verdict.PASSED in verdicts
+    def _is_new(self, frames: Sequence[Frame]) -> bool:
+        return any(not isinstance(f, JudgedFrame) or f.verdict is Verdict.PASSED for f in frames)
 
     def _picture_of(self, frames: Sequence[Frame]) -> Picture:
         return encode_frames(self._model, frames, self._last.serial + 1 if self._last else 0)

@@ -83,5 +83,5 @@ class Archiving:
                 recorder.store.borrow(path, state)
             except StorageError as error:
                 raise InputError(f"{error}; --no-archive goes on without it") from None
-            recorder.detector.restore(state["detector"])
+            recorder.detector = recorder.detector.restored(state["detector"])
             recorder.gate = recorder.gate.restored(state.get("gate"))

@@ -21,7 +21,10 @@ from tide_edge.runtime.event_stream import EventStream
 from tide_edge.runtime.jobs import Step, Steps, Work
 from tide_edge.runtime.recent_frames import RecentFrames
 from tide_edge.runtime.segment_queue import Mark, SegmentQueue
-from tide_edge.sources.frames import Frame
+from tide_edge.sources.frames import Frame, Ticks
+from tide_edge.sources.glimpses import Glimpses, shrunk
+from tide_edge.sources.masks import masked
+from tide_edge.support.areas import Area
 from tide_edge.support.times import SLACK, Stopwatch
 from tide_edge.units import Present, Segment, State
 
@@ -59,7 +62,10 @@ class Pipeline:
         self.dropped = 0  # frames
         self.busy_ms = 0.0
         self.is_stalled = False  # the last attempt to store failed, as when the context is full
+        # For frames that are pushed. Sources and feeds look between the ticks themselves.
+        self.glimpses = Glimpses(Ticks(settings.fps), shrunk) if settings.takes_glimpses else None
         self._interrupt = interrupt
+        self._masks = [Area.of(mask) for mask in settings.masks]
         self._unjudged: deque[Segment] = deque()
         self._dropped_before = 0  # as the last frame was taken
         self._is_lent = False
@@ -221,13 +227,15 @@ class Pipeline:
             if isinstance(incoming, Flush):
                 segments = self.segmenter.flush(ending=incoming.ending)
             else:
+                if isinstance(item := incoming.item, Frame):
+                    item = masked(item, self._masks, self.events.warn_once)
                 if self.recorder:
                     sighting = self.recorder.look(
-                        incoming.item,
+                        item,
                         self.alerts.holds,
                         follows_drop=self.dropped > self._dropped_before,
                     )
-                segments = self.segmenter.take(sighting.frame if sighting else incoming.item)
+                segments = self.segmenter.take(sighting.frame if sighting else item)
         if self.recorder:
             self.recorder.record(sighting, segments)
         for segment in segments:
@@ -236,8 +244,8 @@ class Pipeline:
         self._unjudged.extend(segments if self.alerts.conditions else ())
         if isinstance(incoming, Incoming):
             self.clock.note(incoming)
-            if isinstance(incoming.item, Frame):
-                self.frames.add(incoming.item)
+            if isinstance(item, Frame):
+                self.frames.add(item)
                 self._dropped_before = self.dropped
 
     @property

@@ -53,7 +53,12 @@ def _fill(
         words = Words(time, text, spoken=False)
         pipeline.memory.check_fits(words)
         inbox.append(Incoming(words, ticks))
-    if pixels is not None and clock.is_frame_due(time):
+    is_due, glimpses = clock.is_frame_due(time), pipeline.glimpses
+    if pixels is not None and not is_due and glimpses and glimpses.is_due(time):
+        glimpses.keep(time, pixels.copy())
+    if pixels is not None and is_due:
+        for at, between in glimpses.before(time, pixels) if glimpses else ():
+            inbox.appendleft(Incoming(Frame(at, between, is_glimpse=True), ticks))
         inbox.append(Incoming(Frame(time, pixels), ticks))
     elif text and not pipeline.model.family.unit_seconds:
         inbox.append(Flush())
