@@ -100,8 +100,9 @@ def test_a_source_that_is_no_video(cli, tmp_path):
         "empty.mp4": "is empty",
         "notes.txt": "not a video",
         "fake.mp4": "not a video",
-        ".": "Is a directory",
+        "folder": "holds no videos, sound files or pictures",
     }
+    (tmp_path / "folder").mkdir()
     for name, cause in causes.items():
         assert_refused(cli("run", tmp_path / name), cause)
     assert_refused(cli("run", tmp_path / "sound.wav", "--no-audio"), "holds only sound")

@@ -12,7 +12,6 @@ from pathlib import Path
 from tide_edge.cli import stopping
 from tide_edge.cli.watching import Watcher
 from tide_edge.errors import InputError, TideError
-from tide_edge.memory.saved_file import check_target
 from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.source import Source
 
@@ -22,12 +21,14 @@ Type a question, or:
 /alert off    remove all alerts
 /save [FILE]  save the memory
 /clear        forget everything so far
-/quit         stop"""
+/quit         stop, as does exit"""
 
 
 def respond(watcher: Watcher, line: str, *, announce: bool) -> None:
     """Answer a line, so that later questions know of it, or carry out its command."""
     word, _, rest = line.strip().partition(" ")
+    if line.strip().lower().rstrip(".!()") in ("exit", "quit"):
+        word = "/quit"
     try:
         if not word.startswith("/"):
             watcher.answer(line.strip(), announce=announce, remember=True)
@@ -117,7 +118,7 @@ def _save(watcher: Watcher, name: str) -> str:
     path = Path(name).expanduser() if name else watcher.plan.save
     if path is None:
         raise InputError("name a file, as in /save today.tide")
-    check_target(path)
+    watcher.files.claim(path)
     watcher.session.save(path)
     return f"Saved {path}"
 

@@ -102,7 +102,8 @@ class Sampling:
         ),
     ] = None
     language: Annotated[
-        str | None, flag("--language CODE", "The speech's language, such as en.", SOUND, "detected")
+        str | None,
+        flag("--language CODE", "Of the speech and the tracks, such as en.", SOUND, "detected"),
     ] = None
 
 
@@ -119,6 +120,10 @@ class Watching(Report, Sampling, Question):
     ] = None
     start: Annotated[str | None, flag("--start TIME", "Begin here.", STREAM)] = None
     end: Annotated[str | None, flag("--end TIME", "Stop here.", STREAM)] = None
+    masks: Annotated[
+        Texts,
+        flag("--mask X,Y,W,H", "Ignore this part, in pixels or percent. May be repeated.", STREAM),
+    ] = None
     save: Annotated[
         str | None,
         flag("--save FILE", "Save the memory at intervals, at the end and on Ctrl-C.", FILES),
@@ -127,7 +132,8 @@ class Watching(Report, Sampling, Question):
         str, flag("--save-every TIME", "The interval, by the clock.", FILES, config.SAVE_EVERY)
     ] = str(config.SAVE_EVERY)
     resume: Annotated[
-        str | None, flag("--resume FILE", "Go on from a saved memory, with its settings.", FILES)
+        str | None,
+        flag("--resume FILE", "Go on from this memory. If --save names it, it may be new.", FILES),
     ] = None
     no_archive: Annotated[
         bool, flag("--no-archive", "Keep no pictures or words on the disk.", FILES)
@@ -146,6 +152,12 @@ class Tracks:
     no_subtitles: Annotated[
         bool, flag("--no-subtitles", "Transcribe, even if there is a subtitle track.", SOUND)
     ] = False
+    encoding: Annotated[
+        str | None,
+        flag(
+            "--encoding NAME", "Of subtitle and question files, such as cp1250.", FILES, "detected"
+        ),
+    ] = None
 
 
 @dataclass(kw_only=True)

@@ -10,7 +10,7 @@ from tide_edge.cli import stopping
 from tide_edge.cli.app import command_line
 from tide_edge.cli.printable import printable
 from tide_edge.errors import InputError, TideError
-from tide_edge.support.redaction import redacted
+from tide_edge.support.redaction import without_secrets
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -44,13 +44,20 @@ def run(words: Sequence[str]) -> int:
 
 
 def _fail(message: str, words: Sequence[str], code: int) -> int:
-    for word in words:  # a URL in the wrong place is quoted back
-        message = message.replace(word, redacted(word)) if "://" in word else message
+    message = without_secrets(message, words)  # a URL in the wrong place is quoted back
     print(f"error: {printable(message)}", file=sys.stderr)
     return code
 
 
+def _open_standard_streams() -> None:
+    """Put /dev/null in place of one that is closed, or the next file to be opened would be it."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+
+
 def main() -> None:
+    _open_standard_streams()
     stopping.install()
     code = run(sys.argv[1:])
     stopping.settle()

@@ -1,17 +1,21 @@
 """From a command's options to an open model or session."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 from tide_edge import config
 from tide_edge.answering.decoding import Sampling
 from tide_edge.cli import flags
 from tide_edge.cli.options import Saved
+from tide_edge.cli.saving import is_first_start
 from tide_edge.config import Settings
 from tide_edge.engine.whisper import check_language
 from tide_edge.errors import InputError
+from tide_edge.memory import provenance, saved_file
 from tide_edge.model import Model
-from tide_edge.retention.registry import make_policy, make_signal
+from tide_edge.retention import Policy
+from tide_edge.retention.registry import make_policy, make_signal, name_of
 from tide_edge.session import Session
 
 _OF_MODEL = "mmproj audio_projector quant threads gpu_layers device detail image_tokens"
@@ -51,7 +55,8 @@ def open_session(
     # These can be refused before a model is downloaded.
     Sampling(**sampling)
     config.archive_bytes(archive.get("archive_size", config.ARCHIVE_SIZE))
-    if path := getattr(options, "resume", None):
+    path = getattr(options, "resume", None)
+    if path and not is_first_start(path, getattr(options, "save", None)):
         session = _resumed(path, options, settings, changes, archive)
         vars(session).update(sampling)
         return session
@@ -75,14 +80,17 @@ def _resumed(
     changes: dict[str, str],
     archive: dict[str, Any],
 ) -> Session:
-    if changes and not options.policy:
-        raise InputError("with --resume, --policy-option needs --policy")
-    policy = make_policy(options.policy, changes) if options.policy and changes else options.policy
+    policy: str | Policy | None = options.policy
+    if changes:
+        with saved_file.read(Path(path)) as state:
+            name = options.policy or name_of(provenance.saved_policy(state, None))
+        policy = make_policy(name, changes)
     session = Session.load(
         path,
         options.model,
         policy=policy,
         signal=options.signal,
+        masks=settings.pop("masks", None),
         **archive,
         **_model_options(options),
     )

@@ -10,6 +10,7 @@ from tide_edge.errors import InputError
 
 _MEMORY = argument("FILE", "A memory that --save wrote.")
 _RESULTS = "Results"
+_TRACK = "A number from 1, a language or a title."
 _SWEEP = "Several, repeated or with commas, are compared."
 
 
@@ -28,11 +29,15 @@ class Run(Options, flags.NewSession, flags.Tracks, flags.Watching):
     examples = (
         'run video.mp4 -q "What happened?"',
         'run video.mp4 --ask-at 1:30 "Who is there?"',
+        'run recordings/ --mask 0,0,40%,8% -q "Who came?"',
         'run rtsp://camera/live --alert "a person" --save door.tide',
     )
     source: Annotated[
-        str, argument("SOURCE", "A video, sound or image file, a URL, or - for stdin.")
+        str, argument("SOURCE", "A video, sound or image file, a folder, a URL, or - for stdin.")
     ]
+    more: Annotated[
+        Texts, argument("MORE", "More files. All are one stream, in natural order.")
+    ] = None
     realtime: Annotated[
         bool, flag("--realtime", "Play a file at its own speed, as a live source.", STREAM)
     ] = False
@@ -41,6 +46,12 @@ class Run(Options, flags.NewSession, flags.Tracks, flags.Watching):
     )
     subtitles: Annotated[
         str | None, flag("--subtitles FILE", "Take the words from this file.", SOUND)
+    ] = None
+    audio_track: Annotated[
+        str | None, flag("--audio-track WHICH", _TRACK, SOUND, "the one with the speech")
+    ] = None
+    subtitle_track: Annotated[
+        str | None, flag("--subtitle-track WHICH", _TRACK, SOUND, "the one with the speech")
     ] = None
 
     def __post_init__(self) -> None:
@@ -57,7 +68,10 @@ class Webcam(Options, flags.NewSession, flags.Watching):
     camera: Annotated[
         str,
         flag(
-            "--camera INDEX|DEVICE", "One that --list shows; pi:0 is a Raspberry Pi's.", STREAM, 0
+            "--camera INDEX|DEVICE",
+            "One that --list shows, such as pi:0, or a snapshot URL.",
+            STREAM,
+            0,
         ),
     ] = "0"
     mic: Annotated[

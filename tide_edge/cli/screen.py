@@ -24,7 +24,7 @@ from tide_edge.cli.glyphs import Fragments
 from tide_edge.cli.printable import printable
 from tide_edge.cli.view import View
 from tide_edge.cli.watching import Watcher
-from tide_edge.events import Event, SummaryEvent, WordsEvent
+from tide_edge.events import SummaryEvent
 from tide_edge.support.times import clock
 
 _PREVIEW = (32, 9)  # columns and rows
@@ -50,11 +50,6 @@ class Screen(View):
         self._colour = not os.environ.get("NO_COLOR")
         self.app = self._application()
         self.note("Type a question and press Enter. /help lists the commands.")
-
-    def show(self, event: Event) -> None:
-        if isinstance(event, WordsEvent):
-            self.note(f"[{clock(event.t)}] heard: {event.text}")
-        super().show(event)
 
     def note(self, message: str) -> None:
         self._add("class:dim", message)

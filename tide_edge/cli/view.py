@@ -5,7 +5,15 @@ from abc import ABC, abstractmethod
 from tide_edge.cli.progress import Bar
 from tide_edge.cli.terminal import print_json
 from tide_edge.cli.wrapping import Wrapping
-from tide_edge.events import AlertEvent, AnswerEvent, Event, Evidence, SummaryEvent, WarningEvent
+from tide_edge.events import (
+    AlertEvent,
+    AnswerEvent,
+    Event,
+    Evidence,
+    SummaryEvent,
+    WarningEvent,
+    WordsEvent,
+)
 from tide_edge.session import Session
 from tide_edge.support.times import clock, written
 
@@ -38,6 +46,8 @@ class View(ABC):
     def show(self, event: Event) -> None:
         if isinstance(event, WarningEvent):
             self.note(f"warning: {event.message}")
+        elif isinstance(event, WordsEvent):
+            self.note(f"[{clock(event.t)}] heard: {event.text}")
         elif isinstance(event, AlertEvent):
             self.alert(f"[{clock(event.t)}] alert: {event.condition} ({event.confidence:.0%})")
         elif isinstance(event, AnswerEvent):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tide_edge.answering.prompt import check_question
 from tide_edge.cli import flags, stopping
+from tide_edge.cli.saving import SavedFiles, check_free
 from tide_edge.cli.view import View
 from tide_edge.errors import InputError
 from tide_edge.events import (
@@ -21,7 +22,6 @@ from tide_edge.events import (
     SkipEvent,
     UnitEvent,
 )
-from tide_edge.memory.saved_file import check_target
 from tide_edge.outputs.page import check_page
 from tide_edge.outputs.run_report import RunReport
 from tide_edge.session import Session
@@ -41,6 +41,7 @@ class Plan:
     timed: Sequence[tuple[float, str]] = ()
     every: float = math.inf
     alerts: Sequence[str] = ()
+    resume: Path | None = None
     save: Path | None = None
     save_every: float = math.inf
     report: Path | None = None
@@ -57,7 +58,7 @@ class Plan:
         if options.every and not options.question:
             raise InputError("--every repeats the -q questions; give at least one")
         if options.save:
-            check_target(Path(options.save))
+            check_free(Path(options.save))
         if options.report:
             check_page(Path(options.report))
         return cls(
@@ -67,6 +68,7 @@ class Plan:
             timed=timed,
             every=period(options.every, "--every") if options.every else math.inf,
             alerts=options.alert or (),
+            resume=Path(options.resume) if options.resume else None,
             save=Path(options.save) if options.save else None,
             save_every=period(options.save_every, "--save-every"),
             report=Path(options.report) if options.report else None,
@@ -84,6 +86,7 @@ class Watcher:
     def __init__(self, session: Session, plan: Plan, view: View, title: str) -> None:
         self.session, self.plan, self.view = session, plan, view
         self.has_begun = threading.Event()  # something has been seen, or nothing will be
+        self.files = SavedFiles(plan.resume, lambda message: self.view.note(message))
         self.is_quit = False
         self.pending: str | None = None  # a question that waits for the model to catch up
         self._report = RunReport(session, title) if plan.report else None
@@ -166,12 +169,15 @@ class Watcher:
             self.view.show(event)
         if isinstance(event, UnitEvent | SkipEvent):
             self.view.progress(self.session.summary())
+            if self.plan.save:  # the autosave subscribed later, so its first save is yet to come
+                self.files.claim(self.plan.save)
 
     def _write_files(self) -> None:
         plan = self.plan
         try:
             # A run that saw nothing must not replace a memory.
             if plan.save and (self.session.summary().media_seconds or not plan.save.exists()):
+                self.files.claim(plan.save)
                 self.session.save(plan.save)
         finally:
             if self._report and plan.report:

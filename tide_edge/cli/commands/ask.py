@@ -18,6 +18,7 @@ def main(options: Ask) -> None:
     converses = not options.question and not options.json and is_terminal()
     plan = Plan(
         questions=options.question or ([] if converses else [config.QUESTION]),
+        resume=Path(options.resume),
         about=(options.start, options.end),
         report=Path(options.report) if options.report else None,
     )

@@ -31,7 +31,7 @@ _SHOWN = 5  # places for each reason; --json has them all
 
 
 def main(options: Eval) -> None:
-    every, skipped = load_questions([Path(name) for name in options.questions])
+    every, skipped = load_questions([Path(name) for name in options.questions], options.encoding)
     questions = _chosen(every, options)
     note(f"{len(every) + len(skipped)} rows: {len(every)} questions, {len(skipped)} skipped")
     _list("skipped", skipped)
