@@ -10,6 +10,7 @@ from tests.commands import only, using
 from tests.footage import Listener, hiss, named
 from tests.voices import german, jfk, samples_of, write_film
 from tide_edge import DownloadError, Session
+from tide_edge.encoding.languages import by_language
 from tide_edge.encoding.loops import without_loops
 from tide_edge.engine.whisper import Heard
 from tide_edge.hub.speech_models import SpeechModels
@@ -55,6 +56,22 @@ def test_the_track_in_the_language_is_heard_and_not_a_drones_figures(heard, tmp_
     film = write_film(tmp_path / "a.mkv", 11, sounds, [(figures, {})])
     assert ASK_NOT in " ".join(heard(film, "--language", "en"))
     assert is_german(" ".join(heard(film)))
+
+
+@pytest.mark.parametrize(("first", "wanted"), [(("da", 0.6), ["de"]), (("en", 0.9), ["en", "de"])])
+def test_a_phrase_is_parted_from_its_utterance_only_if_its_language_is_clear(first, wanted):
+    spoken = np.concatenate([np.arange(30), np.arange(50, 120)])
+    found = {(0, 100): ("de", 0.84), (0, 30): first, (30, 100): ("de", 0.9)}
+    parts = by_language(spoken, lambda *part: Heard("", *found[part]))
+    assert [one.language for _, one in parts] == wanted
+    assert np.array_equal(np.concatenate([windows for windows, _ in parts]), spoken)
+
+
+def test_or_if_the_utterance_as_a_whole_drops_it():
+    spoken = np.concatenate([np.arange(30), np.arange(50, 120)])
+    english, spanish = Heard("He was not there.", "en"), Heard("El paquete está aquí.", "es", 0.4)
+    parts = by_language(spoken, lambda first, _: spanish if first else english)
+    assert [one for _, one in parts] == [english, spanish]
 
 
 def test_only_channels_that_would_cancel_are_inverted(tmp_path):

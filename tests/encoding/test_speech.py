@@ -38,7 +38,7 @@ def said(session, pattern):
 
 def test_speech_is_transcribed_by_utterance_with_its_own_time_under_a_still_picture(smol, listener):
     assert said(Session(smol), "..##.##.....###.....") == [(2, "4.0"), (12, "3.0")]
-    assert [language for _, language in listener.calls] == [None, "de"]
+    assert (listener.calls[0][1], listener.calls[-1][1]) == (None, "de")
 
 
 def test_speech_without_a_pause_is_cut_to_fit_whisper_and_none_is_lost(smol, listener):

@@ -1,7 +1,8 @@
 """Transcribes an utterance in which the language may change.
 
 Whisper writes one language at a time, and garbles or drops the other. So where it doubts the
-language, each phrase is tried alone. All positions here are in the speech detector's windows.
+language, or writes too little for the time, each phrase is tried alone. All positions here are in
+the speech detector's windows.
 """
 
 import functools
@@ -13,7 +14,13 @@ import numpy as np
 from tide_edge.engine.whisper import Heard
 from tide_edge.units import Ints
 
-_ONE_LANGUAGE, _ANY_LANGUAGE = 0.95, 0.5  # the probability that settles an utterance, and a phrase
+Slice = tuple[int, int]
+
+# The probability of a language that settles an utterance, that labels a phrase, and that parts a
+# stretch from an utterance in another language.
+_ONE_LANGUAGE, _ANY_LANGUAGE, _ANOTHER = 0.95, 0.5, 0.8
+_SLOWEST = 0.3  # bytes of text for a window of speech; people say about 0.5
+_MOST_OF_IT = 0.7
 _MOST_PHRASES, _LEAST_PHRASE, _LEAST_PAUSE = 5, 25, 6
 
 
@@ -22,15 +29,29 @@ def by_language(spoken: Ints, hear: Callable[[int, int], Heard]) -> list[tuple[I
 
     `hear` transcribes a slice of `spoken`, which lists the windows that hold speech.
     """
-    hear = functools.cache(hear)
-    cuts = [0, len(spoken)]
-    if hear(*cuts).sureness < _ONE_LANGUAGE:
-        heard = [(first, hear(first, last)) for first, last in itertools.pairwise(_phrases(spoken))]
-        sure = [(first, one.language) for first, one in heard if one.sureness >= _ANY_LANGUAGE]
-        # A phrase in doubt goes with the next, as it is often a greeting or a name.
-        ends = {first: last for (first, _), (last, _) in itertools.pairwise(heard)}
-        cuts[1:1] = [ends[at] for (at, one), (_, other) in itertools.pairwise(sure) if one != other]
-    return [(spoken[first:last], hear(first, last)) for first, last in itertools.pairwise(cuts)]
+    hear, stretches = functools.cache(hear), [(0, len(spoken))]
+    whole = hear(0, len(spoken))
+    if whole.sureness < _ONE_LANGUAGE or len(whole.text.encode()) < _SLOWEST * len(spoken):
+        phrases = list(itertools.pairwise(_phrases(spoken)))
+        if len(whole.text) < _MOST_OF_IT * sum(len(hear(*phrase).text) for phrase in phrases):
+            sure = phrases  # the whole has dropped some of them
+        else:
+            # A short phrase often passes for a related language, so its stretch must confirm that.
+            likely = [phrase for phrase in phrases if hear(*phrase).sureness >= _ANY_LANGUAGE]
+            sure = [
+                stretch
+                for stretch in _joined(likely, hear, len(spoken))
+                if hear(*stretch).language == whole.language or hear(*stretch).sureness >= _ANOTHER
+            ]
+        stretches = _joined(sure, hear, len(spoken))
+    return [(spoken[first:last], hear(first, last)) for first, last in stretches]
+
+
+def _joined(parts: list[Slice], hear: Callable[[int, int], Heard], length: int) -> list[Slice]:
+    """Cut only where the language changes. What lies between two parts goes with the later."""
+    pairs = itertools.pairwise(parts)
+    cuts = [one[1] for one, other in pairs if hear(*one).language != hear(*other).language]
+    return list(itertools.pairwise([0, *cuts, length]))
 
 
 def _phrases(spoken: Ints) -> list[int]:
