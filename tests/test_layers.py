@@ -46,3 +46,9 @@ def test_only_the_engine_is_native_and_only_the_command_line_draws():
     assert users("ctypes") == {"engine"}
     assert users("rich") == users("prompt_toolkit") == users("typer") == {"cli"}
     assert graph()["retention"] & set(graph()) == {"errors", "events", "units"}
+
+
+def test_no_property_is_cached_under_a_lock_that_a_fork_could_leave_held():
+    for path in PACKAGE.rglob("*.py"):
+        assert "functools.cached_property" not in imports_of(path), path
+        assert "@functools.cached_property" not in path.read_text(), path

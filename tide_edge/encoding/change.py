@@ -3,7 +3,6 @@
 docs/gate.md gives the rules with their reasons.
 """
 
-import functools
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from tide_edge.encoding.restless import CELLS, STRIP, Restless, boxes
 from tide_edge.encoding.writing import Mark, fine_plane, marks, stirred_cells
+from tide_edge.support.caching import cached_property
 from tide_edge.support.exiting import using_opencv
 from tide_edge.units import Floats, Mask, Pixels, State
 
@@ -50,13 +50,13 @@ class _Look:
             planes = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb).transpose(2, 0, 1)
         return cls(np.ascontiguousarray(planes, np.float32), fine_plane(pixels))
 
-    @functools.cached_property
+    @cached_property
     def flat(self) -> Mask:
         """The cells that have no texture."""
         corners = [self.coarse[0, row::2, column::2] for row in (0, 1) for column in (0, 1)]
         return np.asarray(np.ptp(corners, axis=0) <= 1)
 
-    @functools.cached_property
+    @cached_property
     def dried(self) -> Floats:
         """The planes without streaks, and with brightness on the scale on which shade acts."""
         with using_opencv():

@@ -1,6 +1,5 @@
 """Learns which parts of a picture never keep still: a tree, a clock, an inset, or all in rain."""
 
-import functools
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from tide_edge.support.caching import cached_property
 from tide_edge.support.exiting import using_opencv
 from tide_edge.units import Mask, State
 
@@ -89,11 +89,11 @@ class Restless:
     def is_raining(self) -> bool:
         return self.rain_left > 0
 
-    @functools.cached_property
+    @cached_property
     def area(self) -> Mask:
         return grown(self.left > 0, _MARGIN)
 
-    @functools.cached_property
+    @cached_property
     def clocks(self) -> Mask:
         found = np.zeros((CELLS, CELLS), bool)
         for x, y, width, height, _ in boxes(self.left > 0):

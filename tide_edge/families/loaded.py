@@ -1,6 +1,5 @@
 """A model's weights, vocabulary and family: all that encoding, memory and answering need of it."""
 
-import functools
 import hashlib
 
 from tide_edge.engine.vocabulary import Vocabulary
@@ -8,6 +7,7 @@ from tide_edge.engine.weights import Weights
 from tide_edge.families.base import Family
 from tide_edge.hub.resolve import Found
 from tide_edge.hub.speech_models import SpeechModels
+from tide_edge.support.caching import cached_property
 from tide_edge.units import Floats, Pixels
 
 _SAMPLES, _SAMPLE_BYTES = 64, 2**14  # of each file, for the fingerprint
@@ -32,7 +32,7 @@ class LoadedModel:
         self.family = family(weights, self.vocabulary, scale, image_tokens)
         self.speech_models = SpeechModels(self.threads)
 
-    @functools.cached_property
+    @cached_property
     def fingerprint(self) -> str:
         """Tells these files from any others, by samples, as hashing it all would take seconds."""
         digest = hashlib.sha256()

@@ -11,6 +11,7 @@ from tide_edge.sources.labels import Label, named, sound_labels, subtitle_labels
 from tide_edge.sources.sampling import Sample
 from tide_edge.sources.sound import RATE, is_silent
 from tide_edge.sources.subtitles import Cue
+from tide_edge.support.caching import cached_property
 from tide_edge.units import Floats
 
 _LEAST_SPEECH = 0.5  # seconds in a sample
@@ -87,7 +88,7 @@ class Chooser:
             self._note(f"took subtitle track {chosen} of {len(ranked)}", "--subtitle-track")
         return chosen or usable[0], chosen is not None
 
-    @functools.cached_property
+    @cached_property
     def _spoken(self) -> Label:
         """Precondition: there is a track of sound."""
         if (wanted := self._wishes.audio_track) is not None:

@@ -4,13 +4,13 @@ Some cameras and remuxers stamp the sound hours away from the picture.
 """
 
 import contextlib
-import functools
 from typing import Protocol
 
 import av
 
 from tide_edge.sources.container import Location
 from tide_edge.sources.skipping import stamp_of
+from tide_edge.support.caching import cached_property
 
 FAR = 15.0  # seconds; smaller jumps of the sound's clock are believed
 _NEAR = 5.0
@@ -59,7 +59,7 @@ class FileSkew:
     def has_rejoined(self, time: float) -> bool:
         return False
 
-    @functools.cached_property
+    @cached_property
     def _spans(self) -> dict[int, tuple[float, float]]:
         spans: dict[int, tuple[float, float]] = {}
         with self._location.open() as file, contextlib.suppress(av.error.FFmpegError, IndexError):
