@@ -141,6 +141,21 @@ def test_alerts_fire_once_for_each_occurrence_and_only_when_the_scene_changes(sm
     ]
 
 
+@pytest.mark.parametrize(("rest", "fired"), [(3, [0]), (6, [0, 7])])
+def test_a_view_that_rests_in_doubt_does_not_hide_the_next_occurrence(
+    smol, monkeypatch, tmp_path, rest, fired
+):
+    confidences = iter([0.9, 0.5, 0.9])
+    monkeypatch.setattr(
+        "tide_edge.answering.alerts.Alerts.confidences", lambda *_: {"a cat": next(confidences)}
+    )
+    session = Session(smol, alerts=["a cat"], archive=False)
+    events = feed(session, [0, 1])
+    session.save(tmp_path / "a.tide")
+    events += feed(Session.load(tmp_path / "a.tide", smol), [1] * (rest - 1) + [2])
+    assert [alert.t for alert in named(events, "alert")] == fired
+
+
 def test_an_alert_is_judged_on_the_present_alone_and_leaves_the_memory_alone(model, monkeypatch):
     monkeypatch.setattr("tide_edge.answering.alerts._FIRES", 0)
     monkeypatch.setattr("tide_edge.answering.alerts._ENDS", 2)  # so every other picture fires

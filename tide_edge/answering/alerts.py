@@ -10,11 +10,14 @@ from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.memory.sizing import MAX_QUESTION_TOKENS, MAX_WORD_TOKENS
 from tide_edge.retention import Signal
 from tide_edge.retention.baselines import Fifo
+from tide_edge.support.times import SLACK
 from tide_edge.units import Segment, State, Unit
 
 MAX_ALERTS = 32
 
 _FIRES, _ENDS = 0.6, 0.45  # confidences; the gap keeps one occurrence from firing twice
+# A view that comes to rest in the gap is never judged again, and would hide the next occurrence.
+_LONGEST_DOUBT = 5.0  # seconds
 
 
 class Alerts:
@@ -22,6 +25,7 @@ class Alerts:
         self._model = model
         self._fps = fps
         self._holds: dict[str, bool] = {}  # for each condition, whether it is occurring
+        self._doubted: dict[str, float] = {}  # since when an occurrence has been in the gap
         self._judged = -1  # the last picture's serial number
         self._scratch: BoundedCache | None = None
         self._yes_or_no = YesOrNo(model)
@@ -44,19 +48,25 @@ class Alerts:
     def remove(self, condition: str) -> None:
         if self._holds.pop(str(condition).strip(), None) is None:
             raise InputError(f"there is no alert {condition!r}")
+        self._doubted.pop(str(condition).strip(), None)
 
     def judge(self, segment: Segment) -> list[AlertEvent]:
         """Return the occurrences that begin here. A picture is judged only once."""
         serial = segment.pictures[-1].serial if segment.pictures else self._judged
-        if not self._holds or (serial == self._judged and not segment.has_sound_or_words):
-            return []
-        found = self.confidences(segment)
-        self._judged, events = serial, []
+        is_new = serial != self._judged or segment.has_sound_or_words
+        found = self.confidences(segment) if self._holds and is_new else {}
+        self._judged, events = serial if found else self._judged, []
+        for condition, since in list(self._doubted.items()):
+            if segment.t0 + SLACK >= since + _LONGEST_DOUBT:
+                self._holds[condition] = False
+                del self._doubted[condition]
         for condition, confidence in found.items():
-            held = self._holds[condition]
+            held, since = self._holds[condition], self._doubted.pop(condition, segment.t0)
             self._holds[condition] = confidence >= (_ENDS if held else _FIRES)
             if self._holds[condition] and not held:
                 events.append(AlertEvent(segment.t0, condition, round(confidence, 4)))
+            elif self._holds[condition] and confidence < _FIRES:
+                self._doubted[condition] = since
         return events
 
     def confidences(self, segment: Segment) -> dict[str, float]:
@@ -79,10 +89,12 @@ class Alerts:
             self._scratch.close()
 
     def state(self) -> State:
-        return {"holds": list(self._holds.items()), "judged": self._judged}
+        holds, doubted = list(self._holds.items()), list(self._doubted.items())
+        return {"holds": holds, "doubted": doubted, "judged": self._judged}
 
     def restore(self, state: State) -> None:
         self._holds = {str(condition): bool(holds) for condition, holds in state["holds"]}
+        self._doubted = {str(text): float(since) for text, since in state.get("doubted", ())}
         self._judged = int(state["judged"])
 
     def _cache(self) -> BoundedCache:
