@@ -12,6 +12,7 @@ from tide_edge.errors import (
     TideError,
 )
 from tide_edge.events import (
+    AlertEndEvent,
     AlertEvent,
     AnswerEvent,
     DropEvent,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from tide_edge.sources.source import Source
 
 __all__ = [
+    "AlertEndEvent",
     "AlertEvent",
     "AnswerEvent",
     "AnswerStream",

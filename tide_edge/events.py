@@ -142,6 +142,15 @@ class AlertEvent(Event):
 
 
 @dataclass(frozen=True)
+class AlertEndEvent(Event):
+    """The occurrence of `condition` was over at `t`."""
+
+    event: ClassVar[str] = "alert_end"
+    t: float
+    condition: str
+
+
+@dataclass(frozen=True)
 class DropEvent(Event):
     """The model is `lag` seconds behind a live source, and has passed over so many frames."""
 

@@ -201,9 +201,19 @@ class Session(Closing):
         return self._pipeline.alerts.conditions
 
     @property
+    def occurring(self) -> tuple[str, ...]:
+        """The alerts that have fired and not yet ended."""
+        return tuple(text for text, holds in self._pipeline.alerts.holds.items() if holds)
+
+    @property
     def archive(self) -> Reader | None:
         """A view of the archive for one task. After a save or a `clear`, ask for it again."""
         return self._archiving.reader()
+
+    @property
+    def frame_size(self) -> tuple[int, int] | None:
+        """The height and width of the last frame that was taken, which masks in pixels refer to."""
+        return self._pipeline.frames.size
 
     def frame_at(self, time: float) -> Pixels | None:
         """Return the first frame from `time` on, if it is among the last few that were taken."""
@@ -262,11 +272,16 @@ class Session(Closing):
         return self._lane.events.subscribe(subscriber)
 
     def add_alert(self, condition: str) -> None:
-        """From now on, report each occurrence of `condition` as an `AlertEvent`."""
+        """From now on, report each occurrence of `condition` as an `AlertEvent`, and its end."""
         self._lane.call(lambda: self._pipeline.alerts.add(condition))
 
     def remove_alert(self, condition: str) -> None:
-        self._lane.call(lambda: self._pipeline.alerts.remove(condition))
+        self._lane.call(lambda: self._pipeline.remove_alert(condition))
+
+    def set_masks(self, masks: Iterable[AreaLike]) -> None:
+        """From the next frame on, ignore these areas in place of the earlier ones."""
+        checked = areas.checked(masks)
+        self._lane.call(lambda: self._pipeline.set_masks(checked))
 
     def ask(
         self,

@@ -73,7 +73,7 @@ def any_model(request, monkeypatch):
     model, listener = request.getfixturevalue(request.param), Listener()
     monkeypatch.setattr("tide_edge.encoding.speech.SpeechDetector", lambda _: listener)
     monkeypatch.setattr(model.speech_models, "get", lambda *_: listener)
-    monkeypatch.setattr("tide_edge.answering.alerts._FIRES", 0)
+    monkeypatch.setattr("tide_edge.answering.alerts.FIRES", 0)
     monkeypatch.setattr("tide_edge.answering.alerts._ENDS", 2)  # so every other judgement fires
     return model
 

@@ -157,7 +157,7 @@ def test_a_view_that_rests_in_doubt_does_not_hide_the_next_occurrence(
 
 
 def test_an_alert_is_judged_on_the_present_alone_and_leaves_the_memory_alone(model, monkeypatch):
-    monkeypatch.setattr("tide_edge.answering.alerts._FIRES", 0)
+    monkeypatch.setattr("tide_edge.answering.alerts.FIRES", 0)
     monkeypatch.setattr("tide_edge.answering.alerts._ENDS", 2)  # so every other picture fires
 
     def run(seeds, alerts):

@@ -1,10 +1,12 @@
 """Conditions to watch for, judged on the present alone, in a small KV cache of their own."""
 
+from collections.abc import Iterator
+
 from tide_edge import config
 from tide_edge.answering.prompt import IS_THERE, YesOrNo, check_question
 from tide_edge.engine.kv_cache import KVCache
 from tide_edge.errors import InputError
-from tide_edge.events import AlertEvent
+from tide_edge.events import AlertEndEvent, AlertEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.memory.sizing import MAX_QUESTION_TOKENS, MAX_WORD_TOKENS
@@ -15,7 +17,7 @@ from tide_edge.units import Segment, State, Unit
 
 MAX_ALERTS = 32
 
-_FIRES, _ENDS = 0.6, 0.45  # confidences; the gap keeps one occurrence from firing twice
+FIRES, _ENDS = 0.6, 0.45  # confidences; the gap keeps one occurrence from firing twice
 # A view that comes to rest in the gap is never judged again, and would hide the next occurrence.
 _LONGEST_DOUBT = 5.0  # seconds
 
@@ -45,29 +47,20 @@ class Alerts:
         self._holds.setdefault(text, False)
         self._judged = -1
 
-    def remove(self, condition: str) -> None:
-        if self._holds.pop(str(condition).strip(), None) is None:
+    def remove(self, condition: str, time: float) -> list[AlertEndEvent]:
+        """Return the end of its occurrence, if there is one."""
+        if (text := str(condition).strip()) not in self._holds:
             raise InputError(f"there is no alert {condition!r}")
-        self._doubted.pop(str(condition).strip(), None)
+        self._doubted.pop(text, None)
+        return [AlertEndEvent(time, text)] * self._holds.pop(text)
 
-    def judge(self, segment: Segment) -> list[AlertEvent]:
-        """Return the occurrences that begin here. A picture is judged only once."""
+    def judge(self, segment: Segment) -> list[AlertEvent | AlertEndEvent]:
+        """Return the occurrences that begin or end here. A picture is judged only once."""
         serial = segment.pictures[-1].serial if segment.pictures else self._judged
         is_new = serial != self._judged or segment.has_sound_or_words
         found = self.confidences(segment) if self._holds and is_new else {}
-        self._judged, events = serial if found else self._judged, []
-        for condition, since in list(self._doubted.items()):
-            if segment.t0 + SLACK >= since + _LONGEST_DOUBT:
-                self._holds[condition] = False
-                del self._doubted[condition]
-        for condition, confidence in found.items():
-            held, since = self._holds[condition], self._doubted.pop(condition, segment.t0)
-            self._holds[condition] = confidence >= (_ENDS if held else _FIRES)
-            if self._holds[condition] and not held:
-                events.append(AlertEvent(segment.t0, condition, round(confidence, 4)))
-            elif self._holds[condition] and confidence < _FIRES:
-                self._doubted[condition] = since
-        return events
+        self._judged = serial if found else self._judged
+        return [*self._end_doubts(segment.t0), *self._follow(found, segment.t0)]
 
     def confidences(self, segment: Segment) -> dict[str, float]:
         family, cache = self._model.family, self._cache()
@@ -96,6 +89,24 @@ class Alerts:
         self._holds = {str(condition): bool(holds) for condition, holds in state["holds"]}
         self._doubted = {str(text): float(since) for text, since in state.get("doubted", ())}
         self._judged = int(state["judged"])
+
+    def _end_doubts(self, time: float) -> Iterator[AlertEndEvent]:
+        for condition, since in list(self._doubted.items()):
+            if time + SLACK >= since + _LONGEST_DOUBT:
+                self._holds[condition] = False
+                del self._doubted[condition]
+                yield AlertEndEvent(time, condition)
+
+    def _follow(self, found: dict[str, float], time: float) -> Iterator[AlertEvent | AlertEndEvent]:
+        for condition, confidence in found.items():
+            held, since = self._holds[condition], self._doubted.pop(condition, time)
+            holds = self._holds[condition] = confidence >= (_ENDS if held else FIRES)
+            if holds and not held:
+                yield AlertEvent(time, condition, round(confidence, 4))
+            elif held and not holds:
+                yield AlertEndEvent(time, condition)
+            elif holds and confidence < FIRES:
+                self._doubted[condition] = since
 
     def _cache(self) -> BoundedCache:
         if self._scratch is None:

@@ -6,6 +6,7 @@ from tide_edge.cli.progress import Bar
 from tide_edge.cli.terminal import print_json
 from tide_edge.cli.wrapping import Wrapping
 from tide_edge.events import (
+    AlertEndEvent,
     AlertEvent,
     AnswerEvent,
     Event,
@@ -50,6 +51,8 @@ class View(ABC):
             self.note(f"[{clock(event.t)}] heard: {event.text}")
         elif isinstance(event, AlertEvent):
             self.alert(f"[{clock(event.t)}] alert: {event.condition} ({event.confidence:.0%})")
+        elif isinstance(event, AlertEndEvent):
+            self.note(f"[{clock(event.t)}] over: {event.condition}")
         elif isinstance(event, AnswerEvent):
             self.piece("\n")
             if event.evidence:

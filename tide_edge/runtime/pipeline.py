@@ -1,6 +1,7 @@
 """From an item of the stream to a unit in the KV cache, and to any alert that it raises."""
 
 import contextlib
+import dataclasses
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.engine.interrupt import Interrupt, Interrupted
-from tide_edge.events import Kept, SummaryEvent
+from tide_edge.events import AlertEvent, Kept, SummaryEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.retention import Policy, Signal
@@ -145,11 +146,21 @@ class Pipeline:
         finally:
             self._is_lent = False
 
+    def remove_alert(self, condition: str) -> None:
+        for end in self.alerts.remove(condition, self.clock.time):
+            self.events.publish(end)
+
+    def set_masks(self, masks: tuple[str, ...]) -> None:
+        self.settings = dataclasses.replace(self.settings, masks=masks)
+        self._masks = [Area.of(mask) for mask in masks]
+
     def forget(self) -> None:
         """Empty the memory and the archive. The time and the alerts' conditions stay."""
         cache, conditions = self.memory.cache, self.alerts.conditions
         memory = WorkingMemory(self.model, self.settings, cache.policy, cache.signal)
         cache.signal.reset()
+        for condition in conditions:
+            self.remove_alert(condition)
         self._close_caches()
         if self.recorder:
             self.recorder.clear()
@@ -273,6 +284,6 @@ class Pipeline:
                 alerts = self.alerts.judge(self._unjudged[0])
             self._unjudged.popleft()
             for alert in alerts:
-                if self.recorder:
+                if self.recorder and isinstance(alert, AlertEvent):
                     self.recorder.record_alert(alert)
                 self.events.publish(alert)
