@@ -40,3 +40,11 @@ target_compile_features(whisper PRIVATE cxx_std_17)
 target_compile_definitions(whisper PRIVATE WHISPER_VERSION="pinned")
 target_include_directories(whisper SYSTEM PUBLIC ${WHISPER}/include)
 target_link_libraries(whisper PUBLIC ggml)
+
+# Of llama.cpp's `common` library, only the converter from JSON schemas to grammars is needed.
+set(converter json.cpp json-schema.cpp json-schema-to-grammar.cpp trie.cpp unicode.cpp)
+list(TRANSFORM converter PREPEND ${PIN}/common/)
+add_library(json_schema STATIC EXCLUDE_FROM_ALL ${converter})
+target_compile_features(json_schema PRIVATE cxx_std_17)
+target_include_directories(json_schema SYSTEM PUBLIC ${PIN}/common PRIVATE ${PIN}/vendor)
+target_link_libraries(json_schema PUBLIC llama)

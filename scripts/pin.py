@@ -57,7 +57,10 @@ WHISPER = Pin(
 ROOT = Path(__file__).resolve().parent.parent
 PATCHES = ROOT / "patches"
 HOME = ROOT / "build" / "pin"
-_COMPILED = ("CMakeLists.txt", "LICENSE", "cmake", "ggml", "include", "src", "tools/mtmd", "vendor")
+_COMPILED = (
+    *("CMakeLists.txt", "LICENSE", "cmake", "common"),
+    *("ggml", "include", "src", "tools/mtmd", "vendor"),
+)
 
 
 class PinError(Exception):

@@ -25,6 +25,7 @@ typedef struct tide_model tide_model;
 typedef struct tide_audio tide_audio;
 typedef struct tide_cache tide_cache;
 typedef struct tide_detector tide_detector;
+typedef struct tide_grammar tide_grammar;
 typedef struct tide_tower tide_tower;
 typedef struct tide_whisper tide_whisper;
 
@@ -96,6 +97,14 @@ int32_t tide_token_flags(const tide_model * model, uint8_t * flags /* [vocabular
 // Encodes `frames` RGB pictures, already at their final size, as one image. Returns the token count.
 int32_t tide_encode(tide_model * model, const uint8_t * pixels, int32_t frames, int32_t height, int32_t width,
                     float * embeddings /* [capacity][model width] */, int32_t capacity);
+
+// A JSON schema, followed token by token. It may not be shared, and must be freed before its model.
+
+tide_grammar * tide_grammar_new(const tide_model * model, const char * schema);
+void tide_grammar_free(tide_grammar * grammar);
+int32_t tide_grammar_allows(const tide_grammar * grammar, const int32_t * tokens, int32_t count,
+                            uint8_t * allowed /* [count] */);
+int32_t tide_grammar_accept(tide_grammar * grammar, int32_t token);
 
 // The audio encoder, with what it keeps of earlier chunks.
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from tide_edge import config
 from tide_edge.answering.prompt import Prompt
+from tide_edge.engine.grammar import Grammar
 from tide_edge.engine.vocabulary import Vocabulary
 from tide_edge.errors import real_number, whole_number
 from tide_edge.units import Floats
@@ -20,6 +21,7 @@ _FREE_RUN, _PENALTY, _GROWTH, _LONGEST_RUN = 4, 0.8, 1.75, 32
 # A small model then varies its loop, so an answer also ends where its last pairs of tokens are
 # mostly old ones: at the end of a sentence or, if they are staler still, of a clause.
 _WINDOW, _STALE_SENTENCE, _STALE_CLAUSE = 32, 0.5, 0.6
+_WINDING_DOWN = 0.7  # the share of its tokens after which JSON closes all that it can
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Decoding:
     text: str = ""
     tokens: int = 0
     truncated: bool = False
+    grammar: Grammar | None = None
+    prompt_tokens: int = 0
 
     def pieces(self, prompt: Prompt) -> Iterator[str]:
         """Yield once for each token: the whole characters that it completes, which may be none.
@@ -66,10 +70,9 @@ class Decoding:
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         choose, held = self.sampling.chooser(), ""
         written: list[int] = []
+        most = min(self.max_tokens, prompt.room)
         with prompt.run() as (logits, step):
-            while (token := choose(_discouraged(logits, written))) not in self.vocabulary.ends_turn:
-                if self._has_run_dry(written, self.vocabulary.piece(token)):
-                    return
+            while (token := self._next_token(logits, written, choose, most)) is not None:
                 written.append(token)
                 self.tokens += 1
                 if token not in self.vocabulary.special:
@@ -79,7 +82,7 @@ class Decoding:
                 held = held[len(piece) :]
                 self.text += piece
                 yield piece
-                self.truncated = self.tokens >= min(self.max_tokens, prompt.room)
+                self.truncated = self.tokens >= most
                 if self.truncated:
                     return
                 logits = step(token)
@@ -92,6 +95,27 @@ class Decoding:
             text = b"".join(map(self.vocabulary.piece, tokens)).decode(errors="ignore").rstrip()
         self.tokens += len(tokens)
         return text
+
+    def _next_token(
+        self, logits: Floats, written: list[int], choose: Callable[[Floats], int], most: int
+    ) -> int | None:
+        """Return None at the answer's end."""
+        token = choose(logits := _discouraged(logits, written))
+        is_dry = self._has_run_dry(written, self.vocabulary.piece(token))
+        if self.grammar is None:
+            return None if is_dry or token in self.vocabulary.ends_turn else token
+        # JSON that is cut short is of no use, so it is wound up instead.
+        is_closing = is_dry or self.tokens >= _WINDING_DOWN * most
+        wishes = [*self.grammar.closers * is_closing, token]
+        # Trying a few tokens is far quicker than trying the whole vocabulary.
+        if allowed := list(itertools.compress(wishes, self.grammar.allows(wishes))):
+            token = allowed[0]
+        else:
+            token = choose(np.where(self.grammar.allows(np.arange(len(logits))), logits, -np.inf))
+        if token in self.vocabulary.ends_turn:
+            return None
+        self.grammar.accept(token)
+        return token
 
     def _has_run_dry(self, written: list[int], following: bytes) -> bool:
         if re.search(r"\D[.!?]$", self.text[-2:]) and following[:1].isspace():

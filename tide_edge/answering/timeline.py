@@ -12,7 +12,7 @@ from tide_edge.events import SceneEvent
 
 _TITLE = "What is the title? Answer with the title only."
 CAPTION = "Describe this image in one short sentence."
-_LINE_TOKENS, _LINE_CHARACTERS = 40, 160
+LINE_TOKENS, _LINE_CHARACTERS = 40, 160
 _LONG_SCENE = 300.0  # seconds; what is said in a longer one is listed as well
 _PAUSE, _LONGEST_PASSAGE = 10.0, 120.0  # seconds that end a passage of speech
 _MOST_ALERTS = 1000
@@ -21,8 +21,11 @@ _MOST_ALERTS = 1000
 def line_of(looker: Looker, index: Index, still: Still) -> Thinking[str]:
     """Return a slide's title, or a sentence about any other picture."""
     if is_page(index, looker.reader.vectors([still.id])[0]):
-        return (yield from looker.ask(_TITLE, still, _LINE_TOKENS)).strip('."')
-    text = yield from looker.ask(CAPTION, still, _LINE_TOKENS)
+        return (yield from looker.ask(_TITLE, still, LINE_TOKENS)).strip('."')
+    return first_sentence((yield from looker.ask(CAPTION, still, LINE_TOKENS)))
+
+
+def first_sentence(text: str) -> str:
     sentence, stop, _ = text.partition(". ")
     if stop or text.endswith("."):
         return sentence + stop.strip()
