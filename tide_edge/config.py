@@ -20,6 +20,10 @@ CACHE_TYPE = "f16"
 MAX_TOKENS = 256
 MATCHES = 10
 SAVE_EVERY = 60  # seconds
+COOLDOWN = 30  # seconds of stream between two messages about one alert
+HOST, PORT = "127.0.0.1", 8770
+SERVER_SAVE_EVERY = "5m"  # a save writes the whole KV cache, which wears out a memory card
+MAX_UPLOAD = "4GB"
 QUESTION = "Describe this video."
 QUESTION_ON_SOUND = "What is said or heard?"
 

@@ -30,7 +30,11 @@ def export(reader: Reader, path: Path) -> None:
     """The file's suffix chooses the format. A picture is the first that `reader` sees."""
     check_export(path)
     with replacing(path) as file:
-        _WRITERS[path.suffix.lower()](reader, file)
+        write(reader, path.suffix.lower(), file)
+
+
+def write(reader: Reader, suffix: str, file: BinaryIO) -> None:
+    _WRITERS[suffix](reader, file)
 
 
 def _lines(reader: Reader) -> Iterator[tuple[Words, str]]:

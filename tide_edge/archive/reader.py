@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from time import localtime
 
 import numpy as np
 
@@ -172,6 +173,12 @@ class Reader:
         offset = self.database.value(query, time + SLACK)
         offset = 0.0 if time >= UNIX else offset
         return None if offset is None else datetime.fromtimestamp(time + offset)
+
+    def local_clocks(self, limit: int) -> list[tuple[float, float]]:
+        """Return the last so many ties to the time of day: a time, and local seconds since 1970."""
+        query = "SELECT t, unix FROM clocks WHERE t < ? ORDER BY t DESC LIMIT ?"
+        ties = reversed(self.database.rows(query, self.end, limit))
+        return [(t, unix + localtime(unix).tm_gmtoff) for t, unix in ties]
 
     def time_at(self, moment: datetime) -> float | None:
         """The inverse of `time_of_day`. A moment when the stream was off gives its restart."""

@@ -122,7 +122,7 @@ def command_line() -> Any:
     models = typer.Typer(cls=_Group)
     root.callback(epilog="Start with: tide-edge demo")(_root)
     models.callback(invoke_without_command=True)(_models)
-    watching = (options.Run, options.Webcam, options.Demo)
+    watching = (options.Run, options.Webcam, options.Serve, options.Demo)
     saved = (options.Ask, options.Search, options.Timeline, options.Export)
     tools = (options.Eval, options.Bench, options.Doctor, options.Completion)
     for kind in (*watching, *saved, *tools):

@@ -12,7 +12,7 @@ import typer
 from tide_edge import config
 
 QUESTIONS, STREAM, SOUND, FILES, MODEL = "Questions", "Stream", "Sound", "Files", "Model and memory"
-EXPERT = "Expert"
+ALERTS, SERVER, EXPERT = "Alerts", "Server", "Expert"
 
 POLICIES = "tide, omnipick, deltas, fifo, window, sinks, full or module:Class"
 SIGNALS = "drift, shadow, uniform, keydiff, key-norm, value-norm, tar or module:Class"
@@ -108,22 +108,44 @@ class Sampling:
 
 
 @dataclass(kw_only=True)
-class Watching(Report, Sampling, Question):
+class Alerting:
+    alert: Annotated[
+        Texts, flag("--alert TEXT", "Report each time that this becomes true.", ALERTS)
+    ] = None
+    notify: Annotated[
+        Texts, flag("--notify URL", "Send alerts to a webhook, MQTT or Apprise URL.", ALERTS)
+    ] = None
+    cooldown: Annotated[
+        str | None,
+        flag("--cooldown TIME", "Send one alert at most this often.", ALERTS, config.COOLDOWN),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Keeping:
+    masks: Annotated[
+        Texts,
+        flag("--mask X,Y,W,H", "Ignore this part, in pixels or percent. May be repeated.", STREAM),
+    ] = None
+    archive_size: Annotated[
+        str | None,
+        flag("--archive-size SIZE", "Past this, thin old pictures.", FILES, config.ARCHIVE_SIZE),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Watching(Report, Keeping, Sampling, Alerting, Question):
     ask_at: Annotated[
         Texts, flag("--ask-at TIME TEXT", "Ask on reaching TIME. May be repeated.", QUESTIONS)
     ] = None
     every: Annotated[
         str | None, flag("--every TIME", "Also ask the -q questions this often.", QUESTIONS)
     ] = None
-    alert: Annotated[
-        Texts, flag("--alert TEXT", "Report each time that this becomes true.", QUESTIONS)
+    name: Annotated[
+        str | None, flag("--name TEXT", "The stream's, in what is sent.", ALERTS, "the source's")
     ] = None
     start: Annotated[str | None, flag("--start TIME", "Begin here.", STREAM)] = None
     end: Annotated[str | None, flag("--end TIME", "Stop here.", STREAM)] = None
-    masks: Annotated[
-        Texts,
-        flag("--mask X,Y,W,H", "Ignore this part, in pixels or percent. May be repeated.", STREAM),
-    ] = None
     save: Annotated[
         str | None,
         flag("--save FILE", "Save the memory at intervals, at the end and on Ctrl-C.", FILES),
@@ -138,10 +160,6 @@ class Watching(Report, Sampling, Question):
     no_archive: Annotated[
         bool, flag("--no-archive", "Keep no pictures or words on the disk.", FILES)
     ] = False
-    archive_size: Annotated[
-        str | None,
-        flag("--archive-size SIZE", "Past this, thin old pictures.", FILES, config.ARCHIVE_SIZE),
-    ] = None
 
 
 @dataclass(kw_only=True)

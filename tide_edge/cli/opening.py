@@ -60,12 +60,19 @@ def open_session(
         session = _resumed(path, options, settings, changes, archive)
         vars(session).update(sampling)
         return session
+    assert not isinstance(options, Saved)
+    arguments = session_arguments(options, **fixed)
+    return Session(open_model(options), **arguments, **archive)
+
+
+def session_arguments(options: flags.NewSession, **fixed: Any) -> dict[str, Any]:
+    """Return what a new session takes, checked, apart from its model and its archive."""
+    settings, sampling = given(options, _SETTINGS) | fixed, given(options, "temperature seed")
+    Sampling(**sampling)
     check_language(Settings(**{"fps": 1.0, **settings}).language)
-    policy = make_policy(options.policy or config.POLICY, changes)
+    policy = make_policy(options.policy or config.POLICY, dict(policy_options(options)))
     signal = make_signal(options.signal or config.SIGNAL)
-    return Session(
-        open_model(options), policy=policy, signal=signal, **settings, **sampling, **archive
-    )
+    return settings | sampling | {"policy": policy, "signal": signal}
 
 
 def _model_options(options: flags.Loading) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar, Literal
 
 from tide_edge import config
 from tide_edge.cli import flags
-from tide_edge.cli.flags import EXPERT, FILES, MODEL, SOUND, STREAM, Texts, argument, flag
+from tide_edge.cli.flags import EXPERT, FILES, MODEL, SERVER, SOUND, STREAM, Texts, argument, flag
+from tide_edge.config import HOST, MAX_UPLOAD, PORT, SERVER_SAVE_EVERY
 from tide_edge.errors import InputError
 
 _MEMORY = argument("FILE", "A memory that --save wrote.")
@@ -79,6 +80,45 @@ class Webcam(Options, flags.NewSession, flags.Watching):
     ] = None
     no_audio: Annotated[bool, flag("--no-audio", "Do not listen, even with --mic.", SOUND)] = False
     lists: Annotated[bool, flag("--list", "Show the cameras and microphones, and exit.")] = False
+
+
+@dataclass(kw_only=True)
+class Serve(Options, flags.NewSession, flags.Keeping, flags.Sampling, flags.Alerting):
+    """Watch several streams, with a page for a browser and an API.
+
+    Streams come back at the next start. Alerts, outputs and masks are added to every stream.
+    """
+
+    examples = (
+        "serve video.mp4",
+        'serve rtsp://camera/door --alert "a person" --notify ntfy://my-topic',
+        "serve --config cameras.toml --host 0.0.0.0",
+    )
+    sources: Annotated[
+        Texts, argument("[SOURCE]", "Files, folders, URLs or camera:0. Each is a stream.")
+    ] = None
+    config: Annotated[
+        str | None, flag("--config FILE.toml", "Take streams from this file too.", SERVER)
+    ] = None
+    data: Annotated[
+        str | None, flag("--data DIR", "Keep everything here.", SERVER, "the user's data folder")
+    ] = None
+    host: Annotated[
+        str, flag("--host HOST", "Listen here. Beyond loopback, a token is needed.", SERVER, HOST)
+    ] = HOST
+    port: Annotated[int, flag("--port N", "0 takes a free one.", SERVER, PORT)] = PORT
+    allow_host: Annotated[
+        Texts, flag("--allow-host NAME", "Also answer to this name, with a token.", SERVER)
+    ] = None
+    max_upload: Annotated[
+        str, flag("--max-upload SIZE", "The largest upload.", SERVER, MAX_UPLOAD)
+    ] = MAX_UPLOAD
+    realtime: Annotated[
+        bool, flag("--realtime", "Play files at their own speed, as live sources.", STREAM)
+    ] = False
+    save_every: Annotated[
+        str, flag("--save-every TIME", "How often memories are saved.", FILES, SERVER_SAVE_EVERY)
+    ] = SERVER_SAVE_EVERY
 
 
 @dataclass(kw_only=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from tide_edge.answering.prompt import check_question
 from tide_edge.cli import flags, stopping
 from tide_edge.cli.saving import SavedFiles, check_free
+from tide_edge.cli.sending import Sending
 from tide_edge.cli.view import View
 from tide_edge.errors import InputError
 from tide_edge.events import (
@@ -21,6 +22,7 @@ from tide_edge.events import (
     QuestionEvent,
     SkipEvent,
     UnitEvent,
+    WarningEvent,
 )
 from tide_edge.outputs.page import check_page
 from tide_edge.outputs.run_report import RunReport
@@ -46,9 +48,10 @@ class Plan:
     save_every: float = math.inf
     report: Path | None = None
     realtime: bool = False
+    sending: Sending | None = None
 
     @classmethod
-    def of(cls, options: flags.Watching, *, realtime: bool = False) -> "Plan":
+    def of(cls, options: flags.Watching, source: str, *, realtime: bool = False) -> "Plan":
         start, end = interval(options.start or 0, options.end)
         timed = [
             (seconds(at, "the time of --ask-at"), text) for at, text in flags.pairs(options.ask_at)
@@ -73,6 +76,7 @@ class Plan:
             save_every=period(options.save_every, "--save-every"),
             report=Path(options.report) if options.report else None,
             realtime=realtime,
+            sending=Sending.of(options, source),
         )
 
     @property
@@ -111,7 +115,7 @@ class Watcher:
                     paused.enter_context(self.session.paused())
                     self._write_files()
 
-            with stopping.on_signal(stop):
+            with self._sending(), stopping.on_signal(stop):
                 try:
                     yield
                 finally:
@@ -156,6 +160,11 @@ class Watcher:
             self.session.ask(question, remember=remember, start=start, end=end)
         finally:
             self.pending = None
+
+    def _sending(self) -> contextlib.AbstractContextManager[None]:
+        if (sending := self.plan.sending) is None:
+            return contextlib.nullcontext()
+        return sending.during(self.session, lambda text: self.view.show(WarningEvent(text)))
 
     def _show(self, event: Event) -> None:
         if isinstance(event, QuestionEvent):

@@ -1,5 +1,6 @@
 """Models on the disk. A folder appears under its final name only when it is complete."""
 
+import contextlib
 import os
 import shutil
 from dataclasses import dataclass
@@ -53,6 +54,16 @@ def folder_of(entry: Entry) -> Path:
     if entry.bundled:
         return built(f"hub/models/{entry.name}.toml")[0].with_suffix("")
     return folder(entry.name)
+
+
+def unfinished(name: str) -> int | None:
+    """Return the bytes that a download of the model has come to, if one has begun."""
+    begun, size = list(folder(name).glob(".*.partial")), 0
+    for parent, _, names in (found for work in begun for found in os.walk(work)):
+        for file in names:
+            with contextlib.suppress(OSError):  # it has just been moved
+                size += Path(parent, file).lstat().st_size
+    return size if begun else None
 
 
 def stored(entry: Entry) -> dict[str, int]:

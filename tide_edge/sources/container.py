@@ -29,7 +29,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these 
 _NETWORK_TIMEOUT = 10.0
 _FINGERPRINT_BYTES = 2**18
 # A tag need not be UTF-8. PyAV 19 accepts that unasked, and no longer has the argument.
-_ANY_TAGS: dict[str, Any] = (
+ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
 
@@ -100,7 +100,7 @@ class Location:
     def _first_accepted(self, addresses: list[str], options: dict[str, str]) -> InputContainer:
         def attempt(address: str) -> InputContainer:
             timeout = _NETWORK_TIMEOUT if self.is_url else None
-            opened: InputContainer = av.open(address, options=options, timeout=timeout, **_ANY_TAGS)
+            opened: InputContainer = av.open(address, options=options, timeout=timeout, **ANY_TAGS)
             return opened
 
         for address in addresses[:-1]:

@@ -17,6 +17,11 @@ def spellings(url: str) -> list[str]:
     return [f"{scheme}://{one}@{place}" for one in dict.fromkeys(encoded)]
 
 
+def without_login(url: str) -> str:
+    scheme, _, place = _parts(url)
+    return f"{scheme}://{place}"
+
+
 def is_ambiguous(url: str) -> bool:
     """Whether what was taken for the host may be the beginning of a password."""
     return "@" in _parts(url)[2]

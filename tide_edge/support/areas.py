@@ -39,6 +39,11 @@ class Area:
             raise InputError(f"the mask {text} covers nothing; it is X,Y,W,H from the top left")
         return cls(text, values)
 
+    def shares(self, height: float, width: float) -> list[float]:
+        """Return the four values as shares of a picture of this size."""
+        sides = zip(self.values, (width, height) * 2, strict=True)
+        return [value if is_share else value / side for (value, is_share), side in sides]
+
     def within(self, height: int, width: int, scale: float = 1.0) -> tuple[slice, slice]:
         """Return the rows and columns in a picture that was shrunk by `scale`."""
         x, y, w, h = (

@@ -21,7 +21,7 @@ _PATH = re.compile(r"^\S*/|\.[a-zA-Z]\w{1,3}$")
 
 
 def main(options: Run) -> None:
-    plan = Plan.of(options, realtime=options.realtime)
+    plan = Plan.of(options, options.source, realtime=options.realtime)
     _catch_slips(options)
     source = Source(
         [options.source, *options.more] if options.more else options.source,

@@ -19,7 +19,7 @@ def main(options: Webcam) -> None:
     if options.lists:
         _list_devices(options.json)
         return
-    plan = Plan.of(options)
+    plan = Plan.of(options, "webcam")
     microphone = True if options.mic == NO_VALUE else options.mic or False
     camera = Camera(options.camera, microphone=not options.no_audio and microphone)
     with contextlib.closing(camera):

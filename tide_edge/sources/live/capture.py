@@ -62,7 +62,7 @@ class Capture:
                             offset = max(now, feed.reached) - item.time if is_down else 0.0
                         if is_down:
                             feed.add(WarningEvent(f"{self.name} is back"))
-                            retry, is_down = _FIRST_RETRY, False
+                            retry, is_down, feed.is_lost = _FIRST_RETRY, False, False
                         moved = dataclasses.replace(item, time=round(item.time + offset, 6))
                         if moved.time >= end - SLACK or not self._hold(feed, moved.time - start):
                             return
@@ -74,6 +74,7 @@ class Capture:
             if not self.reopens or (math.isfinite(end) and start + feed.now() >= end):
                 return
             if not is_down:
+                feed.is_lost = True
                 feed.add(WarningEvent(f"lost {self.name}; trying again, with the memory kept"))
             if not feed.rest(retry):
                 return

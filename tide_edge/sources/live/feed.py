@@ -30,7 +30,8 @@ class Feed:
     """
 
     def __init__(self) -> None:
-        self.newest: Pixels | None = None  # of all frames, sampled or not
+        self.newest_frame: Frame | None = None  # of all frames, sampled or not
+        self.is_lost = False  # its source has dropped, and is being opened again
         self.reached = 0.0  # the latest time put
         self.dropped = 0  # frames
         self.on_news: Callable[[], None] = lambda: None  # called, with no lock held, on a change
@@ -47,6 +48,10 @@ class Feed:
         self._warnings: deque[WarningEvent] = deque(maxlen=_MOST_NOTES)
         self._closed = False
         self._failure: Exception | None = None
+
+    @property
+    def newest(self) -> Pixels | None:
+        return frame.pixels if (frame := self.newest_frame) else None
 
     def put(
         self,
@@ -166,7 +171,7 @@ class Feed:
             del self._frames[:-1]
 
     def _add_frame(self, frame: Frame) -> None:
-        self.newest, glimpses = frame.pixels, self._glimpses
+        self.newest_frame, glimpses = frame, self._glimpses
         if frame.is_glimpse:
             self._enqueue(frame)
         elif (tick := self._ticks.at_or_before(frame.time)) >= self._due:

@@ -1,0 +1,104 @@
+"""tide-edge serve"""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from tide_edge import config
+from tide_edge.cli import stopping
+from tide_edge.cli.opening import open_model, session_arguments
+from tide_edge.cli.options import Serve
+from tide_edge.cli.printable import printable
+from tide_edge.cli.terminal import note, print_json
+from tide_edge.server import declaring
+from tide_edge.server.app import application
+from tide_edge.server.folder import DataFolder
+from tide_edge.server.guard import Access
+from tide_edge.server.hosting import hosting, is_private, listen, url_of
+from tide_edge.server.listeners import Listeners
+from tide_edge.server.loading import Loading
+from tide_edge.server.service import Service
+from tide_edge.server.settings import StreamSettings
+from tide_edge.server.stream import Published, Recipe
+from tide_edge.server.streams import Streams
+from tide_edge.sources.source import Source
+from tide_edge.support.sizes import byte_count
+from tide_edge.support.times import period
+
+
+def main(options: Serve) -> None:
+    with serving(options) as (service, _), stopping.on_signal(service.streams.close):
+        run(options, service, never := threading.Event())
+        never.wait()
+
+
+def run(options: Serve, service: Service, stop: threading.Event) -> None:
+    """Load the model and start the streams."""
+    if service.loading.load(lambda: open_model(options), stop):
+        service.streams.start()
+
+
+@contextlib.contextmanager
+def serving(options: Serve) -> Iterator[tuple[Service, str]]:
+    """Answer requests, as yet without a model, and give the service and its URL."""
+    declarations, common = _declarations(options), _common(options)
+    recipe = Recipe(
+        lambda: session_arguments(options),
+        period(options.save_every, "--save-every"),
+        options.archive_size,
+    )
+    recipe.arguments()  # which refuses bad ones before a model is downloaded
+    config.archive_bytes(options.archive_size or config.ARCHIVE_SIZE)
+    max_upload = byte_count(options.max_upload, "--max-upload", 0)
+    with contextlib.ExitStack() as stack:
+        data = DataFolder(Path(options.data) if options.data else None)
+        stack.callback(data.close)
+        listener = stack.enter_context(listen(options.host, options.port))
+        loading = Loading(Path(options.model or config.MODEL).name)
+        stack.callback(loading.close)
+        listeners = Listeners(_print_record if options.json else _print_alert)
+        streams = Streams(data, loading, recipe, common, listeners.publish)
+        stack.callback(streams.close)
+        streams.restore(declarations)
+        access, is_new = Access(), not data.token_file.exists()
+        if options.allow_host or not is_private(listener):
+            access = Access.with_token(data.token(), [options.host, *(options.allow_host or ())])
+        service, url = Service(data, loading, streams, listeners, max_upload), url_of(listener)
+        stack.enter_context(hosting(application(service, access), listener))
+        # A log outlives the terminal, so it gets the token only once.
+        is_shown = access.token and (is_new or sys.stderr.isatty())
+        note(f"Open {url}/" + f"#token={access.token}" * bool(is_shown))
+        note(f"Data is kept in {data.path}" + ", with the token" * bool(access.token))
+        if options.json:
+            print_json({"event": "serving", "url": url})
+        yield service, url
+
+
+def _declarations(options: Serve) -> list[declaring.Declaration]:
+    found = [declaring.of_source(one, realtime=options.realtime) for one in options.sources or ()]
+    for one in found:
+        if one.values["kind"] == "file":  # a slip in its name should not become a stream
+            Source(one.values["source"]).close()
+    return found + (declaring.of_file(Path(options.config)) if options.config else [])
+
+
+def _common(options: Serve) -> declaring.Values:
+    flags = {"alerts": options.alert, "masks": options.masks, "notify": options.notify}
+    flags_given = {key: value for key, value in flags.items() if value}
+    given = flags_given | ({"cooldown": options.cooldown} if options.cooldown else {})
+    checked = StreamSettings.of(given | {"name": "any", "kind": "url"})
+    return checked.model_dump(include=set(given))
+
+
+def _print_record(record: Published) -> None:
+    with contextlib.suppress(OSError):  # the cameras matter more than whoever read stdout
+        print_json(record)
+
+
+def _print_alert(record: Published) -> None:
+    if record["event"] == "notice":
+        line = f"[{record['time']}] {record['stream']}: {record['condition']}"
+        with contextlib.suppress(OSError):
+            print(printable(f"{line}. {record['description']}") + "\n", end="", flush=True)

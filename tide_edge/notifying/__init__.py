@@ -1,0 +1,1 @@
+"""Sends alerts, with their pictures, to webhooks, messaging services and MQTT brokers."""

@@ -1,0 +1,26 @@
+"""What the server refuses, and with which status. docs/server.md lists these."""
+
+from tide_edge.errors import InputError
+
+STREAMS = 16
+WAITING = 32  # questions, chats, searches and downloads, counting those under way
+LISTENERS = 64  # to events
+BODY = 2**20  # bytes
+BODY_WITH_PICTURES = 2**25
+PICTURES = 32  # in one chat
+ALERT = 160  # characters, which never make more tokens than an alert may have
+ADDRESS = 2048  # characters
+CLIP = 3600.0  # seconds
+KEPT = 1000  # answers, and alerts, of each stream; also the most of each kind in a timeline
+
+
+class RefusedError(InputError):
+    """A request that is refused with another status than the 400 of any other `InputError`."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def too_large(most: int) -> RefusedError:
+    return RefusedError(413, f"the request is over the limit of {most:,} bytes")

@@ -1,0 +1,111 @@
+"""A stream's alerts, and the outputs that they are sent to."""
+
+import dataclasses
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request
+
+from tide_edge.answering.alerts import FIRES
+from tide_edge.events import AlertEvent
+from tide_edge.notifying.notices import DeliveryError
+from tide_edge.server.limits import RefusedError
+from tide_edge.server.routes.streams import Output
+from tide_edge.server.service import TheService, TheStream
+from tide_edge.server.settings import Condition, StreamSettings
+from tide_edge.server.views import StreamView, view_of
+from tide_edge.server.waiting import Ticket
+from tide_edge.sources.masks import masked
+from tide_edge.support.areas import Area
+
+router = APIRouter(prefix="/api/streams/{stream}", tags=["Alerts"])
+
+Record = dict[str, Any]
+TheCondition = Annotated[Condition, Body(embed=True)]
+
+
+@router.get("/alerts")
+def occurrences(stream: TheStream) -> list[Record]:
+    """List the times that alerts have fired, oldest first, each with its end and its sentence."""
+    reader, found = stream.archive, stream.running.journal.occurrences()
+    return [dataclasses.asdict(one) | {"label": reader.label(one.t)} for one in found]
+
+
+@router.post("/alerts", status_code=201)
+def add_alert(stream: TheStream, condition: TheCondition) -> StreamView:
+    """Watch for something from now on."""
+    stream.change(lambda settings: {"alerts": [*settings.alerts, condition]})
+    return view_of(stream)
+
+
+@router.delete("/alerts")
+def remove_alert(stream: TheStream, condition: Condition) -> StreamView:
+    """Stop watching for something. The times that it fired stay."""
+
+    def without(settings: StreamSettings) -> Record:
+        if condition not in settings.alerts:
+            raise RefusedError(404, f"there is no alert {condition!r}")
+        return {"alerts": [text for text in settings.alerts if text != condition]}
+
+    stream.change(without)
+    return view_of(stream)
+
+
+@router.post("/alerts/try")
+async def try_alert(
+    service: TheService, stream: TheStream, request: Request, condition: TheCondition
+) -> Record:
+    """Give an alert's `confidence` in the newest frame, and the `threshold` at which it fires."""
+
+    def work(_: Ticket) -> float:
+        if (frame := stream.present()) is None:
+            raise RefusedError(409, "the stream has no picture yet")
+        frame = masked(frame, list(map(Area.of, stream.settings.masks)), lambda _: None)
+        return service.errands().confidence(condition, frame)
+
+    confidence = await service.waiting.submit(request, "trials", work).result()
+    return {"condition": condition, "confidence": confidence, "threshold": FIRES}
+
+
+@router.post("/outputs", status_code=201)
+def add_output(stream: TheStream, url: Annotated[Output, Body(embed=True)]) -> StreamView:
+    """Send alerts to a webhook, an MQTT broker or an Apprise URL."""
+    stream.change(lambda settings: {"notify": [*settings.notify, url]})
+    return view_of(stream)
+
+
+@router.delete("/outputs/{index}")
+def remove_output(stream: TheStream, index: int) -> StreamView:
+    """Remove the output at this place in the stream's `outputs`, from 0."""
+
+    def without(settings: StreamSettings) -> Record:
+        gone = _url(settings, index)
+        return {"notify": [url for url in settings.notify if url != gone]}
+
+    stream.change(without)
+    return view_of(stream)
+
+
+@router.post("/outputs/{index}/test")
+async def test_output(
+    service: TheService, stream: TheStream, request: Request, index: int
+) -> Record:
+    """Send one alert named "a test", and give the `trouble` that it met, if any."""
+    running, _ = stream.running, _url(stream.settings, index)
+    notifier = running.alerting.notifier
+    destination = notifier.destinations[index]
+
+    def work(_: Ticket) -> str | None:
+        notice, _encoding = notifier.notice_of(AlertEvent(running.session.time, "a test", 1.0))
+        try:
+            destination.send(dataclasses.replace(notice, description="This is a test."))
+        except DeliveryError as error:
+            return str(error)
+        return None
+
+    return {"trouble": await service.waiting.submit(request, "tests", work).result()}
+
+
+def _url(settings: StreamSettings, index: int) -> str:
+    if not 0 <= index < len(settings.notify):
+        raise RefusedError(404, f"there is no output {index}")
+    return settings.notify[index]

@@ -1,0 +1,146 @@
+"""A stream's pictures, timeline and downloads."""
+
+import dataclasses
+import itertools
+import math
+import re
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from tide_edge.answering.periods import between
+from tide_edge.archive import exports
+from tide_edge.archive.packing import jpeg_of, pixels_of
+from tide_edge.archive.reader import Reader
+from tide_edge.archive.scenes import scenes
+from tide_edge.errors import InputError
+from tide_edge.server import limits
+from tide_edge.server.limits import RefusedError
+from tide_edge.server.service import TheService, TheStream
+from tide_edge.server.stream import Stream
+from tide_edge.server.waiting import Ticket
+from tide_edge.sources.frames import fit
+from tide_edge.support.times import LATEST
+
+router = APIRouter(prefix="/api/streams/{stream}", tags=["Moments"])
+
+Record = dict[str, Any]
+
+_TYPES = {
+    "jpg": "image/jpeg",
+    "mp4": "video/mp4",
+    "srt": "application/x-subrip",
+    "vtt": "text/vtt",
+    "txt": "text/plain",
+}
+_CHUNK = 2**18  # bytes
+
+
+@router.get("/frame.jpg")
+def frame(
+    stream: TheStream,
+    t: Annotated[float | None, Query(ge=0, le=LATEST, description="Default: now.")] = None,
+    side: Annotated[int | None, Query(ge=16, description="The most pixels each way.")] = None,
+) -> Response:
+    """Give the picture at a time, from the archive, or the newest frame."""
+    if t is None and (present := stream.present()):
+        pixels = present.pixels
+    elif t is not None and (still := stream.archive.at(t) or stream.archive.first()):
+        jpeg = stream.archive.jpeg(still)
+        if side is None:
+            return Response(jpeg, media_type="image/jpeg")
+        pixels = pixels_of(jpeg)
+    else:
+        raise RefusedError(404, "the stream has no picture yet")
+    return Response(jpeg_of(fit(pixels, side, side) if side else pixels), media_type="image/jpeg")
+
+
+@router.get("/timeline")
+async def timeline(
+    service: TheService,
+    stream: TheStream,
+    request: Request,
+    start: str | None = None,
+    end: str | None = None,
+    last: Annotated[float | None, Query(gt=0, description="Only so many seconds.")] = None,
+) -> Record:
+    """List the scenes, events, alerts and words of a period, and what the cache holds of it.
+
+    `clocks` ties times to the server's time of day, which is counted like a Unix time.
+    """
+
+    def work(_: Ticket) -> Record:
+        reader = between(stream.archive, start, end)
+        if last and (extent := reader.extent()):
+            reader = reader.within(extent[1] - last, math.inf)
+        return _timeline(stream, reader)
+
+    return await service.waiting.submit(request, "timelines", work).result()
+
+
+@router.get("/export.{suffix}")
+async def export(
+    service: TheService,
+    stream: TheStream,
+    request: Request,
+    suffix: Literal["jpg", "mp4", "srt", "vtt", "txt"],
+    start: str | None = None,
+    end: str | None = None,
+) -> Response:
+    """Download the first frame, a clip or the transcript of a period."""
+
+    def work(_: Ticket) -> tuple[BinaryIO, int, str]:
+        reader = between(stream.archive, start, end)
+        first, last = reader.extent() or (0.0, 0.0)
+        if suffix == "mp4" and last - first > limits.CLIP:
+            raise InputError(
+                f"a clip can last {limits.CLIP:.0f} s at most; give a start and an end"
+            )
+        # No folder lists it, so nothing is left behind whatever happens.
+        file: Any = tempfile.TemporaryFile(dir=service.data.path)  # noqa: SIM115
+        exports.write(reader, f".{suffix}", file)
+        when = f" {reader.label(first)}" * (start is not None)
+        return file, file.seek(0, 2), re.sub(r'[/\\:*?"<>|]', "-", f"{stream.settings.name}{when}")
+
+    file, size, name = await service.waiting.submit(request, "exports", work).result()
+    disposition = f"attachment; filename*=UTF-8''{quote(Path(f'{name}.{suffix}').name, '')}"
+    headers = {"Content-Disposition": disposition, "Content-Length": str(size)}
+    return StreamingResponse(_chunks(file), headers=headers, media_type=_TYPES[suffix])
+
+
+def _timeline(stream: Stream, reader: Reader) -> Record:
+    running, extent = stream.running, reader.extent()
+
+    def last_within(spans: Iterable[Record]) -> list[Record]:
+        inside = (one for one in spans if one["t0"] < reader.end and one["t1"] >= reader.start)
+        return list(deque(inside, limits.KEPT))
+
+    said = reversed(list(itertools.islice(reader.words(backwards=True), limits.KEPT)))
+    now = extent[1] if extent else 0.0
+    return {
+        "start": extent and extent[0],
+        "end": extent and extent[1],
+        "clocks": reader.local_clocks(limits.KEPT),
+        "scenes": last_within(
+            {"t0": one.t0, "t1": one.t1, "t": one.shown_at, "is_event": one.is_event}
+            for one in scenes(reader)
+        ),
+        "alerts": last_within(
+            {"t0": one.t, "t1": now if one.end is None else one.end, "text": one.condition}
+            for one in running.journal.occurrences()
+        ),
+        "words": [{"t0": one.time, "t1": reader.end_of(one), "text": one.text} for one in said],
+        "kept": last_within(map(dataclasses.asdict, running.session.summary().kept)),
+    }
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(_CHUNK), b"")

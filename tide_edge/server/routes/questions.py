@@ -1,0 +1,90 @@
+"""The chat with a stream, and searching it."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from tide_edge import config
+from tide_edge.answering.prompt import check_question
+from tide_edge.archive.search import MAX_MATCHES
+from tide_edge.events import PieceEvent, ProgressEvent
+from tide_edge.server import asking
+from tide_edge.server.replies import EventStream, Json, sse
+from tide_edge.server.service import TheService, TheStream
+from tide_edge.server.settings import Strict
+from tide_edge.server.waiting import Task, Ticket
+
+router = APIRouter(prefix="/api/streams/{stream}", tags=["Questions"])
+
+Record = dict[str, Any]
+
+
+class Question(Strict):
+    question: str
+    start: float | str | None = Field(None, description="Ask only about the time from here on.")
+    end: float | str | None = None
+    max_tokens: int | None = Field(None, ge=1, le=2**16)
+    stream: bool = Field(False, description="Send `progress`, `piece` and `answer` events.")
+
+
+@router.post("/chat")
+async def ask(service: TheService, stream: TheStream, request: Request, body: Question) -> Response:
+    """Answer with an `answer` record, and add that to the chat. The memory is left unchanged."""
+    running = stream.running
+    check_question(running.session.model, body.question)
+
+    def work(ticket: Ticket) -> Record:
+        def hear(event: PieceEvent | ProgressEvent) -> None:
+            ticket.emit(event.to_dict())
+
+        options = body.model_dump(include={"start", "end", "max_tokens"})
+        answer = asking.ask(running.session, ticket, body.question, hear, **options)
+        record = answer.to_dict()
+        record["evidence"] = [asking.labelled(one, stream.archive) for one in record["evidence"]]
+        if not answer.cancelled:
+            running.journal.add_answer(record)
+        return record
+
+    task = service.waiting.submit(request, stream.folder.id, work)
+    return await EventStream.of(_events(task)) if body.stream else Json(await task.result())
+
+
+@router.get("/chat")
+def chat(stream: TheStream) -> list[Record]:
+    """List the answers so far, oldest first."""
+    return stream.running.journal.answers()
+
+
+@router.delete("/chat", status_code=204)
+def clear_chat(stream: TheStream) -> None:
+    """Forget the questions and answers."""
+    stream.running.journal.clear_answers()
+
+
+@router.get("/search")
+async def search(
+    service: TheService,
+    stream: TheStream,
+    request: Request,
+    text: str,
+    start: str | None = None,
+    end: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_MATCHES)] = config.MATCHES,
+) -> list[Record]:
+    """Find moments by what was seen or said, as `match` records, best first."""
+    session = stream.running.session
+
+    def work(_: Ticket) -> list[Record]:
+        matches = session.search(text, start=start, end=end, limit=limit)
+        return [asking.labelled(match.to_dict(), stream.archive) for match in matches]
+
+    return await service.waiting.submit(request, "searches", work).result()
+
+
+async def _events(task: Task[Record]) -> AsyncGenerator[str, None]:
+    async with contextlib.aclosing(task.parts()) as records:
+        async for record in records:
+            yield sse(record)

@@ -1,0 +1,85 @@
+"""The server's state and events, and signing in."""
+
+import dataclasses
+from collections.abc import AsyncGenerator
+from time import monotonic
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request, Response
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+from tide_edge.server.guard import COOKIE, Access
+from tide_edge.server.limits import RefusedError
+from tide_edge.server.metrics import Figures
+from tide_edge.server.replies import EventStream, Json, sse
+from tide_edge.server.service import Service, TheService, TheStream
+from tide_edge.server.views import StatusView, status_of
+
+router = APIRouter(tags=["Server"])
+
+_STATUS_EVERY = 1.0  # seconds
+_A_YEAR = 365 * 86400
+
+
+@router.get("/health")
+async def health(service: TheService) -> Response:
+    """Answer 200 once the model is loaded, and 503 until then. This needs no token."""
+    state = service.loading.status().state
+    return Json({"status": "ok"}) if state == "ready" else Json({"status": state}, 503)
+
+
+@router.get("/metrics")
+async def metrics(service: TheService) -> Response:
+    """Give the figures in Prometheus's text format."""
+    registry = CollectorRegistry()
+    registry.register(Figures(service))
+    ProcessCollector(registry=registry)
+    return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
+
+
+@router.get("/api/status")
+async def status(service: TheService) -> StatusView:
+    """Tell of the model and every stream."""
+    return status_of(service)
+
+
+@router.get("/api/events")
+async def events(service: TheService) -> Response:
+    """Send every stream's records as server-sent events, and a `status` once a second."""
+    return await EventStream.of(_events(service, None))
+
+
+@router.get("/api/streams/{stream}/events")
+async def events_of_one(service: TheService, stream: TheStream) -> Response:
+    """Send one stream's records as server-sent events, until it is deleted."""
+    return await EventStream.of(_events(service, stream.folder.id))
+
+
+@router.post("/api/sign-in", status_code=204)
+async def sign_in(
+    request: Request, response: Response, token: Annotated[str, Body(embed=True)]
+) -> None:
+    """Have a browser keep the token as a cookie."""
+    access: Access = request.app.state.access
+    if not access.is_token(token.strip()):
+        raise RefusedError(401, "that is not this server's token")
+    if access.token:
+        is_secure = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(
+            COOKIE, access.token, _A_YEAR, httponly=True, samesite="strict", secure=is_secure
+        )
+
+
+async def _events(service: Service, only: str | None) -> AsyncGenerator[str, None]:
+    with service.listeners.listening() as listener:
+        due = 0.0
+        while not listener.is_behind:
+            if monotonic() >= due:
+                due, now = monotonic() + _STATUS_EVERY, status_of(service)
+                now.streams[:] = [view for view in now.streams if only in (None, view.id)]
+                yield sse({"event": "status", **dataclasses.asdict(now)})
+                if only and not now.streams:
+                    return
+            record = await listener.next(due - monotonic())
+            if record and only in (None, record["stream_id"]):
+                yield sse(record)

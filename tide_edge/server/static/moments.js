@@ -1,0 +1,28 @@
+// Buttons that open a moment in the viewer.
+import { pathOf } from "./api.js";
+import { h } from "./dom.js";
+import { streamWith } from "./store.js";
+
+function opener(selector, viewer, span, ...content) {
+  const onclick = () => {
+    viewer.open(span);
+    viewer.picture.element.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  };
+  return h(selector, { onclick }, ...content);
+}
+
+function still(viewer, span) {
+  const src = pathOf(viewer.id, "frame.jpg", { t: span.t ?? span.t0, side: 256 });
+  return streamWith(viewer.id)?.has_picture && h("img", { loading: "lazy", alt: "", src });
+}
+
+export function thumbnail(viewer, span) {
+  const label = `${span.kind === "words" ? "Said " : ""}${span.label ?? viewer.label(span.t0)}`;
+  return opener("button.moment", viewer, span, still(viewer, span), h("span", label));
+}
+
+export const pictureLine = (viewer, span, ...lines) =>
+  opener("button.line", viewer, span, still(viewer, span), h("span", lines));
+
+export const textLine = (viewer, span) =>
+  opener("button.line", viewer, span, h("time", viewer.label(span.t0)), h("span", span.text));

@@ -1,0 +1,104 @@
+"""What the API tells of the server and its streams. Nothing here waits, and nothing is secret."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+from tide_edge.notifying.destinations import destination_at
+from tide_edge.server.loading import ModelStatus
+from tide_edge.server.service import Service
+from tide_edge.server.settings import Kind, StreamSettings
+from tide_edge.server.stream import Stream
+from tide_edge.server.watching import State
+from tide_edge.support.areas import Area
+from tide_edge.support.redaction import redacted
+
+VERSION = version("tide-edge")
+
+
+@dataclass(frozen=True)
+class OutputView:
+    """`trouble` is why the last attempt failed. The counts are since the server started."""
+
+    name: str
+    sent: int = 0
+    waiting: int = 0
+    lost: int = 0
+    trouble: str | None = None
+
+
+@dataclass
+class StreamView:
+    """`time`, `duration` and `lag` are seconds. `message` says why it is lost or has failed.
+
+    `mask_areas` are the masks' left, top, width and height, as shares of the picture.
+    """
+
+    id: str
+    name: str
+    kind: Kind
+    source: str
+    state: State
+    message: str
+    warning: str
+    alerts: list[str]
+    masks: list[str]
+    cooldown: float
+    audio: bool
+    mask_areas: list[list[float]] = field(default_factory=list)
+    outputs: list[OutputView] = field(default_factory=list)
+    occurring: list[str] = field(default_factory=list)
+    time: float = 0.0
+    duration: float | None = None
+    lag: float = 0.0
+    dropped: int = 0
+    cells: int = 0
+    budget: int = 0
+    has_picture: bool = False
+
+
+@dataclass(frozen=True)
+class StatusView:
+    version: str
+    model: ModelStatus
+    streams: list[StreamView]
+    waiting: int
+    max_upload: int
+
+
+def view_of(stream: Stream) -> StreamView:
+    settings, started = stream.settings, stream.started
+    view = StreamView(
+        id=stream.folder.id,
+        source=_shown_source(settings),
+        state=stream.state,
+        message=stream.message,
+        warning=stream.warning,
+        **settings.model_dump(include={"name", "kind", "alerts", "masks", "cooldown", "audio"}),
+    )
+    if started is None:
+        view.outputs = [OutputView(destination_at(url).name) for url in settings.notify]
+        return view
+    session, summary = started.session, started.session.summary()
+    view.outputs = [
+        OutputView(box.destination.name, box.sent, len(box), box.lost, box.trouble)
+        for box in started.alerting.notifier.outboxes
+    ]
+    view.occurring = list(session.occurring) if view.state in ("live", "watching") else []
+    view.time, view.duration, view.lag = session.time, started.watching.duration, session.lag
+    view.dropped, view.cells, view.budget = summary.dropped, len(session.context), session.budget
+    if size := stream.picture_size:
+        view.has_picture = True
+        view.mask_areas = [Area.of(text).shares(*size) for text in settings.masks]
+    return view
+
+
+def status_of(service: Service) -> StatusView:
+    streams, model = list(map(view_of, service.streams)), service.loading.status()
+    return StatusView(VERSION, model, streams, len(service.waiting), service.max_upload)
+
+
+def _shown_source(settings: StreamSettings) -> str:
+    if settings.kind == "file":
+        return Path(settings.source).name
+    return redacted(settings.source) if settings.kind == "url" else settings.source
