@@ -12,7 +12,7 @@ from tide_edge import config
 from tide_edge.answering.prompt import Prompt
 from tide_edge.engine.grammar import Grammar
 from tide_edge.engine.vocabulary import Vocabulary
-from tide_edge.errors import real_number, whole_number
+from tide_edge.errors import InputError, real_number, whole_number
 from tide_edge.units import Floats
 
 _TOP_P = 0.95
@@ -21,7 +21,7 @@ _FREE_RUN, _PENALTY, _GROWTH, _LONGEST_RUN = 4, 0.8, 1.75, 32
 # A small model then varies its loop, so an answer also ends where its last pairs of tokens are
 # mostly old ones: at the end of a sentence or, if they are staler still, of a clause.
 _WINDOW, _STALE_SENTENCE, _STALE_CLAUSE = 32, 0.5, 0.6
-_WINDING_DOWN = 0.7  # the share of its tokens after which JSON closes all that it can
+_WINDING_DOWN = 0.7  # the share of its tokens after which JSON takes the shortest way out
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,14 @@ class Decoding:
             return None if is_dry or token in self.vocabulary.ends_turn else token
         # JSON that is cut short is of no use, so it is wound up instead.
         is_closing = is_dry or self.tokens >= _WINDING_DOWN * most
-        wishes = [*self.grammar.closers * is_closing, token]
+        wishes = [*(self.grammar.shortcuts(self.text) if is_closing else ()), token]
         # Trying a few tokens is far quicker than trying the whole vocabulary.
         if allowed := list(itertools.compress(wishes, self.grammar.allows(wishes))):
             token = allowed[0]
+        elif (possible := self.grammar.allows(np.arange(len(logits)))).any():
+            token = choose(np.where(possible, logits, -np.inf))
         else:
-            token = choose(np.where(self.grammar.allows(np.arange(len(logits))), logits, -np.inf))
+            raise InputError("no text fits the JSON schema")
         if token in self.vocabulary.ends_turn:
             return None
         self.grammar.accept(token)
