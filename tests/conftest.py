@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from scripts import pin
 from scripts.twins import files_of, folder_of
+from tests.alarms import by_time
 from tests.colours import see_colours
 from tests.footage import write_noise
 from tide_edge import Model, config
@@ -32,6 +33,7 @@ USERS_HOME = store.home()  # where the real model is kept from one test run to t
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv(store.HOME_VARIABLE, str(tmp_path / "home"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")  # where every server of the tests is
     install_test_index()
 
 
@@ -163,6 +165,12 @@ def upstream_kernels():
 def ungated(monkeypatch):
     """Every frame that changed passes the gate, for tests that count on a unit for each."""
     monkeypatch.setattr("tide_edge.encoding.gate.Gate._is_novel", lambda *_: True)
+
+
+@pytest.fixture
+def alarms(monkeypatch, ungated):
+    """Alerts fire by the stream's time; see `tests.alarms`."""
+    monkeypatch.setattr("tide_edge.answering.alerts.Alerts.confidences", by_time)
 
 
 @pytest.fixture

@@ -16,11 +16,6 @@ from tests.footage import named, noise, read, write_media
 from tide_edge import Camera, InputError, Session
 
 
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
 @contextlib.contextmanager
 def snapshot_camera(*, has_length=True, login=None, fails=()):
     """Give its port, and a list of the requests that got a picture."""

@@ -77,7 +77,9 @@ def _prepared(part: Any, depth: int) -> Any:
 
 def _numbers_of(part: Mapping[str, Any]) -> list[float]:
     """llama.cpp bounds only integers, so a short range, such as a confidence, is spelt out."""
-    low, high = (part.get(key, part.get(f"exclusive{key.title()}")) for key in ("minimum", "maximum"))
+    low, high = (
+        part.get(key, part.get(f"exclusive{key.title()}")) for key in ("minimum", "maximum")
+    )
     if part.get("type") != "number" or part.keys() & {"enum", "const"}:
         return []
     if not all(isinstance(end, int | float) and abs(end) < 1e9 for end in (low, high)):

@@ -6,6 +6,7 @@ from typing import Any
 
 from tide_edge.archive.reader import Reader
 from tide_edge.events import AnswerEvent, Event, PieceEvent, ProgressEvent
+from tide_edge.server.limits import RefusedError
 from tide_edge.server.waiting import Ticket
 from tide_edge.session import Session
 
@@ -29,6 +30,8 @@ def ask(
             ticket.on_cancel(pieces.cancel)
             for _ in pieces:
                 pass
+            if pieces.answer.cancelled:
+                raise RefusedError(409, "the answer was cancelled, as its stream was closed")
             return pieces.answer
     finally:
         unsubscribe()

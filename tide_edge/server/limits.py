@@ -3,7 +3,7 @@
 from tide_edge.errors import InputError
 
 STREAMS = 16
-WAITING = 32  # questions, chats, searches and downloads, counting those under way
+WAITING = 32  # questions and chats, counting those under way; and as many searches and downloads
 LISTENERS = 64  # to events
 BODY = 2**20  # bytes
 BODY_WITH_PICTURES = 2**25

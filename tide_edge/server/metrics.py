@@ -26,11 +26,13 @@ class Figures(Collector):
         service, waiting = self._service, self._service.waiting
         for name, value, meaning in (
             ("model_ready", service.loading.loaded is not None, "Whether the model is loaded."),
-            ("requests_waiting", len(waiting), "Questions and other slow requests in the queues."),
+            ("requests_waiting", len(waiting), "Questions and chats in the queues."),
             ("listeners", len(service.listeners), "Clients that listen to events."),
         ):
             yield GaugeMetricFamily(f"tide_edge_{name}", meaning, value)
-        ended = CounterMetricFamily("tide_edge_requests", "Slow requests.", labels=["outcome"])
+        ended = CounterMetricFamily(
+            "tide_edge_requests", "Questions and chats.", labels=["outcome"]
+        )
         for outcome in ("finished", "cancelled", "refused"):
             ended.add_metric([outcome], getattr(waiting, outcome))
         yield ended

@@ -21,7 +21,8 @@ class Service:
     streams: Streams
     listeners: Listeners
     max_upload: int  # bytes
-    waiting: Waiting = field(default_factory=Waiting)
+    waiting: Waiting = field(default_factory=Waiting)  # for the language model
+    chores: Waiting = field(default_factory=Waiting)  # apart, so that the page works under load
 
     def errands(self) -> Errands:
         model = self.loading.model

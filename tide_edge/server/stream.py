@@ -121,12 +121,14 @@ class Stream:
             raise RefusedError(409, "the stream keeps no archive")
         return reader
 
-    def present(self) -> Frame | None:
-        """Return the newest frame: a live source's own, or else the archive's last."""
+    def frame(self, time: float | None) -> Frame:
+        """Return the archive's frame at a time. With None, a live source's newest comes first."""
         feed, reader = self.running.session.feed, self.archive
-        if feed and feed.newest_frame:
+        if time is None and feed and feed.newest_frame:
             return feed.newest_frame
-        return Frame(still.t0, pixels_of(reader.jpeg(still))) if (still := reader.last()) else None
+        if (still := reader.last() if time is None else reader.at(time) or reader.first()) is None:
+            raise RefusedError(404, "the stream has no picture yet")
+        return Frame(still.t0, pixels_of(reader.jpeg(still)))
 
     def start(self, model: Model, recipe: Recipe) -> None:
         """A failure, such as a memory that another model made, is this stream's alone."""

@@ -16,6 +16,7 @@ from tide_edge.server.views import StreamView, view_of
 from tide_edge.server.waiting import Ticket
 from tide_edge.sources.masks import masked
 from tide_edge.support.areas import Area
+from tide_edge.support.times import LATEST
 
 router = APIRouter(prefix="/api/streams/{stream}", tags=["Alerts"])
 
@@ -52,14 +53,16 @@ def remove_alert(stream: TheStream, condition: Condition) -> StreamView:
 
 @router.post("/alerts/try")
 async def try_alert(
-    service: TheService, stream: TheStream, request: Request, condition: TheCondition
+    service: TheService,
+    stream: TheStream,
+    request: Request,
+    condition: TheCondition,
+    t: Annotated[float | None, Body(ge=0, le=LATEST, description="Default: now.")] = None,
 ) -> Record:
-    """Give an alert's `confidence` in the newest frame, and the `threshold` at which it fires."""
+    """Give an alert's `confidence` in one frame, and the `threshold` at which it fires."""
 
     def work(_: Ticket) -> float:
-        if (frame := stream.present()) is None:
-            raise RefusedError(409, "the stream has no picture yet")
-        frame = masked(frame, list(map(Area.of, stream.settings.masks)), lambda _: None)
+        frame = masked(stream.frame(t), list(map(Area.of, stream.settings.masks)), lambda _: None)
         return service.errands().confidence(condition, frame)
 
     confidence = await service.waiting.submit(request, "trials", work).result()
@@ -102,7 +105,7 @@ async def test_output(
             return str(error)
         return None
 
-    return {"trouble": await service.waiting.submit(request, "tests", work).result()}
+    return {"trouble": await service.chores.submit(request, "tests", work).result()}
 
 
 def _url(settings: StreamSettings, index: int) -> str:

@@ -7,7 +7,6 @@ import re
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal
 from urllib.parse import quote
 
@@ -16,12 +15,11 @@ from fastapi.responses import StreamingResponse
 
 from tide_edge.answering.periods import between
 from tide_edge.archive import exports
-from tide_edge.archive.packing import jpeg_of, pixels_of
+from tide_edge.archive.packing import jpeg_of
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.scenes import scenes
 from tide_edge.errors import InputError
 from tide_edge.server import limits
-from tide_edge.server.limits import RefusedError
 from tide_edge.server.service import TheService, TheStream
 from tide_edge.server.stream import Stream
 from tide_edge.server.waiting import Ticket
@@ -49,15 +47,7 @@ def frame(
     side: Annotated[int | None, Query(ge=16, description="The most pixels each way.")] = None,
 ) -> Response:
     """Give the picture at a time, from the archive, or the newest frame."""
-    if t is None and (present := stream.present()):
-        pixels = present.pixels
-    elif t is not None and (still := stream.archive.at(t) or stream.archive.first()):
-        jpeg = stream.archive.jpeg(still)
-        if side is None:
-            return Response(jpeg, media_type="image/jpeg")
-        pixels = pixels_of(jpeg)
-    else:
-        raise RefusedError(404, "the stream has no picture yet")
+    pixels = stream.frame(t).pixels
     return Response(jpeg_of(fit(pixels, side, side) if side else pixels), media_type="image/jpeg")
 
 
@@ -81,7 +71,7 @@ async def timeline(
             reader = reader.within(extent[1] - last, math.inf)
         return _timeline(stream, reader)
 
-    return await service.waiting.submit(request, "timelines", work).result()
+    return await service.chores.submit(request, "timelines", work).result()
 
 
 @router.get("/export.{suffix}")
@@ -108,8 +98,8 @@ async def export(
         when = f" {reader.label(first)}" * (start is not None)
         return file, file.seek(0, 2), re.sub(r'[/\\:*?"<>|]', "-", f"{stream.settings.name}{when}")
 
-    file, size, name = await service.waiting.submit(request, "exports", work).result()
-    disposition = f"attachment; filename*=UTF-8''{quote(Path(f'{name}.{suffix}').name, '')}"
+    file, size, name = await service.chores.submit(request, "exports", work).result()
+    disposition = f"attachment; filename*=UTF-8''{quote(name, '')}.{suffix}"
     headers = {"Content-Disposition": disposition, "Content-Length": str(size)}
     return StreamingResponse(_chunks(file), headers=headers, media_type=_TYPES[suffix])
 

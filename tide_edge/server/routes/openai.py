@@ -15,7 +15,7 @@ from tide_edge.server.limits import RefusedError
 from tide_edge.server.messages import ChatRequest
 from tide_edge.server.replies import EventStream, Json, sse
 from tide_edge.server.service import TheService
-from tide_edge.server.waiting import Task
+from tide_edge.server.waiting import Task, Ticket
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -50,11 +50,14 @@ async def chat_completions(service: TheService, request: Request, body: ChatRequ
     """Answer from a stream's memory, which stays unchanged, or chat about the pictures sent."""
     await one_model(service, body.model)
     body.check()
-    session, queue = None, "chats"
+    stream = None
     if body.model != service.loading.name and body.question is not None:
         stream = service.streams.find(body.model)
-        session, queue = stream.running.session, stream.folder.id
-    task = service.waiting.submit(request, queue, lambda t: complete(service, body, session, t))
+
+    def work(ticket: Ticket) -> Completion:
+        return complete(service, body, stream.running.session if stream else None, ticket)
+
+    task = service.waiting.submit(request, stream.folder.id if stream else "chats", work)
     head = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
         "created": int(time.time()),

@@ -33,19 +33,17 @@ class Question(Strict):
 @router.post("/chat")
 async def ask(service: TheService, stream: TheStream, request: Request, body: Question) -> Response:
     """Answer with an `answer` record, and add that to the chat. The memory is left unchanged."""
-    running = stream.running
-    check_question(running.session.model, body.question)
+    check_question(stream.running.session.model, body.question)
 
     def work(ticket: Ticket) -> Record:
         def hear(event: PieceEvent | ProgressEvent) -> None:
             ticket.emit(event.to_dict())
 
         options = body.model_dump(include={"start", "end", "max_tokens"})
-        answer = asking.ask(running.session, ticket, body.question, hear, **options)
+        answer = asking.ask(stream.running.session, ticket, body.question, hear, **options)
         record = answer.to_dict()
         record["evidence"] = [asking.labelled(one, stream.archive) for one in record["evidence"]]
-        if not answer.cancelled:
-            running.journal.add_answer(record)
+        stream.running.journal.add_answer(record)
         return record
 
     task = service.waiting.submit(request, stream.folder.id, work)
@@ -81,7 +79,7 @@ async def search(
         matches = session.search(text, start=start, end=end, limit=limit)
         return [asking.labelled(match.to_dict(), stream.archive) for match in matches]
 
-    return await service.waiting.submit(request, "searches", work).result()
+    return await service.chores.submit(request, "searches", work).result()
 
 
 async def _events(task: Task[Record]) -> AsyncGenerator[str, None]:

@@ -13,10 +13,11 @@ export function alertsPanel(id, viewer) {
   const verdict = h("p.soft", { role: "status" });
 
   async function attempt(condition) {
-    verdict.textContent = "Looking at the newest frame…";
-    const found = await call("POST", pathOf(id, "alerts/try"), { condition }).finally(() => (verdict.textContent = ""));
+    const { t, label } = viewer.moment ?? {};
+    verdict.textContent = "Looking at the picture…";
+    const found = await call("POST", pathOf(id, "alerts/try"), { condition, t }).finally(() => (verdict.textContent = ""));
     const outcome = found.confidence >= found.threshold ? "would fire" : "would not fire";
-    verdict.textContent = `“${found.condition}” ${outcome} now: the confidence is ${percent(found.confidence)}, and it fires from ${percent(found.threshold)}.`;
+    verdict.textContent = `“${found.condition}” ${outcome} ${label ? `at ${label}` : "now"}: the confidence is ${percent(found.confidence)}, and it fires from ${percent(found.threshold)}.`;
   }
 
   async function add() {

@@ -1,7 +1,7 @@
 // Questions, and their answers as they are written.
 import { call, pathOf, recordsOf, request } from "./api.js";
 import { button, form, h, submit } from "./dom.js";
-import { thumbnail } from "./moments.js";
+import { atItsMiddle, thumbnail } from "./moments.js";
 import { isUsable } from "./store.js";
 import { sentence } from "./wording.js";
 
@@ -30,7 +30,7 @@ export function chatPanel(id, viewer) {
     const finish = (answer) => {
       text.textContent = answer.text;
       note.textContent = answer.truncated ? "The answer was cut short." : "";
-      evidence.replaceChildren(...answer.evidence.slice(0, MOST_EVIDENCE).map((span) => thumbnail(viewer, span)));
+      evidence.replaceChildren(...answer.evidence.slice(0, MOST_EVIDENCE).map((span) => thumbnail(viewer, atItsMiddle(span))));
     };
     return { element: h("div.stack.exchange", h("p.asked", question), text, note, evidence), text, note, finish };
   }

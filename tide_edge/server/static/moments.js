@@ -16,6 +16,9 @@ function still(viewer, span) {
   return streamWith(viewer.id)?.has_picture && h("img", { loading: "lazy", alt: "", src });
 }
 
+/** At the start of a span, whatever came is often only half in view. */
+export const atItsMiddle = (span) => (span.kind === "picture" ? { ...span, t: (span.t0 + span.t1) / 2 } : span);
+
 export function thumbnail(viewer, span) {
   const label = `${span.kind === "words" ? "Said " : ""}${span.label ?? viewer.label(span.t0)}`;
   return opener("button.moment", viewer, span, still(viewer, span), h("span", label));

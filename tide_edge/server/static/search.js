@@ -1,7 +1,7 @@
 // Finding moments by what was seen or said.
 import { call, pathOf } from "./api.js";
 import { form, h, submit } from "./dom.js";
-import { pictureLine } from "./moments.js";
+import { atItsMiddle, pictureLine } from "./moments.js";
 import { isUsable } from "./store.js";
 
 export function searchPanel(id, viewer) {
@@ -11,7 +11,7 @@ export function searchPanel(id, viewer) {
   const results = h("div.list.lines");
 
   const result = (match) =>
-    pictureLine(viewer, match, h("time", match.label), match.kind === "words" ? `“${match.text}”` : h("span.soft", "Looks like it"));
+    pictureLine(viewer, atItsMiddle(match), h("time", match.label), match.kind === "words" ? `“${match.text}”` : h("span.soft", "Looks like it"));
 
   async function find() {
     results.replaceChildren();

@@ -22,7 +22,7 @@ export function streamView(id) {
     Masks: masksPanel(id, viewer),
   };
   const parts = [viewer, ...Object.values(panels)];
-  const [name, pill, facts] = [h("h1", { tabIndex: -1 }), h("span"), h("p.soft.grow.facts")];
+  const [name, pill, facts] = [h("h1", { tabIndex: -1 }), h("span"), h("p.soft.grow")];
   const heading = h(
     "div.row.wrap.heading",
     h("a.back", { href: "#/", "aria-label": "All streams" }, "←"),

@@ -21,8 +21,9 @@ export function timelineOf(viewer) {
     if (slider.disabled) return;
     [slider.min, slider.max] = [Math.floor(start), Math.ceil(end)];
     const share = (time) => (100 * (time - slider.min)) / (slider.max - slider.min || 1);
+    const hasEvents = viewer.timeline.scenes.some((scene) => scene.is_event);
     const bar = (span) => {
-      const element = h(span.is_event === false || span.whole === false ? "i.faint" : "i");
+      const element = h((hasEvents && span.is_event === false) || span.whole === false ? "i.faint" : "i");
       Object.assign(element.style, { left: `${share(span.t0)}%`, width: `${share(span.t1) - share(span.t0)}%` });
       return element;
     };

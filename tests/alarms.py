@@ -1,0 +1,23 @@
+"""Alerts that fire at known times, whatever a test model makes of a picture."""
+
+from tide_edge.answering.alerts import Alerts
+
+SURE, UNSURE = 0.9, 0.1
+
+
+def by_time(alerts, segment):
+    """Every condition holds from 2 s to 4 s, from 6 s to 8 s, and so on."""
+    return dict.fromkeys(alerts.conditions, SURE if segment.t0 % 4 >= 2 else UNSURE)
+
+
+def main():
+    """The command line with these alerts, for a process of its own."""
+    from tide_edge.cli.main import main
+    from tide_edge.encoding.gate import Gate
+
+    Alerts.confidences, Gate._is_novel = by_time, lambda *_: True
+    main()
+
+
+if __name__ == "__main__":
+    main()
