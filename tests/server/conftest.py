@@ -31,11 +31,11 @@ class Client(requests.Session):
         assert reply.ok, reply.text
         return reply.json() if reply.content else None
 
-    def stream(self, name):
+    def view(self, name):
         return self.api("GET", f"streams/{quote(name, '')}")
 
     def reach(self, name, *states):
-        return wait_until(lambda: (view := self.stream(name))["state"] in states and view)
+        return wait_until(lambda: (view := self.view(name))["state"] in states and view)
 
     def session(self, name):
         return self.service.streams.find(name).running.session
@@ -59,7 +59,7 @@ def talk(tmp_path_factory):
     """Twelve seconds of noise, with two subtitles."""
     path, cues = (
         tmp_path_factory.mktemp("talk") / "talk.mkv",
-        [(1, 2, MARKUP), (9, 10, "Low tide.")],
+        [(1, 2, "High water."), (9, 10, "Low tide.")],
     )
     return write_media(path, map(noise, range(48)), cues=cues)
 

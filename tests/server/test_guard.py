@@ -87,7 +87,7 @@ def test_a_foreign_host_or_origin_is_refused(server):
             reply = server.request(method, f"/api/streams/talk{path}", headers=headers)
             assert reply.status_code == 403, headers
             assert "Access-Control-Allow-Origin" not in reply.headers
-    assert server.stream("talk")
+    assert server.view("talk")
 
 
 def test_no_source_in_a_request_is_a_local_path(server, video):

@@ -68,7 +68,7 @@ def test_a_stream_answers_from_its_memory_and_leaves_it_unchanged(server, client
     session = server.session("talk")
     before = session.logits("What?"), session.summary().kept
     assert reply(client, "talk", QUESTION["question"]) == session.ask(**QUESTION, max_tokens=6).text
-    assert "Low tide." in reply(client, "talk", "What was said?", max_tokens=256)
+    assert "Low tide." in reply(client, "talk", "Transcribe it.", max_tokens=256)
     jsonschema.validate(
         json.loads(reply(client, "talk", "Who?", response_format=STRICT, max_tokens=400)), REVIEW
     )
@@ -77,8 +77,8 @@ def test_a_stream_answers_from_its_memory_and_leaves_it_unchanged(server, client
 
 
 def test_pictures_sampling_and_stops_change_a_plain_reply(client):
-    def about(seed, **options):
-        return reply(client, client.own, [image(jpeg(seed)), text("What?")], **options)
+    def about(picture, **options):
+        return reply(client, client.own, [image(jpeg(picture)), text("What?")], **options)
 
     plain = about(1, max_tokens=12)
     assert about(1, max_tokens=12) == plain != about(2, max_tokens=12)

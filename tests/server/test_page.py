@@ -53,7 +53,7 @@ def visit(browser):
                 page.on(event, lambda what: trouble.append(what))
             page.set_default_timeout(60_000)
             page.goto(
-                client.url + path + (f"#/streams/{client.stream(stream)['id']}" if stream else "")
+                client.url + path + (f"#/streams/{client.view(stream)['id']}" if stream else "")
             )
             yield page
             assert page.locator("img[src=x]").count() == 0
@@ -154,13 +154,14 @@ def test_the_browsers_own_camera_and_microphone(serving, visit, monkeypatch):
 
 def test_an_answer_has_evidence_that_opens_its_moment_and_stays(server, visit):
     server.session("talk").max_tokens = 256
+    server.session("talk").push(text=MARKUP, time=11)
     with visit(server, "talk") as page:
         expect(page.get_by_role("button", name="Ask", exact=True)).to_be_enabled()
-        enter(page, "Question", "What was said?")
+        enter(page, "Question", "Transcribe it.")
         expect(page.locator(".answer")).to_contain_text(MARKUP)
-        page.locator(".exchange .moment").last.click()
-        expect(page.locator(".badges")).to_have_text("0:09")
-        shows(page, r"t=9\b")
+        page.locator(".exchange .moment").first.click()
+        expect(page.locator(".badges")).to_have_text("0:01")
+        shows(page, r"t=1\b")
         page.reload()
         expect(page.locator(".exchange .moment img").first).to_have_js_property("naturalWidth", 128)
         press(page, "Clear chat")
@@ -178,8 +179,9 @@ def test_an_answer_streams_in_and_can_be_stopped(server, visit, slow_words):
 
 
 def test_search_the_transcript_and_the_timeline_open_moments(server, visit):
+    server.session("talk").push(text=MARKUP, time=11)
     with visit(server, "talk") as page:
-        counts = {"alerts": 3, "words": 2, "kept": len(server.session("talk").summary().kept)}
+        counts = {"alerts": 3, "words": 3, "kept": len(server.session("talk").summary().kept)}
         for lane, count in counts.items():
             expect(page.locator(f".lane.{lane} i")).to_have_count(count)
         press(page, "Search", "tab")
@@ -188,7 +190,7 @@ def test_search_the_transcript_and_the_timeline_open_moments(server, visit):
         shows(page, r"t=9\b")
         press(page, "Transcript", "tab")
         page.locator(".line:visible", has_text=MARKUP).click()
-        shows(page, r"t=1\b")
+        shows(page, r"t=11\b")
         slider = page.get_by_role("slider", name="Time")
         slider.click()
         shows(page, r"t=6\b")
@@ -247,7 +249,7 @@ def test_alerts_are_added_tried_sent_and_removed(server, visit):
         enter(page, "Cool-down in seconds", "5")
         press(page, f"Remove {name}")
         expect(page.get_by_label("Outputs").locator("li")).to_have_count(0)
-        assert server.stream("talk")["cooldown"] == 5
+        assert server.view("talk")["cooldown"] == 5
 
 
 def test_masks_are_drawn_typed_and_removed(server, visit):
@@ -262,7 +264,7 @@ def test_masks_are_drawn_typed_and_removed(server, visit):
         expect(page.locator(".areas span div")).to_have_count(1)
         enter(page, "Mask", "0,0,32,48")
         expect(page.locator(".areas span div")).to_have_count(2)
-        areas = server.stream("talk")["mask_areas"]
+        areas = server.view("talk")["mask_areas"]
         assert np.allclose(areas, [[0.25, 0.25, 0.5, 0.5], [0, 0, 0.25, 0.5]], atol=0.01)
         press(page, "Remove 0,0,32,48")
         expect(page.locator(".areas span div")).to_have_count(1)

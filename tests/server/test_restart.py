@@ -47,7 +47,7 @@ def past_of(client, name, end):
     """All that the server tells of a stream's time before `end`."""
     path, period = f"streams/{name}", {"start": 0, "end": end}
     chat = client.api("GET", f"{path}/chat")[:1]
-    questions = ("What was said?", "What was there at the start?", "When did a cat appear?")
+    questions = ("Transcribe it.", "What was there at the start?", "When did a cat appear?")
     answers = [client.api("POST", f"{path}/chat", {"question": q} | period) for q in questions]
     return {
         "chat": chat or answers[:1],
@@ -67,17 +67,17 @@ def test_after_a_kill_everything_is_as_it_was(tmp_path, talk):
             client.post("/api/uploads?name=sent", data=talk.read_bytes())
             client.api("PATCH", "streams/talk", {"name": "renamed"})
             client.api("POST", "streams/door/alerts", {"condition": "a dog"})
-            wait_until(lambda: client.stream("door")["time"] > 9)
+            wait_until(lambda: client.view("door")["time"] > 9)
             for name in ("renamed", "sent"):
                 client.reach(name, "ended")
             ends = {"renamed": 12, "sent": 12, "door": 7}
             before = settings_of(client), {n: past_of(client, n, end) for n, end in ends.items()}
             assert all(past["alerts"][0]["description"] for past in before[1].values())
-            reached = client.stream("door")["time"]
+            reached = client.view("door")["time"]
         sent = [post for post in hook.posts if post["stream"] != "door"]
 
         with process(tmp_path) as client:
-            wait_until(lambda: client.stream("door")["time"] > reached + 3)
+            wait_until(lambda: client.view("door")["time"] > reached + 3)
             after = settings_of(client), {n: past_of(client, n, end) for n, end in ends.items()}
             assert after == before
             alerts = client.api("GET", "streams/door/alerts")
@@ -121,7 +121,7 @@ def test_only_what_changed_in_the_config_overrides_the_page(serving, talk, tmp_p
     file = tmp_path / "cameras.toml"
     file.write_text('[streams.door]\nsource = "a.mkv"\nalerts = ["a", "b", "c"]\ncooldown = "2m"')
     with serving(config=str(file), loaded=False, alert=["flag"]) as client:
-        assert client.stream("door")["cooldown"] == 120
+        assert client.view("door")["cooldown"] == 120
         client.api("PATCH", "streams/door", {"name": "gate", "alerts": ["b", "c", "flag", "page"]})
     file.write_text('[streams.door]\nsource = "a.mkv"\nalerts = ["a", "b", "d"]\ncooldown = 9')
     with serving(config=str(file), loaded=False, alert=["other"]) as client:
@@ -194,10 +194,11 @@ def test_a_bad_config_is_refused(cli, tmp_path, data, cause):
     assert "hunter2" not in result[2]
 
 
-def test_bad_flags_are_refused(cli, serving, tmp_path):
+def test_bad_flags_are_refused(cli, serving, tmp_path, capfd):
     assert_refused(cli("serve", "missing.mp4"), "No such file")
     assert_refused(cli("serve", "--max-upload", "big"), "--max-upload must look like")
     assert_refused(cli("serve", "--port", 70000), "at most 65535")
     with serving(loaded=False) as client:
+        capfd.readouterr()
         assert_refused(cli("serve", "--data", tmp_path / "data"), "another server is using")
         assert_refused(cli("serve", "--port", client.url.rpartition(":")[2]), "already in use")

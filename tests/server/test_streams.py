@@ -13,10 +13,11 @@ from tests.footage import noise, wait_until
 from tests.receivers import Hook
 from tests.server.conftest import MARKUP, events_in, jpeg, refusal
 from tests.sources.test_rtsp import camera_at, free_port
-from tide_edge import DownloadError
+from tide_edge import DownloadError, InputError
 from tide_edge.answering.alerts import Alerts
 from tide_edge.archive.packing import pixels_of
 from tide_edge.hub import store
+from tide_edge.server.posting import Posting
 
 OWN_CONFIDENCES = Alerts.confidences
 QUESTION = {"question": "What is happening now?"}
@@ -81,7 +82,7 @@ def test_an_upload_is_watched_named_and_deleted_with_its_files(serving, talk, tm
         taken = client.patch("/api/streams/my talk", json={"name": "my talk-2"})
         assert refusal(taken) == (409, "the name 'my talk-2' is taken")
         renamed = client.api("PATCH", "streams/my talk", {"name": MARKUP})
-        assert client.stream(renamed["id"])["name"] == MARKUP
+        assert client.view(renamed["id"])["name"] == MARKUP
         assert metric(client, "tide_edge_alerts_total", stream=MARKUP) == 3
         for view in client.api("GET", "streams"):
             client.api("DELETE", f"streams/{view['id']}")
@@ -104,10 +105,10 @@ def test_posted_frames_are_live_and_obey_new_masks_and_alerts(serving, monkeypat
             if threading.Event().wait(0.2) or hook.posts:
                 break
         assert seed_of(client.get("/api/streams/desk/frame.jpg"), 200) == seed
-        view = client.stream("desk")
+        view = client.view("desk")
         assert (view["state"], view["mask_areas"]) == ("live", [[0, 0, 0.5, 1]])
         archived = pixels_of(client.get("/api/streams/desk/frame.jpg?t=2").content)
-        assert np.ptp(archived[:, :56]) < 8
+        assert np.abs(archived[:, :48] - 128.0).max() < 8
         notice = next(event for event in events if event["event"] == "notice")
         assert notice["description"] == hook.posts[0]["description"]
         assert client.api("GET", "streams/desk/alerts")[0]["description"] == notice["description"]
@@ -121,6 +122,19 @@ def test_posted_frames_are_live_and_obey_new_masks_and_alerts(serving, monkeypat
         assert client.session("desk").alerts == ()
         client.api("DELETE", "streams/desk")
         assert list(events)[-1]["streams"] == []
+
+
+def test_posted_sound_runs_on_without_gaps_at_the_pace_of_the_clock():
+    posting, half_second = Posting(), np.full(8000, 2**13, "<i2").tobytes()
+    with pytest.raises(InputError, match="faster than the clock"):
+        for _ in range(60):
+            posting.add_sound(half_second)
+    pieces = list(iter(posting.feed.pop, None))
+    assert [one.time for one in pieces[1:]] == pytest.approx([one.end for one in pieces[:-1]])
+    assert 1.5 <= pieces[-1].end < 10
+    assert set(np.concatenate([one.samples for one in pieces])) == {0.25}
+    with pytest.raises(InputError, match="16-bit"):
+        posting.add_sound(b"odd")
 
 
 def test_a_trial_gives_the_confidence_that_the_alert_would_have(serving, monkeypatch):
@@ -144,22 +158,22 @@ def test_one_failing_camera_leaves_the_others_running(serving, talk, tmp_path):
         assert "No such file" in client.reach("gone", "failed")["message"]
         client.reach("talk", "ended")
         camera.enter_context(camera_at(url, port, tmp_path))
-        wait_until(lambda: client.stream("door")["has_picture"])
+        wait_until(lambda: client.view("door")["has_picture"])
         assert metric(client, "tide_edge_stream_state", stream="door", state="live") == 1
         camera.close()
         client.reach("door", "lost")
         assert client.api("POST", "streams/door/chat", QUESTION)["evidence"]
-        reached, port = client.stream("door")["time"], free_port()
+        reached, port = client.view("door")["time"], free_port()
         url = f"rtsp://keeper:s3cret@127.0.0.1:{port}/door"
         with camera_at(url, port, tmp_path):
             client.api("PATCH", "streams/door", {"source": url})
-            wait_until(lambda: client.stream("door")["time"] > reached + 1)
+            wait_until(lambda: client.view("door")["time"] > reached + 1)
         assert client.session("door").summary().kept[0].t0 == 0
 
 
 def test_the_server_answers_while_its_model_is_on_the_way(serving, talk, monkeypatch):
     with serving(talk, loaded=False) as client:
-        assert (client.get("/health").status_code, client.stream("talk")["state"]) == (
+        assert (client.get("/health").status_code, client.view("talk")["state"]) == (
             503,
             "loading",
         )

@@ -23,6 +23,7 @@ function signInView() {
     enter,
     h("h1", { tabIndex: -1 }, "Sign in"),
     h("p", "The token was shown when the server first started. It is also in the file named token, in the server's data folder."),
+    h("input", { hidden: true, autocomplete: "username", value: "tide-edge" }), // for password managers
     h("label", "Token", token),
     submit("Sign in"),
   );

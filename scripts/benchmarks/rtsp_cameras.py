@@ -1,0 +1,95 @@
+"""Clips played in a loop through a real RTSP server, as cameras that know when they sent a frame."""
+
+import contextlib
+import itertools
+import json
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from tide_edge import Source
+from tide_edge.sources.frames import Frame
+from tide_edge.units import Floats, Pixels
+
+FPS = 10
+
+
+def _look(pixels: Pixels) -> Floats:
+    return np.asarray(cv2.resize(pixels, (96, 54), interpolation=cv2.INTER_AREA), np.float32)
+
+
+class LoopingCamera:
+    """The clip is encoded beforehand, from `start` round to there, so sending costs next to nothing."""
+
+    def __init__(self, clip: Path, start: float, file: Path) -> None:
+        self.file, looks = file, []
+        parts = [Source(clip, audio=False).read(FPS, start, np.inf)]
+        parts += [Source(clip, audio=False).read(FPS, 0, start)] if start else []
+        with av.open(file, "w") as container:
+            options = {"g": str(2 * FPS), "bf": "0", "preset": "veryfast"}
+            track = container.add_stream("libx264", rate=FPS, options=options)
+            for frame in itertools.chain(*parts):
+                if isinstance(frame, Frame):
+                    if not looks:
+                        track.height, track.width = frame.pixels.shape[:2]
+                    looks.append(_look(frame.pixels))
+                    container.mux(track.encode(av.VideoFrame.from_ndarray(frame.pixels)))
+            container.mux(track.encode())
+        self._looks, self.seconds = np.stack(looks), len(looks) / FPS
+        self._began = 0.0
+
+    def publish(self, url: str, stop: threading.Event) -> None:
+        with (
+            av.open(self.file) as source,
+            av.open(url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as target,
+        ):
+            track = target.add_stream_from_template(source.streams.video[0])
+            packets = [(bytes(one), one.is_keyframe) for one in source.demux() if one.size]
+            self._began = time.monotonic()
+            for number, (data, is_keyframe) in enumerate(itertools.cycle(packets)):
+                if stop.wait(self._began + number / FPS - time.monotonic()):
+                    return
+                packet = av.Packet(data)
+                packet.stream, packet.time_base = track, Fraction(1, FPS)
+                packet.pts, packet.dts, packet.is_keyframe = number, number, is_keyframe
+                target.mux(packet)
+
+    def sent_at(self, pixels: Pixels, before: float) -> float:
+        """Return when the frame that looks most like this picture was last sent."""
+        number = int(np.square(self._looks - _look(pixels)).sum(axis=(1, 2, 3)).argmin())
+        return before - (before - self._began - number / FPS) % self.seconds
+
+
+@contextlib.contextmanager
+def published(cameras: dict[str, LoopingCamera], folder: Path) -> Iterator[dict[str, str]]:
+    """Give each camera's URL."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
+        "logLevel": "error",
+        "rtspAddress": address,
+        "rtspTransports": ["tcp"],
+        "paths": {name: {} for name in cameras},
+    }
+    (folder / "rtsp.yml").write_text(json.dumps(settings))
+    urls, stop = {name: f"rtsp://{address}/{name}" for name in cameras}, threading.Event()
+    threads = [threading.Thread(target=cameras[n].publish, args=(urls[n], stop)) for n in cameras]
+    with subprocess.Popen(["mediamtx", "rtsp.yml"], cwd=folder) as server:
+        time.sleep(1)
+        for thread in threads:
+            thread.start()
+        try:
+            yield urls
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join()
+            server.kill()

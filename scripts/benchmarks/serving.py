@@ -1,0 +1,197 @@
+"""Four RTSP cameras with an alert each on one server: alone, and while 20 clients ask.
+
+    python -m scripts.benchmarks.serving CLIPS [--seconds N] [FLAG OF serve]...
+
+It needs mediamtx. The cameras, the clients and the webhook run on the server's own cores.
+"""
+
+import argparse
+import base64
+import contextlib
+import http.client
+import itertools
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import requests
+
+from scripts.benchmarks.rtsp_cameras import LoopingCamera, published
+from tide_edge import AlertEvent, Model, Session
+from tide_edge.archive.packing import pixels_of
+
+CAMERAS = {  # the clip, where its loop begins, and the alert
+    "room": ("one-by-one-person-detection.mp4", 0, "a person"),
+    "hall": ("one-by-one-person-detection.mp4", 60, "a person"),
+    "road": ("car-detection.mp4", 0, "a car"),
+    "shelf": ("bottle-detection.mp4", 0, "a hand"),
+}
+CLIENTS, CHATTING = 20, 4  # of which so many send a picture of their own
+QUESTIONS = ("What is happening now?", "When did {} appear?", "Was there a dog?")
+WARM_UP = 20.0  # seconds
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Log:
+    """Each entry has the time at which it came."""
+
+    records: list[tuple[float, Record]] = field(default_factory=list)
+    posts: list[tuple[float, Record]] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)  # for each answer
+
+    def listen(self, url: str) -> None:
+        with contextlib.suppress(requests.RequestException):
+            for line in requests.get(f"{url}/api/events", stream=True).iter_lines(None):
+                if line.startswith(b"data: "):
+                    self.records.append((time.monotonic(), json.loads(line[6:])))
+
+
+@contextlib.contextmanager
+def webhook(log: Log) -> Iterator[str]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            log.posts.append((time.monotonic(), json.loads(body)))
+            self.send_response_only(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+
+
+@contextlib.contextmanager
+def server_of(urls: dict[str, str], folder: Path, flags: list[str]) -> Iterator[tuple[str, int]]:
+    entries = (f'[streams.{n}]\nsource = "{urls[n]}"\nalerts = "{CAMERAS[n][2]}"\n' for n in urls)
+    (config := folder / "cameras.toml").write_text("".join(entries))
+    flags = ["--config", str(config), "--data", str(folder / "data"), "--port", "0", *flags]
+    command = [sys.executable, "-m", "tide_edge", "serve", "--json", "--cooldown", "0", *flags]
+    with (out := folder / "out").open("w") as file, subprocess.Popen(command, stdout=file) as child:
+        try:
+            while '"unit"' not in out.read_text() and child.poll() is None:
+                time.sleep(0.1)
+            yield json.loads(out.read_text().partition("\n")[0])["url"], child.pid
+        finally:
+            child.kill()
+
+
+def ask_on(connection: http.client.HTTPConnection, number: int, url: str, log: Log) -> None:
+    """Ask again as soon as an answer has come, until the connection is shut."""
+    model = name = list(CAMERAS)[number % len(CAMERAS)]
+    contents: list[Any] = [text.format(CAMERAS[name][2]) for text in QUESTIONS]
+    if number < CHATTING:
+        model = requests.get(f"{url}/v1/models").json()["data"][0]["id"]
+        jpeg = base64.b64encode(requests.get(f"{url}/api/streams/{name}/frame.jpg").content)
+        picture = {"type": "image_url", "image_url": {"url": f"data:;base64,{jpeg.decode()}"}}
+        contents = [[picture, {"type": "text", "text": "Describe this in one sentence."}]]
+    with contextlib.suppress(OSError, http.client.HTTPException):
+        for turn in itertools.count(number):
+            message = {"role": "user", "content": contents[turn % len(contents)]}
+            body, began = json.dumps({"model": model, "messages": [message]}), time.monotonic()
+            connection.request(
+                "POST", "/v1/chat/completions", body, {"Content-Type": "application/json"}
+            )
+            if "choices" not in (reply := json.load(connection.getresponse())):
+                raise RuntimeError(reply)
+            log.waits.append(time.monotonic() - began)
+
+
+@contextlib.contextmanager
+def clients(url: str, log: Log) -> Iterator[None]:
+    connections = [http.client.HTTPConnection(url.removeprefix("http://")) for _ in range(CLIENTS)]
+    for number, connection in enumerate(connections):
+        threading.Thread(target=ask_on, args=(connection, number, url, log), daemon=True).start()
+    yield
+    for connection in connections:
+        connection.sock.shutdown(socket.SHUT_RDWR)
+
+
+def spread(values: list[float]) -> str:
+    return "{:.1f}, {:.1f}, {:.1f}".format(*np.percentile(values, [50, 95, 100])) if values else "-"
+
+
+def report(
+    log: Log, cameras: dict[str, LoopingCamera], rates: dict[str, float], t0: float, t1: float
+) -> None:
+    statuses = [one["streams"] for at, one in log.records if t0 <= at < t1 and "streams" in one]
+    fired = {(r["stream"], r["t"]): at for at, r in log.records if r["event"] == "alert"}
+    print("Seconds are the median, the 95th percentile and the most.")
+    print("| Camera | Live | Lag | Dropped | Alerts | As a file | To the event | To the webhook |")
+    for place, (name, camera) in enumerate(cameras.items()):
+        views, to_event, to_hook, bare = [status[place] for status in statuses], [], [], 0
+        for at, post in log.posts:
+            if (post["event"], post["stream"]) == ("alert", name):
+                sent = camera.sent_at(pixels_of(base64.b64decode(post["picture"])), at)
+                if t0 <= sent < t1:
+                    to_event.append(fired[name, post["t"]] - sent)
+                    to_hook.append(at - sent)
+                    bare += not post["description"]
+        cells = (
+            f"{np.mean([view['state'] == 'live' for view in views]):.0%}",
+            spread([view["lag"] for view in views]),
+            views[-1]["dropped"] - views[0]["dropped"],
+            f"{len(to_hook)}" + f" ({bare} without a sentence)" * bool(bare),
+            f"{rates[name] * (t1 - t0):.0f}",
+            *map(spread, (to_event, to_hook)),
+        )
+        print(f"| {name} | {' | '.join(map(str, cells))} |")
+
+
+def alerts_a_second(model: Model, camera: LoopingCamera, condition: str) -> float:
+    """When the clip is watched as a file, with no frame dropped."""
+    with Session(model, alerts=[condition]) as session:
+        events = session.stream(camera.file)
+        return sum(isinstance(event, AlertEvent) for event in events) / camera.seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clips", type=Path)
+    parser.add_argument("--seconds", type=float, default=280, help="of each of the two parts")
+    options, flags = parser.parse_known_args()
+    with contextlib.ExitStack() as stack:
+        folder, log = Path(stack.enter_context(tempfile.TemporaryDirectory())), Log()
+        cameras = {
+            name: LoopingCamera(options.clips / clip, start, folder / f"{name}.mp4")
+            for name, (clip, start, _) in CAMERAS.items()
+        }
+        with Model() as model:
+            rates = {n: alerts_a_second(model, cameras[n], CAMERAS[n][2]) for n in cameras}
+        flags += ["--notify", stack.enter_context(webhook(log))]
+        urls = stack.enter_context(published(cameras, folder))
+        url, pid = stack.enter_context(server_of(urls, folder, flags))
+        threading.Thread(target=log.listen, args=(url,), daemon=True).start()
+        time.sleep(WARM_UP)
+        process, parts = psutil.Process(pid), []
+        for load in (contextlib.nullcontext(), clients(url, log)):
+            with load:
+                began, _ = time.monotonic(), process.cpu_percent()
+                time.sleep(options.seconds)
+                use = f"{process.cpu_percent() / 100:.2f} cores, {process.memory_info().rss >> 20} MiB"
+            parts.append((began, left := time.monotonic(), use))
+        while requests.get(f"{url}/api/status").json()["waiting"]:
+            time.sleep(0.02)
+        emptied = time.monotonic() - left
+        time.sleep(WARM_UP)  # for the last alerts
+    for title, (t0, t1, use) in zip(("Alone", f"{CLIENTS} clients"), parts, strict=True):
+        print(f"\n{title}: {use}")
+        report(log, cameras, rates, t0, t1)
+    print(f"\n{len(log.waits)} answers, after {spread(log.waits)} s")
+    print(f"When the clients left, their requests were gone after {emptied:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
