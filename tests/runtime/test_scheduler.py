@@ -54,6 +54,43 @@ def test_answers_get_two_fifths_of_the_time_beside_streams_however_many_there_ar
     assert shares(monkeypatch, jobs) == pytest.approx([0.6, 0.2, 0.2], abs=0.03)
 
 
+def longest_wait(monkeypatch, rivals):
+    """Return the most seconds between two steps of a busy stream. `rivals` adds the other jobs."""
+    now, times, shared = [0.0], [], scheduler.Scheduler()
+    monkeypatch.setattr(scheduler, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(scheduler, "_LINGER", 0)
+
+    def steps(work, since=0, log=None):
+        while now[0] < 200:
+            yield Step(work, when=lambda: now[0] >= since)
+            now[0] += 1
+            log is None or log.append(now[0])
+
+    own, others = Lane(shared), [Lane(shared) for _ in range(3)]
+    with shared.changed:
+        job = own.submit(steps(Work.STREAM, log=times), in_background=True)
+        rivals(own, others, steps)
+    own.result_of(job)
+    shared.stop()
+    return np.diff(times).max()
+
+
+def test_a_camera_that_was_quiet_for_long_does_not_then_shut_the_others_out(monkeypatch):
+    def rivals(_, others, steps):
+        others[0].submit(steps(Work.STREAM, since=100), in_background=True)
+
+    assert longest_wait(monkeypatch, rivals) <= 5
+
+
+def test_a_camera_does_not_pay_for_the_answers_about_it(monkeypatch):
+    def rivals(own, others, steps):
+        own.submit(steps(Work.ANSWER))
+        for lane in others:
+            lane.submit(steps(Work.STREAM), in_background=True)
+
+    assert longest_wait(monkeypatch, rivals) <= 8
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems' libraries start threads too")
 def test_four_sessions_take_turns_with_the_threads_of_one():
     def watch(count):

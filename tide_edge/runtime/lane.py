@@ -28,7 +28,7 @@ class Lane:
     def __init__(self, scheduler: Scheduler) -> None:
         self.events = EventStream()
         self.interrupt = Interrupt()  # is set for the rest of one step at most
-        self.used = 0.0
+        self.used = dict.fromkeys(Work, 0.0)
         self.wake = scheduler.wake
         self._scheduler = scheduler
         self._on_shut: Callable[[], Callable[[], None] | None] = lambda: None

@@ -14,13 +14,16 @@ from tide_edge.support.exiting import delaying_exit
 
 _ANSWER_SHARE = 2 / 3  # the seconds that answers are owed for each second that streams take
 _MOST_DEBT = 0.2  # seconds; answers that ran while no stream had work do not pay for more
+# Seconds for which a session that was quiet may go ahead of busy ones. That is enough for a frame
+# or an alert's sentence, and a long quiet earns no more.
+_MOST_CREDIT = 1.5
 _LINGER = 0.002  # seconds that a session's thread gets to bring its next job
 
 
 class Client(Protocol):
     """What the scheduler needs of a session's lane. All is called with the scheduler's lock."""
 
-    used: float  # seconds of computing
+    used: dict[Work, float]  # seconds of computing
 
     def ready(self) -> Iterator[Job[Any]]: ...
     def has_stream_work(self) -> bool: ...
@@ -39,8 +42,9 @@ class Scheduler:
         self._lanes: weakref.WeakSet[Client] = weakref.WeakSet()
         self._is_stopped = False
         self._owed = 0.0  # seconds, to answers
-        self._level = 0.0  # what the lane that ran last had used before it did
-        self._rested = (0.0, 0.0)  # what the last lane to run out of jobs had used, and when it did
+        self._level = dict.fromkeys(Work, 0.0)  # the most that a lane had used as its step began
+        # What the last lane to run out of jobs had used, and when it did.
+        self._rested = (dict.fromkeys(Work, 0.0), 0.0)
         self._thread: threading.Thread | None = None
         self._start()
         _schedulers.add(self)
@@ -62,7 +66,6 @@ class Scheduler:
     def activate(self, lane: Client) -> None:
         """Say that the lane has a job. Precondition: the lock is held."""
         if lane not in self.busy:
-            lane.used = max(lane.used, self._level)  # time spent idle earns no credit
             self.busy.append(lane)
         self._start()
         self.changed.notify_all()
@@ -111,7 +114,7 @@ class Scheduler:
             job.is_done = is_done
             lane.end_step(job)
             if lane not in self.busy:
-                self._rested = (lane.used, perf_counter())
+                self._rested = (dict(lane.used), perf_counter())
             self.changed.notify_all()
         return True
 
@@ -129,7 +132,11 @@ class Scheduler:
         slow = (Work.ANSWER, Work.STREAM) if self._owed > 0 else (Work.STREAM, Work.ANSWER)
         order = (Work.QUICK, *slow)
         ready = [(lane, job) for lane in self.busy for job in lane.ready()]
-        return min(ready, key=lambda pair: (order.index(pair[1].work), pair[0].used), default=None)
+
+        def rank(pair: tuple[Client, Job[Any]]) -> tuple[int, float]:
+            return order.index(work := pair[1].work), pair[0].used[work]
+
+        return min(ready, key=rank, default=None)
 
     def _pause_before(self, lane: Client, job: Job[Any]) -> float:
         """Wait a moment for a session that has had less time and has only just run out of jobs.
@@ -137,15 +144,15 @@ class Scheduler:
         Otherwise one that pushes many small things would get one of them for each long step.
         """
         used, since = self._rested
-        if job.work is Work.QUICK or used >= lane.used:
+        if job.work is Work.QUICK or used[job.work] >= lane.used[job.work]:
             return 0
         return max(0, since + _LINGER - perf_counter())
 
     def _charge(self, lane: Client, work: Work, seconds: float) -> None:
         if work is Work.QUICK:
             return
-        self._level = max(self._level, lane.used)
-        lane.used += seconds
+        level = self._level[work] = max(self._level[work], lane.used[work])
+        lane.used[work] = max(lane.used[work], level - _MOST_CREDIT) + seconds
         if work is Work.ANSWER:
             self._owed = max(self._owed - seconds, -_MOST_DEBT)
         else:
