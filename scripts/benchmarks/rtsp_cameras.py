@@ -1,4 +1,4 @@
-"""Clips played in a loop through a real RTSP server, as cameras that know when they sent a frame."""
+"""Clips played in a loop through a real RTSP server, as cameras that know when they sent what."""
 
 import contextlib
 import itertools
@@ -26,22 +26,41 @@ def _look(pixels: Pixels) -> Floats:
     return np.asarray(cv2.resize(pixels, (96, 54), interpolation=cv2.INTER_AREA), np.float32)
 
 
-class LoopingCamera:
-    """The clip is encoded beforehand, from `start` round to there, so sending costs next to nothing."""
+def looped(clip: Path, start: float) -> Iterator[Pixels]:
+    """Yield the whole clip, from `start` round to there."""
+    yield from _between(clip, start, np.inf)
+    yield from _between(clip, 0, start) if start else ()
 
-    def __init__(self, clip: Path, start: float, file: Path) -> None:
-        self.file, looks = file, []
-        parts = [Source(clip, audio=False).read(FPS, start, np.inf)]
-        parts += [Source(clip, audio=False).read(FPS, 0, start)] if start else []
+
+def with_quiet(clip: Path, start: float, end: float, seconds: float) -> Iterator[Pixels]:
+    """Yield part of a clip, and then its last frame under a sensor's noise, for so long in all."""
+    random = np.random.default_rng(0)
+    for last in _between(clip, start, end):
+        yield last
+    for _ in range(round(FPS * (seconds - (end - start)))):
+        noise = random.normal(0, 2, (*last.shape[:2], 1))
+        yield np.clip(last + noise, 0, 255).round().astype(np.uint8)
+
+
+def _between(clip: Path, start: float, end: float) -> Iterator[Pixels]:
+    items = Source(clip, audio=False).read(FPS, start, end)
+    return (item.pixels for item in items if isinstance(item, Frame))
+
+
+class LoopingCamera:
+    """The frames are encoded beforehand, so sending them costs next to nothing."""
+
+    def __init__(self, frames: Iterator[Pixels], file: Path) -> None:
+        self.file = file
+        looks: list[Floats] = []
         with av.open(file, "w") as container:
             options = {"g": str(2 * FPS), "bf": "0", "preset": "veryfast"}
             track = container.add_stream("libx264", rate=FPS, options=options)
-            for frame in itertools.chain(*parts):
-                if isinstance(frame, Frame):
-                    if not looks:
-                        track.height, track.width = frame.pixels.shape[:2]
-                    looks.append(_look(frame.pixels))
-                    container.mux(track.encode(av.VideoFrame.from_ndarray(frame.pixels)))
+            for pixels in frames:
+                if not looks:
+                    track.height, track.width = pixels.shape[:2]
+                looks.append(_look(pixels))
+                container.mux(track.encode(av.VideoFrame.from_ndarray(pixels)))
             container.mux(track.encode())
         self._looks, self.seconds = np.stack(looks), len(looks) / FPS
         self._began = 0.0

@@ -1,6 +1,6 @@
 """Four RTSP cameras with an alert each on one server: alone, and while 20 clients ask.
 
-    python -m scripts.benchmarks.serving CLIPS [--seconds N] [FLAG OF serve]...
+    python -m scripts.benchmarks.serving CLIPS [--nonstop] [--detail LEVEL] [--seconds N]
 
 It needs mediamtx. The cameras, the clients and the webhook run on the server's own cores.
 """
@@ -21,21 +21,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
 import requests
 
-from scripts.benchmarks.rtsp_cameras import LoopingCamera, published
-from tide_edge import AlertEvent, Model, Session
+from scripts.benchmarks.rtsp_cameras import LoopingCamera, looped, published, with_quiet
+from tide_edge import AlertEvent, Model, Session, config
 from tide_edge.archive.packing import pixels_of
 
-CAMERAS = {  # the clip, where its loop begins, and the alert
-    "room": ("one-by-one-person-detection.mp4", 0, "a person"),
-    "hall": ("one-by-one-person-detection.mp4", 60, "a person"),
-    "road": ("car-detection.mp4", 0, "a car"),
-    "shelf": ("bottle-detection.mp4", 0, "a hand"),
+
+class Scene(NamedTuple):
+    clip: str
+    alert: str
+    visit: tuple[float, float]  # a part of the clip that begins and ends with nothing there
+    every: float  # seconds; they differ, so that visits sometimes fall together
+
+
+CAMERAS = {
+    "room": Scene("one-by-one-person-detection.mp4", "a person", (4, 22), 56),
+    "hall": Scene("one-by-one-person-detection.mp4", "a person", (73, 91), 70),
+    "road": Scene("car-detection.mp4", "a car", (3, 12), 47),
+    "shelf": Scene("bottle-detection.mp4", "a hand", (0, 8.5), 40),
 }
 CLIENTS, CHATTING = 20, 4  # of which so many send a picture of their own
 QUESTIONS = ("What is happening now?", "When did {} appear?", "Was there a dog?")
@@ -75,7 +83,9 @@ def webhook(log: Log) -> Iterator[str]:
 
 @contextlib.contextmanager
 def server_of(urls: dict[str, str], folder: Path, flags: list[str]) -> Iterator[tuple[str, int]]:
-    entries = (f'[streams.{n}]\nsource = "{urls[n]}"\nalerts = "{CAMERAS[n][2]}"\n' for n in urls)
+    entries = (
+        f'[streams.{n}]\nsource = "{urls[n]}"\nalerts = "{CAMERAS[n].alert}"\n' for n in urls
+    )
     (config := folder / "cameras.toml").write_text("".join(entries))
     flags = ["--config", str(config), "--data", str(folder / "data"), "--port", "0", *flags]
     command = [sys.executable, "-m", "tide_edge", "serve", "--json", "--cooldown", "0", *flags]
@@ -91,7 +101,7 @@ def server_of(urls: dict[str, str], folder: Path, flags: list[str]) -> Iterator[
 def ask_on(connection: http.client.HTTPConnection, number: int, url: str, log: Log) -> None:
     """Ask again as soon as an answer has come, until the connection is shut."""
     model = name = list(CAMERAS)[number % len(CAMERAS)]
-    contents: list[Any] = [text.format(CAMERAS[name][2]) for text in QUESTIONS]
+    contents: list[Any] = [text.format(CAMERAS[name].alert) for text in QUESTIONS]
     if number < CHATTING:
         model = requests.get(f"{url}/v1/models").json()["data"][0]["id"]
         jpeg = base64.b64encode(requests.get(f"{url}/api/streams/{name}/frame.jpg").content)
@@ -161,16 +171,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path)
     parser.add_argument("--seconds", type=float, default=280, help="of each of the two parts")
-    options, flags = parser.parse_known_args()
+    parser.add_argument("--nonstop", action="store_true", help="loop whole clips, with no quiet")
+    parser.add_argument("--detail", default=config.DETAIL)
+    options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         folder, log = Path(stack.enter_context(tempfile.TemporaryDirectory())), Log()
-        cameras = {
-            name: LoopingCamera(options.clips / clip, start, folder / f"{name}.mp4")
-            for name, (clip, start, _) in CAMERAS.items()
-        }
-        with Model() as model:
-            rates = {n: alerts_a_second(model, cameras[n], CAMERAS[n][2]) for n in cameras}
-        flags += ["--notify", stack.enter_context(webhook(log))]
+        cameras = {}
+        for name, (clip, _, visit, every) in CAMERAS.items():
+            path = options.clips / clip
+            frames = looped(path, visit[0]) if options.nonstop else with_quiet(path, *visit, every)
+            cameras[name] = LoopingCamera(frames, folder / f"{name}.mp4")
+        with Model(detail=options.detail) as model:
+            rates = {n: alerts_a_second(model, cameras[n], CAMERAS[n].alert) for n in cameras}
+        flags = ["--detail", options.detail, "--notify", stack.enter_context(webhook(log))]
         urls = stack.enter_context(published(cameras, folder))
         url, pid = stack.enter_context(server_of(urls, folder, flags))
         threading.Thread(target=log.listen, args=(url,), daemon=True).start()
@@ -178,9 +191,11 @@ def main() -> None:
         process, parts = psutil.Process(pid), []
         for load in (contextlib.nullcontext(), clients(url, log)):
             with load:
-                began, _ = time.monotonic(), process.cpu_percent()
+                process.cpu_percent()
+                began = time.monotonic()
                 time.sleep(options.seconds)
-                use = f"{process.cpu_percent() / 100:.2f} cores, {process.memory_info().rss >> 20} MiB"
+                cores, memory = process.cpu_percent() / 100, process.memory_info().rss >> 20
+                use = f"{cores:.2f} cores, {memory} MiB"
             parts.append((began, left := time.monotonic(), use))
         while requests.get(f"{url}/api/status").json()["waiting"]:
             time.sleep(0.02)

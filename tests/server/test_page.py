@@ -193,11 +193,11 @@ def test_search_the_transcript_and_the_timeline_open_moments(server, visit):
         shows(page, r"t=11\b")
         slider = page.get_by_role("slider", name="Time")
         slider.click()
+        shows(page, r"t=7\b")  # the middle, as the pushed words make the stream 14 s long
+        slider.press("ArrowLeft")
         shows(page, r"t=6\b")
-        slider.press("ArrowRight")
-        shows(page, r"t=7\b")
         page.locator(".strip .moment").first.click()
-        expect(page.locator(".badges")).not_to_have_text("0:07")
+        expect(page.locator(".badges")).not_to_have_text("0:06")
         press(page, "Latest")
         shows(page, "now=")
         with page.expect_request(re.compile("last=600")):
