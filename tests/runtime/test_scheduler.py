@@ -23,7 +23,7 @@ from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.segment_queue import MOST_WAITING
 
 
-def shares(monkeypatch, jobs, seconds=60):
+def shares(monkeypatch, jobs, seconds=60, *, live=False):
     """Run endless jobs of (kind, seconds a step) by a made-up clock; return each one's share."""
     now, used, shared = [0.0], [0.0] * len(jobs), scheduler.Scheduler()
     monkeypatch.setattr(scheduler, "perf_counter", lambda: now[0])
@@ -37,7 +37,10 @@ def shares(monkeypatch, jobs, seconds=60):
 
     lanes = [Lane(shared) for _ in jobs]
     with shared.changed:
-        running = [lane.submit(steps(n, *jobs[n])) for n, lane in enumerate(lanes)]
+        running = [
+            lane.submit(steps(n, *jobs[n]), in_background=live and jobs[n][0] is Work.STREAM)
+            for n, lane in enumerate(lanes)
+        ]
     for lane, job in zip(lanes, running, strict=True):
         lane.result_of(job)
     shared.stop()
@@ -52,6 +55,12 @@ def test_streams_get_equal_time_however_long_their_steps(monkeypatch):
 def test_answers_get_two_fifths_of_the_time_beside_streams_however_many_there_are(monkeypatch):
     jobs = [(Work.STREAM, 1), (Work.ANSWER, 0.03), (Work.ANSWER, 0.01)]
     assert shares(monkeypatch, jobs) == pytest.approx([0.6, 0.2, 0.2], abs=0.03)
+
+
+def test_answers_give_way_to_several_cameras_but_not_to_several_recordings(monkeypatch):
+    jobs = [(Work.ANSWER, 0.03), *[(Work.STREAM, 1)] * 4]
+    assert shares(monkeypatch, jobs)[0] == pytest.approx(2 / 5, abs=0.03)
+    assert shares(monkeypatch, jobs, live=True)[0] == pytest.approx(1 / 7, abs=0.03)
 
 
 def longest_wait(monkeypatch, rivals):

@@ -143,6 +143,9 @@ class Lane:
     def has_stream_work(self) -> bool:
         return any(job.work is Work.STREAM and job.step.when() for job in self._next_jobs())
 
+    def has_live_work(self) -> bool:
+        return bool(self._background) and self.has_stream_work()
+
     def begin_step(self, job: Job[Any]) -> None:
         self._running = job
 
