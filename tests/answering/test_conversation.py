@@ -94,6 +94,18 @@ def test_random_weights_write_json_that_fits(model, seed):
     jsonschema.validate(json.loads(written(model, REVIEW, seed=seed)), REVIEW)
 
 
+@pytest.mark.real
+@pytest.mark.parametrize(("colour", "channel"), [("red", 0), ("blue", 2)])
+def test_the_real_model_fills_a_schema_from_the_picture(real, colour, channel):
+    pixels = np.zeros((256, 256, 3), np.uint8)
+    pixels[..., channel] = 230
+    fields = {"colour": {"enum": ["green", "red", "blue"]}}
+    schema = {"type": "object", "properties": fields, "required": ["colour"]}
+    decoding = Decoding(real.vocabulary, 40, grammar=Grammar(real.weights, real.vocabulary, schema))
+    chat = Conversation([Turn(["What colour is this?", pixels])])
+    assert json.loads("".join(conversation.reply(real, chat, decoding)))["colour"] == colour
+
+
 def test_allowed_tokens_are_those_that_a_direct_search_finds(smol):
     words, vocabulary = ['"cat"', '"cattle"', '"dog"'], smol.vocabulary
     grammar = Grammar(smol.weights, vocabulary, {"enum": list(map(json.loads, words))})

@@ -130,6 +130,14 @@ def test_only_what_changed_in_the_config_overrides_the_page(serving, talk, tmp_p
         assert view["alerts"] == ["b", "page", "d", "other"]
 
 
+def test_a_stream_that_moves_into_the_config_stays_the_same_stream(serving, talk, tmp_path):
+    with serving(talk, loaded=False, alert=["a cat"]) as client:
+        before = client.api("GET", "streams")
+    (file := tmp_path / "cameras.toml").write_text(f'[streams.talk]\nsource = "{talk}"')
+    with serving(config=str(file), loaded=False) as client:
+        assert client.api("GET", "streams") == before
+
+
 def test_sources_are_told_apart_by_more_than_their_names(serving, talk, tmp_path):
     other, place = shutil.copy(talk, tmp_path), f"127.0.0.1:{free_port()}/live"
     with serving(talk, f"rtsp://me:old@{place}?channel=1", loaded=False):

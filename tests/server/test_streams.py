@@ -80,7 +80,10 @@ def test_an_upload_is_watched_named_and_deleted_with_its_files(serving, talk, tm
             assert (reply.status_code, reply.json()["name"]) == (201, name)
             assert client.reach(name, "ended")["alerts"] == ["a cat"]
         taken = client.patch("/api/streams/my talk", json={"name": "my talk-2"})
-        assert refusal(taken) == (409, "the name 'my talk-2' is taken")
+        assert refusal(taken) == (
+            409,
+            "the name 'my talk-2' is taken, by another stream or the model",
+        )
         renamed = client.api("PATCH", "streams/my talk", {"name": MARKUP})
         assert client.view(renamed["id"])["name"] == MARKUP
         assert metric(client, "tide_edge_alerts_total", stream=MARKUP) == 3

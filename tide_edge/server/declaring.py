@@ -85,8 +85,12 @@ def of_file(path: Path) -> list[Declaration]:
         for name, entry in _File.model_validate(table).streams.items():
             values = entry.model_dump() | _source(entry.source, path.parent) | {"name": name}
             values = StreamSettings.model_validate(values).model_dump()
-            found.append(Declaration(f"name {values['name']}", values))
+            found.append(Declaration(key_of_name(values["name"]), values))
     return found
+
+
+def key_of_name(name: str) -> str:
+    return f"name {name}"
 
 
 def applied(

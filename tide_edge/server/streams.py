@@ -8,7 +8,7 @@ from typing import Any
 
 from tide_edge.errors import InputError
 from tide_edge.server import limits
-from tide_edge.server.declaring import Declaration, Values, applied
+from tide_edge.server.declaring import Declaration, Values, applied, key_of_name
 from tide_edge.server.folder import DataFolder, Record, StreamFolder
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.loading import Loading
@@ -46,12 +46,17 @@ class Streams:
     def restore(self, declarations: Sequence[Declaration]) -> None:
         """Bring back the stored streams, and change or add those that are declared."""
         declared, stored = {one.key: one for one in declarations}, self._data.stored()
+        claimed = {record.key for _, record in stored}
         for folder, record in stored:
+            # A stream that moves into the config file keeps its memory.
+            heir = declared.get(key := key_of_name(record.settings.name))
+            is_free = key not in claimed and record.key not in declared
+            if heir and is_free and heir.values["kind"] == record.settings.kind:
+                record.key = key
             declaration = declared.pop(record.key or "", None)
-            values = declaration.values if declaration else {}
-            folder.write(record := self._updated(record, values))
+            folder.write(record := self._updated(record, declaration.values if declaration else {}))
             self._all += (Stream(folder, record, self._publish),)
-        for one in declared.values():
+        for one in sorted(declared.values(), key=lambda one: one.may_be_renamed):
             settings = StreamSettings.of(one.values)
             self.add(settings, may_be_renamed=one.may_be_renamed, declaration=one)
 
@@ -135,7 +140,7 @@ class Streams:
 
     def _unused(self, name: str) -> str:
         if self._is_taken(name):
-            raise RefusedError(409, f"the name {name!r} is taken")
+            raise RefusedError(409, f"the name {name!r} is taken, by another stream or the model")
         return name
 
     def _is_taken(self, name: str) -> bool:
