@@ -65,18 +65,6 @@ def test_frames_that_were_dropped_are_no_quiet_spell():
     assert gate.after(9, view(1e-4), {}, follows_drop=True).verdict is Verdict.HELD
 
 
-def test_while_frames_are_dropped_a_reported_visitor_passes_only_on_leaving():
-    def verdict(vector, holds, follows_drop):
-        alerts = {"it": Wanted(AXES[2], holds)}
-        gate = Gate(1.0).after(0, view(0.1, 2), alerts)
-        return gate.after(1, vector, alerts, follows_drop=follows_drop).verdict
-
-    turned = view(0.1, 2)[[5, 1, 2, 3, 4, 0, *range(6, 64)]]
-    assert verdict(turned, True, True) is Verdict.HELD
-    assert verdict(turned, True, False) is verdict(turned, False, True) is Verdict.PASSED
-    assert verdict(view(), True, True) is Verdict.PASSED
-
-
 def test_a_frame_that_was_held_passes_once_it_has_stayed():
     assert passing([view(), view(1e-4), *[None] * 30]) == [0, 11]
 

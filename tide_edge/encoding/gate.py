@@ -88,13 +88,11 @@ class Gate:
         elif vector is None:
             passes = self._has_settled(time, alerts)
         else:
-            # When the model is behind, more views of what it has reported would cost other frames.
-            is_frugal = follows_drop and any(wanted.holds for wanted in alerts.values())
-            is_more = (bool(alerts) and self._has_just_ended_quiet) or self._is_novel(time, vector)
             passes = (
                 ends_quiet
                 or change is Change.EVENT
-                or (is_more and not is_frugal)
+                or (bool(alerts) and self._has_just_ended_quiet)
+                or self._is_novel(time, vector)
                 or any(self._concerns(wanted, vector) for wanted in alerts.values())
             )
 
