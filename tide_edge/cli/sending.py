@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from tide_edge import config
 from tide_edge.cli import flags
-from tide_edge.notifying.destinations import destinations_at
 from tide_edge.notifying.notices import Destination
 from tide_edge.notifying.notifier import Notifier
 from tide_edge.session import Session
@@ -27,6 +26,8 @@ class Sending:
         cooldown = seconds(options.cooldown or config.COOLDOWN, "--cooldown")
         if not options.notify:
             return None
+        from tide_edge.notifying.destinations import destinations_at  # which is slow to import
+
         return cls(options.name or name_of(source), destinations_at(options.notify), cooldown)
 
     @contextlib.contextmanager
