@@ -5,6 +5,8 @@ import { h } from "./dom.js";
 const api = await call("GET", "/openapi.json");
 const resolved = (schema) => (schema.$ref ? api.components.schemas[schema.$ref.split("/").pop()] : schema);
 
+const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+
 function typeOf(given) {
   const schema = resolved(given);
   if (schema.anyOf) return schema.anyOf.filter(({ type }) => type !== "null").map(typeOf).join(" or ");
@@ -14,7 +16,7 @@ function typeOf(given) {
 }
 
 const field = (name, schema, isRequired, description) =>
-  h("p", h("code", name), " ", h("span.soft", `${typeOf(schema)}${isRequired ? ", required" : ""}. `), description);
+  h("p", h("code", name), " ", h("span.soft", `${typeOf(schema)}${isRequired ? ", required" : ""}. `), prose(description));
 
 function fields(title, content) {
   if (!content) return [];
@@ -24,7 +26,7 @@ function fields(title, content) {
   const rows = Object.entries(properties ?? {}).map(([name, one]) =>
     field(name, one, title === "Body" && required.includes(name), one.description),
   );
-  return rows.length ? [h("h3", given.items ? `${title}: a list of` : title), description && h("p.soft", description), ...rows] : [];
+  return rows.length ? [h("h3", given.items ? `${title}: a list of` : title), description && h("p.soft", prose(description)), ...rows] : [];
 }
 
 function operation({ path, method, description = "", parameters = [], requestBody, responses }) {
@@ -32,14 +34,14 @@ function operation({ path, method, description = "", parameters = [], requestBod
   const [status, reply] = Object.entries(responses)[0];
   const body = h(
     "div.stack",
-    more.map((text) => h("p", text)),
+    more.map((text) => h("p", prose(text))),
     parameters.length > 0 && h("h3", "Parameters"),
     parameters.map((one) => field(one.name, one.schema, one.required, one.description)),
     fields("Body", requestBody?.content),
     fields("Reply", reply.content),
     h("p.soft", `Success has the status ${status}.`),
   );
-  return h("details.card", h("summary", h("b", method.toUpperCase()), h("code", path), h("span.soft", first)), body);
+  return h("details.card", h("summary", h("b", method.toUpperCase()), h("code", path), h("span.soft", prose(first))), body);
 }
 
 const operations = Object.entries(api.paths).flatMap(([path, methods]) =>
