@@ -35,7 +35,7 @@ add_library(tide_edge_sanitized SHARED ${api_sources})
 tide_sanitize(tide_edge_sanitized)
 target_include_directories(tide_edge_sanitized SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
 target_compile_definitions(tide_edge_sanitized PRIVATE $<TARGET_PROPERTY:tide_core,COMPILE_DEFINITIONS>)
-target_link_libraries(tide_edge_sanitized PRIVATE mtmd llama whisper)
+target_link_libraries(tide_edge_sanitized PRIVATE json_schema mtmd llama whisper)
 
 # The kernels' AVX2 forms, for a machine whose own build takes the AVX-512 ones.
 add_executable(tide_tests_avx2 ${kernel_tests})
