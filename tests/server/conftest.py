@@ -73,9 +73,9 @@ def serving(tmp_path, alarms):
         weights, projector = map(str, files_of(model))
         defaults = {"data": str(tmp_path / "data"), "port": 0, "threads": 1, "max_tokens": 4}
         given = defaults | flags | {"sources": list(map(str, sources))}
-        options, stop = Serve(model=weights, mmproj=projector, **given), threading.Event()
+        options = Serve(model=weights, mmproj=projector, **given)
         with serve.serving(options) as (service, url), Client(url, service) as client:
-            client.load, client.stop = lambda: serve.run(options, service, stop), stop
+            client.load = lambda: serve.run(options, service)
             if loaded:
                 client.load()
             yield client

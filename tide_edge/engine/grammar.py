@@ -27,11 +27,11 @@ class Grammar:
     def __init__(
         self, weights: Weights, vocabulary: Vocabulary, schema: Mapping[str, object]
     ) -> None:
-        prepared = _prepared(schema, MAX_DEPTH)
         if len(given := json.dumps(schema)) > MAX_SCHEMA_BYTES:
             raise InputError(f"the JSON schema is over the limit of {MAX_SCHEMA_BYTES} bytes")
         if given.count('"allOf":') > MAX_ALL_OF:
             raise InputError(f"the JSON schema can hold `allOf` at most {MAX_ALL_OF} times")
+        prepared = _prepared(schema, MAX_DEPTH)
         library, model = native(), weights.handle.pointer
         try:
             pointer = library.tide_grammar_new(model, json.dumps(prepared).encode())

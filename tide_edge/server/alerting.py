@@ -15,7 +15,7 @@ from tide_edge.session import Session
 
 
 class Alerting:
-    """A subscriber. `publish` gets a `notice` record for each alert or end that is sent."""
+    """A subscriber. `publish` gets a `notice` record for each alert that is sent."""
 
     def __init__(
         self,

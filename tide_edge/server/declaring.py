@@ -12,18 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tide_edge import config
 from tide_edge.errors import InputError
-from tide_edge.server.settings import (
-    LISTS,
-    Addresses,
-    Alerts,
-    Cooldown,
-    Masks,
-    StreamSettings,
-    Strict,
-    explained,
-)
+from tide_edge.server.settings import LISTS, Choices, StreamSettings, Strict, explained
 from tide_edge.sources import logins
 from tide_edge.sources.container import Location
 from tide_edge.sources.names import name_of
@@ -49,14 +39,8 @@ class Declaration:
     may_be_renamed: bool = False  # if another stream has its name
 
 
-class _Entry(Strict):
+class _Entry(Choices):
     source: str
-    alerts: Alerts = []
-    masks: Masks = []
-    notify: Addresses = []
-    cooldown: Cooldown = config.COOLDOWN
-    realtime: bool = False
-    audio: bool = True
 
 
 class _File(Strict):

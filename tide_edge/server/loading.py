@@ -1,7 +1,7 @@
 """The server's one model. The page opens before it is there, and says how far it has come."""
 
 import logging
-import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -33,21 +33,19 @@ class Loading:
         self.loaded: Model | None = None
         self._failure = ""
 
-    def load(self, open_model: Callable[[], Model], stop: threading.Event) -> Model | None:
+    def load(self, open_model: Callable[[], Model]) -> None:
         """A download that fails is tried again, as a machine may start before its network."""
-        while not stop.is_set():
+        while self.loaded is None:
             try:
                 model = open_model()
             except DownloadError as error:
                 self._failure = str(error)
                 _log.warning("warning: %s; trying again in %d s", error, _RETRY)
-                stop.wait(_RETRY)
+                time.sleep(_RETRY)
                 self._failure = ""
             else:
                 model.index.get(lambda _: None)  # each session warns if it is missing
                 self.name, self.loaded = model.name, model
-                return model
-        return None
 
     def close(self) -> None:
         if self.loaded:

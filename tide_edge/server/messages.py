@@ -1,7 +1,6 @@
 """A request for a chat completion, as OpenAI's clients send it."""
 
 import base64
-import binascii
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -40,8 +39,7 @@ class Message(BaseModel):
 
     @property
     def text(self) -> str:
-        texts = (part.text.strip() for part in self.parts if part.type == "text")
-        return check_text("a message", "\n".join(texts))
+        return "\n".join(part.text.strip() for part in self.parts if part.type == "text")
 
 
 class JsonSchema(BaseModel):
@@ -129,8 +127,7 @@ def _part(content: Content, side: int) -> Part:
     if content.type == "text":
         return content.text.strip()
     try:
-        return picture_in(base64.b64decode(content.url.partition(",")[2]), side)
-    except (binascii.Error, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+        data = base64.b64decode(content.url.partition(",")[2])
+    except ValueError:
         raise InputError("an image's data: URL is not valid base64") from None
+    return picture_in(data, side)

@@ -70,18 +70,23 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class StreamSettings(Strict):
-    """`source` and `notify` hold passwords, and are never shown."""
+class Choices(Strict):
+    """What may be chosen for any stream, with the defaults."""
 
-    name: Name
-    kind: Kind
-    source: str = ""
     alerts: Alerts = []
     masks: Masks = []
     notify: Addresses = []
     cooldown: Cooldown = config.COOLDOWN
     realtime: bool = False
     audio: bool = True
+
+
+class StreamSettings(Choices):
+    """`source` and `notify` hold passwords, and are never shown."""
+
+    name: Name
+    kind: Kind
+    source: str = ""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "StreamSettings":

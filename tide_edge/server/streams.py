@@ -38,7 +38,7 @@ class Streams:
 
     def find(self, name: str) -> Stream:
         """A stream's id stands for its name too, and stays when that changes."""
-        for stream in sorted(self, key=lambda one: one.folder.id != name):
+        for stream in self:
             if name in (stream.folder.id, stream.settings.name):
                 return stream
         raise RefusedError(404, f"there is no stream named {name[:MAX_NAME]!r}")

@@ -30,14 +30,14 @@ from tide_edge.support.times import period
 
 def main(options: Serve) -> None:
     with serving(options) as (service, _), stopping.on_signal(service.streams.close):
-        run(options, service, never := threading.Event())
-        never.wait()
+        run(options, service)
+        threading.Event().wait()  # for a signal
 
 
-def run(options: Serve, service: Service, stop: threading.Event) -> None:
+def run(options: Serve, service: Service) -> None:
     """Load the model and start the streams."""
-    if service.loading.load(lambda: open_model(options), stop):
-        service.streams.start()
+    service.loading.load(lambda: open_model(options))
+    service.streams.start()
 
 
 @contextlib.contextmanager
@@ -86,8 +86,7 @@ def _declarations(options: Serve) -> list[declaring.Declaration]:
 
 def _common(options: Serve) -> declaring.Values:
     flags = {"alerts": options.alert, "masks": options.masks, "notify": options.notify}
-    flags_given = {key: value for key, value in flags.items() if value}
-    given = flags_given | ({"cooldown": options.cooldown} if options.cooldown else {})
+    given = {key: value for key, value in (flags | {"cooldown": options.cooldown}).items() if value}
     checked = StreamSettings.of(given | {"name": "any", "kind": "url"})
     return checked.model_dump(include=set(given))
 

@@ -93,7 +93,8 @@ async def test_output(
     service: TheService, stream: TheStream, request: Request, index: int
 ) -> Record:
     """Send one alert named "a test", and give the `trouble` that it met, if any."""
-    running, _ = stream.running, _url(stream.settings, index)
+    running = stream.running
+    _url(stream.settings, index)  # which refuses one that is not there
     notifier = running.alerting.notifier
     destination = notifier.destinations[index]
 
