@@ -17,7 +17,7 @@ import numpy as np
 
 from tide_edge import Model, Session
 from tide_edge.engine import system
-from tide_edge.sources.drawing import field, write_video
+from tide_edge.sources.demo_video import field, write_video
 
 _SECONDS = 8
 # Bounds on the logits' relative error. Each build rounds the cache and the activations in its own

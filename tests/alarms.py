@@ -1,6 +1,6 @@
 """Alerts that fire at known times, whatever a test model makes of a picture."""
 
-from tide_edge.answering.alerts import Alerts
+from tide_edge.alerts.rules import Alerts
 
 SURE, UNSURE = 0.9, 0.1
 
@@ -13,7 +13,7 @@ def by_time(alerts, segment):
 def main():
     """The command line with these alerts, for a process of its own."""
     from tide_edge.cli.main import main
-    from tide_edge.encoding.gate import Gate
+    from tide_edge.perception.gate import Gate
 
     Alerts.confidences, Gate._is_novel = by_time, lambda *_: True
     main()

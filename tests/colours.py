@@ -6,7 +6,7 @@ be tested apart from how well any model sees.
 
 import numpy as np
 
-from tide_edge.answering.looking import ENCODING, GLANCE, Looker
+from tide_edge.vlm.verifier import ENCODING, GLANCE, Verifier
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
 
@@ -44,23 +44,23 @@ def see_colours(monkeypatch):
     """Return the list to which each check's phrase and time are added."""
     checks = []
 
-    def chance_of(looker, phrase, still, question=None):
+    def chance_of(verifier, phrase, still, question=None):
         yield None
-        looker.spent += GLANCE + ENCODING * (looker.reader.encoding(still) is None)
+        verifier.spent += GLANCE + ENCODING * (verifier.reader.encoding(still) is None)
         checks.append((phrase, still.t0))
-        seen = squares(looker.pixels(still))
+        seen = squares(verifier.pixels(still))
         wanted = [name for name in COLOURS if name in phrase] or list(COLOURS) * ("box" in phrase)
         return 0.9 if sum(seen[name] for name in wanted) > ("two or more" in phrase) else 0.05
 
-    def ask(looker, question, still, most_tokens):
+    def ask(verifier, question, still, most_tokens):
         yield None
-        seen = squares(looker.pixels(still))
+        seen = squares(verifier.pixels(still))
         names = " and ".join(name for name in seen if seen[name]) or "nothing"
         return str(sum(seen.values())) if question.startswith("How many") else f"{names}."
 
-    monkeypatch.setattr("tide_edge.archive.index.SharedIndex.get", lambda *_: ColourIndex())
-    monkeypatch.setattr(Looker, "chance_of", chance_of)
-    monkeypatch.setattr(Looker, "ask", ask)
+    monkeypatch.setattr("tide_edge.perception.embedder.SharedIndex.get", lambda *_: ColourIndex())
+    monkeypatch.setattr(Verifier, "chance_of", chance_of)
+    monkeypatch.setattr(Verifier, "ask", ask)
     return checks
 
 

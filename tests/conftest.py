@@ -164,13 +164,13 @@ def upstream_kernels():
 @pytest.fixture
 def ungated(monkeypatch):
     """Every frame that changed passes the gate, for tests that count on a unit for each."""
-    monkeypatch.setattr("tide_edge.encoding.gate.Gate._is_novel", lambda *_: True)
+    monkeypatch.setattr("tide_edge.perception.gate.Gate._is_novel", lambda *_: True)
 
 
 @pytest.fixture
 def alarms(monkeypatch, ungated):
     """Alerts fire by the stream's time; see `tests.alarms`."""
-    monkeypatch.setattr("tide_edge.answering.alerts.Alerts.confidences", by_time)
+    monkeypatch.setattr("tide_edge.alerts.rules.Alerts.confidences", by_time)
 
 
 @pytest.fixture

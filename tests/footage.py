@@ -12,7 +12,7 @@ import numpy as np
 
 from tide_edge import Source
 from tide_edge.engine.whisper import SPEECH_WINDOW, Heard
-from tide_edge.sources.drawing import write_video
+from tide_edge.sources.demo_video import write_video
 
 
 def noise(seed, height=96, width=128):

@@ -12,10 +12,10 @@ import pytest
 from tests.conftest import load_test_model
 from tests.footage import feed, named, noise, relative_error
 from tide_edge import ContextFullError, InputError, Session
-from tide_edge.answering.prompt import build_prompt
 from tide_edge.retention import Kind, Policy, Signal
 from tide_edge.retention.registry import POLICIES
 from tide_edge.units import Words
+from tide_edge.vlm.prompt import build_prompt
 
 EVICTING = [name for name, policy in POLICIES.items() if policy.evicts]
 

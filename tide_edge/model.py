@@ -3,7 +3,6 @@
 import weakref
 
 from tide_edge import config
-from tide_edge.archive.index import SharedIndex
 from tide_edge.engine.model_files import ModelFile
 from tide_edge.engine.system import default_threads
 from tide_edge.engine.weights import Weights
@@ -11,12 +10,13 @@ from tide_edge.errors import pick, whole_number
 from tide_edge.families import DETAILS, choose_family, families_of
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.hub.resolve import resolve
+from tide_edge.perception.embedder import SharedIndex
 from tide_edge.runtime.scheduler import Scheduler
-from tide_edge.support.closing import Closing
+from tide_edge.support.closable import Closable
 from tide_edge.units import PathLike
 
 
-class Model(LoadedModel, Closing):
+class Model(LoadedModel, Closable):
     """A catalogue model, downloaded on first use, or a GGUF file with its `mmproj` projector.
 
     `gpu_layers` and `device` are as in llama.cpp: -1 offloads every layer, and `device` is names

@@ -7,10 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from tide_edge import config
-from tide_edge.answering.decoding import Sampling
-from tide_edge.answering.periods import between
-from tide_edge.answering.prompt import chances, check_question
-from tide_edge.answering.timeline import outline
 from tide_edge.archive.exports import export
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.recorder import Recorder
@@ -24,30 +20,34 @@ from tide_edge.events import AnswerEvent, Event, MatchEvent, SceneEvent, Summary
 from tide_edge.memory import provenance, saved_file
 from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.model import Model
+from tide_edge.query.periods import between
+from tide_edge.query.timeline import outline
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
-from tide_edge.runtime import pushing
+from tide_edge.runtime import push
 from tide_edge.runtime.answer_stream import AnswerStream
-from tide_edge.runtime.archiving import Archiving
 from tide_edge.runtime.autosave import Autosave
 from tide_edge.runtime.clock import Place
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
+from tide_edge.runtime.playback import Events
 from tide_edge.runtime.questions import Questions
-from tide_edge.runtime.recording import Events
-from tide_edge.runtime.streaming import Streaming
+from tide_edge.runtime.storage import Archiving
+from tide_edge.runtime.streamer import Streamer
 from tide_edge.runtime.timed_questions import Schedule, Time
 from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Source
 from tide_edge.support import areas
 from tide_edge.support.areas import AreaLike
-from tide_edge.support.closing import Closing
+from tide_edge.support.closable import Closable
 from tide_edge.support.times import interval, period
 from tide_edge.units import Floats, PathLike, Pixels
+from tide_edge.vlm.decoder import Sampling
+from tide_edge.vlm.prompt import chances, check_question
 
 
-class Session(Closing):
+class Session(Closable):
     """A model's memory of one stream, never larger than `budget` cells. Threads may share it.
 
     `model` is a `Model`, which stays open afterwards, or what `Model` takes, with `mmproj`,
@@ -120,7 +120,7 @@ class Session(Closing):
         )
         self._archiving = Archiving(lane, recorder, model.index)
         self._autosaves: list[PathLike] = []
-        self._streaming = Streaming(lane, self._pipeline)
+        self._streaming = Streamer(lane, self._pipeline)
         self._questions = Questions(lane, self._pipeline, self._streaming)
         self.budget = self._pipeline.memory.budget
         lane.close_with_model(self.release)
@@ -260,7 +260,7 @@ class Session(Closing):
         """
         self._check_open()
         self._archiving.prepare_to_write(pictures=frame is not None)
-        return pushing.push(self._lane, self._pipeline, frame, audio, text, time)
+        return push.push(self._lane, self._pipeline, frame, audio, text, time)
 
     def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
         """Have `subscriber` called with every event, in order. Return a function that ends this.

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass, field
 
 from tide_edge import AlertEvent, AnswerEvent, Feed, Model, Session
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.support.times import Stopwatch
 
 _ALERT = "a red ball"
@@ -29,7 +29,7 @@ class Trial:
 def unit_seconds(model: Model) -> float:
     with Session(model, alerts=[_ALERT], archive=False) as session:
         stopwatch = Stopwatch()
-        pushes = (session.push(drawing.field(at)) for at in range(3))
+        pushes = (session.push(demo_video.field(at)) for at in range(3))
         return statistics.median(stopwatch.lap_ms() for _ in pushes) / 1e3
 
 
@@ -37,12 +37,16 @@ def run(model: Model, events: int) -> Trial:
     unit = unit_seconds(model)
     gap = round(_LASTS + 8 * unit) + 0.3  # so that the events fall at different points of a tick
     trial = Trial(unit, [gap * (index + 0.6) for index in range(events)])
-    session, feed, empty = Session(model, alerts=[_ALERT], archive=False), Feed(), drawing.field(9)
+    session, feed, empty = (
+        Session(model, alerts=[_ALERT], archive=False),
+        Feed(),
+        demo_video.field(9),
+    )
 
     def capture() -> None:
         while (now := feed.now()) < trial.shown[-1] + 5 * unit:
             since = [now - began for began in trial.shown if 0 <= now - began < _LASTS]
-            feed.put(drawing.field(2 + since[0]) if since else empty)
+            feed.put(demo_video.field(2 + since[0]) if since else empty)
             time.sleep(0.1)
         feed.close()
         session.cancel()

@@ -19,18 +19,18 @@ import numpy as np
 from scripts import pin
 from scripts.benchmarks.change_scenes import KINDS, Footage
 from tide_edge import Model, Source, config
-from tide_edge.archive.index import Index
 from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.store import Store
-from tide_edge.encoding.change import Change, ChangeDetector
-from tide_edge.encoding.gate import JudgedFrame, Verdict
+from tide_edge.perception.embedder import Index
+from tide_edge.perception.gate import JudgedFrame, Verdict
+from tide_edge.perception.motion import Change, ChangeDetector
 from tide_edge.sources.frames import Frame
 
 _SIDES = ("baseline", "detector", "gate")
 
 
 def earlier_detector(commit: str) -> Any:
-    command = ["git", "-C", str(pin.ROOT), "show", f"{commit}:tide_edge/encoding/change.py"]
+    command = ["git", "-C", str(pin.ROOT), "show", f"{commit}:tide_edge/perception/motion.py"]
     module: dict[str, Any] = {}
     exec(subprocess.run(command, capture_output=True, check=True).stdout, module)
     return module["ChangeDetector"]

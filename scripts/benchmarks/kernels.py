@@ -14,7 +14,7 @@ from tide_edge.engine.kv_cache import KVCache
 from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.retention import Kind, Signal
 from tide_edge.retention.baselines import Full
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.sources.frames import resize
 from tide_edge.support.times import Stopwatch
 from tide_edge.units import Picture, Segment, Span, Unit
@@ -25,7 +25,7 @@ _CACHED, _DECODED = 2048, 8
 def stages(model: Model) -> dict[str, Callable[[], float]]:
     """Return, for each stage, a function that runs it and gives its milliseconds."""
     family = model.family
-    frame = resize(drawing.field(1), *family.picture_size(360, 640))
+    frame = resize(demo_video.field(1), *family.picture_size(360, 640))
     pixels = np.stack([frame] * family.frames_per_picture)
     picture = Picture(0, (0, 0), model.encode(pixels), family.columns(*frame.shape[:2]))
     unit = Unit(0, 1, family.lay_out(Segment(0, 1, (picture,))))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scripts.benchmarks.week import sentences
 from tide_edge import Model, Session, Source
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 
 _FACTS = {  # what is said: what is asked, and what the answer must hold
     "The deadline for the report is the twelfth of June.": ("When is the report due?", "june"),
@@ -41,7 +41,7 @@ def main() -> None:
     stamps = [f"00:{time // 60:02d}:{time % 60:02d}" for time in range(0, 3600, 5)]
     with tempfile.TemporaryDirectory() as folder, Model() as model:
         video, cues, memory = (Path(folder, name) for name in ("a.mp4", "a.srt", "a.tide"))
-        drawing.write_video(video, [drawing.field(9)] * 3600, 1)
+        demo_video.write_video(video, [demo_video.field(9)] * 3600, 1)
         cues.write_text("".join(f"{at},000 --> {at},900\n{next(lines)}\n\n" for at in stamps))
         with Session(model) as session:
             for _ in session.stream(Source(video, subtitles=cues)):

@@ -20,7 +20,7 @@ from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.retention.registry import make_policy
 from tide_edge.retention.signals import Drift
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.sound import Sound
 from tide_edge.support.times import Stopwatch
@@ -37,7 +37,7 @@ def segments(model: Model) -> Iterator[Segment]:
     segmenter = segmenter_for(model, Settings(_FPS, every_frame=True), print)
     noise = 0.1 * np.random.default_rng(0).standard_normal(_RATE // _FPS, np.float32)
     for index in itertools.count():
-        yield from segmenter.take(Frame(index / _FPS, drawing.field(index % _LOOP)))
+        yield from segmenter.take(Frame(index / _FPS, demo_video.field(index % _LOOP)))
         if model.family.unit_seconds:
             yield from segmenter.take(Sound(index / _FPS, noise))
 

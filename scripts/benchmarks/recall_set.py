@@ -24,7 +24,7 @@ from typing import Any
 import cv2
 
 from scripts.benchmarks.moments import framed, frames_of
-from tide_edge.sources.drawing import write_video
+from tide_edge.sources.demo_video import write_video
 from tide_edge.units import Pixels
 
 _PHOTOGRAPHS, _HOME_CLIPS = 14, 4  # in a video

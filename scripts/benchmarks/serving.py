@@ -29,7 +29,7 @@ import requests
 
 from scripts.benchmarks.rtsp_cameras import LoopingCamera, looped, published, with_quiet
 from tide_edge import AlertEvent, Model, Session, config
-from tide_edge.archive.packing import pixels_of
+from tide_edge.archive.blobs import pixels_of
 
 
 class Scene(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from tide_edge import Session
-from tide_edge.archive import packing, writer
+from tide_edge.archive import blobs, writer
 from tide_edge.archive.reader import Reader
 from tide_edge.sources.frames import fit
 from tide_edge.units import Floats, Words
@@ -43,7 +43,7 @@ def sentences() -> list[str]:
 
 def repeated(reader: Reader) -> Iterator[tuple[bytes, Floats]]:
     stills, random = list(reader.stills()), np.random.default_rng(0)
-    jpegs = [packing.jpeg_of(fit(packing.pixels_of(reader.jpeg(one)), 128, 128)) for one in stills]
+    jpegs = [blobs.jpeg_of(fit(blobs.pixels_of(reader.jpeg(one)), 128, 128)) for one in stills]
     for jpeg, vector in itertools.cycle(
         zip(jpegs, reader.vectors([s.id for s in stills]), strict=True)
     ):

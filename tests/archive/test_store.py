@@ -22,8 +22,8 @@ from tests.colours import scene
 from tests.conftest import install_test_index
 from tests.footage import feed, named, noise, relative_error, wait_until, watching, write_media
 from tide_edge import Feed, InputError, Session, StorageError, config
+from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.database import VERSION
-from tide_edge.archive.packing import pixels_of
 from tide_edge.archive.saved import archive_of
 from tide_edge.archive.store import folder_beside
 from tide_edge.hub import store
@@ -71,7 +71,7 @@ def test_a_kept_encoding_is_the_encoders(smol):
 
 def test_alerts_are_kept(smol, monkeypatch):
     chances = iter([0.1, 0.9, 0.9])
-    monkeypatch.setattr("tide_edge.answering.prompt.YesOrNo.chance", lambda *_: next(chances))
+    monkeypatch.setattr("tide_edge.vlm.prompt.YesOrNo.chance", lambda *_: next(chances))
     with Session(smol, alerts=["a cat"]) as session:
         raised = named(feed(session, range(3)), "alert")
         assert raised and session.archive.alerts(9) == raised

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.colours import scene
 from tests.commands import assert_refused, model_flags
 from tests.footage import write_media
-from tide_edge.cli.wrapping import Wrapping
+from tide_edge.cli.word_wrap import WordWrap
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_refusals(cli, memory, video, tmp_path):
 def test_a_terminals_lines_break_between_words(monkeypatch, capsys, words, piece):
     monkeypatch.setenv("COLUMNS", "20")
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    text, out = " ".join(words) + "\n", Wrapping()
+    text, out = " ".join(words) + "\n", WordWrap()
     for first in range(0, len(text), piece):
         out.write(text[first : first + piece])
     printed = capsys.readouterr().out

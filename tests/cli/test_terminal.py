@@ -21,7 +21,7 @@ from tests.footage import named, wait_until, write_noise
 from tide_edge import EvictEvent, Kept, Session, Source
 from tide_edge.cli import glyphs
 from tide_edge.cli.screen import Screen
-from tide_edge.cli.watching import Plan, Watcher
+from tide_edge.cli.watcher import Plan, Watcher
 from tide_edge.retention import Kind
 
 

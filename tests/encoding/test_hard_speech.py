@@ -130,7 +130,7 @@ def test_a_failed_download_is_tried_again_less_and_less_often(smol, monkeypatch)
     monkeypatch.setattr("tide_edge.encoding.speech.SpeechDetector", lambda _: Listener())
     monkeypatch.setattr("tide_edge.hub.speech_models.resolve_speech", fetch)
     monkeypatch.setattr("tide_edge.hub.speech_models.Whisper", lambda *_: Listener())
-    monkeypatch.setattr("tide_edge.support.retrying.monotonic", lambda: now[0])
+    monkeypatch.setattr("tide_edge.support.backoff.monotonic", lambda: now[0])
     monkeypatch.setattr(smol, "speech_models", SpeechModels(1))
     session = Session(smol)
     assert len(named([event for _ in range(5) for event in utter(session)], "warning")) == 1

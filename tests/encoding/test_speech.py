@@ -16,7 +16,7 @@ from tide_edge.engine.whisper import Whisper
 from tide_edge.hub import catalogue, store
 from tide_edge.hub.resolve import resolve_speech
 from tide_edge.hub.speech_models import SpeechModels
-from tide_edge.sources.drawing import write_video
+from tide_edge.sources.demo_video import write_video
 
 
 @pytest.fixture

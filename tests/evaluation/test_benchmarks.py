@@ -12,7 +12,7 @@ from tests.commands import assert_refused, model_flags
 from tests.footage import hiss, noise, write_media
 from tide_edge import InputError
 from tide_edge.engine import system
-from tide_edge.evaluation import asking, journal
+from tide_edge.evaluation import asker, journal
 from tide_edge.evaluation.evaluate import plan
 from tide_edge.evaluation.questions import load_questions
 from tide_edge.evaluation.videos import Videos
@@ -75,7 +75,7 @@ def streaming_csv(folder, task):
 def seen(monkeypatch):
     """The segments that were stored, the questions put, and the kernels in use."""
     seen = {"segments": [], "asked": [], "kernels": set()}
-    store, build = WorkingMemory.store, asking.build_prompt
+    store, build = WorkingMemory.store, asker.build_prompt
 
     def noting(memory, segment):
         seen["segments"].append(segment)
@@ -89,7 +89,7 @@ def seen(monkeypatch):
         return unit
 
     monkeypatch.setattr(WorkingMemory, "store", noting)
-    monkeypatch.setattr(asking, "build_prompt", building)
+    monkeypatch.setattr(asker, "build_prompt", building)
     return seen
 
 

@@ -77,7 +77,7 @@ def test_each_question_is_asked_at_its_time_as_a_session_would(
 ):
     asked = []
     monkeypatch.setattr(
-        "tide_edge.evaluation.asking.chances", lambda _, logits, __: asked.append(logits) or [1]
+        "tide_edge.evaluation.asker.chances", lambda _, logits, __: asked.append(logits) or [1]
     )
     records(*command(folder, "--image-tokens", 12, "--budget", 200, "--shard", "1/9", twin=twin))
     session = Session(request.getfixturevalue(name), budget=200, archive=False)
@@ -124,7 +124,7 @@ def test_signals_and_options_multiply_only_the_policies_that_have_them(records, 
 
 
 def test_questions_past_the_context_of_full_are_counted(records, folder, monkeypatch):
-    monkeypatch.setattr("tide_edge.memory.sizing._FULL_BUDGET", 200)
+    monkeypatch.setattr("tide_edge.memory.budget._FULL_BUDGET", 200)
     (record,) = records(*command(folder, "--policy", "full", "--shard", "1/9"))
     assert record["results"][0]["unanswered"] == {"the context was used up": 3}
 

@@ -25,13 +25,13 @@ from tests.footage import named, relative_error
 from tide_edge import Model, Session, config
 from tide_edge.engine import system
 from tide_edge.hub import catalogue, convert
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.sources.frames import resize
 
 pytestmark = pytest.mark.real
 
 QUESTION = "What color is the ball?"
-FRAMES = [resize(drawing.field(time), 512, 512) for time in (0, 1)]
+FRAMES = [resize(demo_video.field(time), 512, 512) for time in (0, 1)]
 
 
 @pytest.fixture(scope="module")
@@ -165,7 +165,7 @@ def test_our_kernels_are_about_as_exact_as_upstreams(real, reference, request):
 def after_a_purple_ball(model, **options):
     """The ball is in the first three of nine frames, and the budget holds five."""
     session = Session(model, budget=450, archive=False, **options)
-    frames = (drawing.field(time, ball=(150, 40, 200)) for time in range(3, 12))
+    frames = (demo_video.field(time, ball=(150, 40, 200)) for time in range(3, 12))
     events = [event for frame in frames for event in session.push(frame)]
     assert len(named(events, "evict")) >= 3
     return session.ask("What color was the ball?").text.lower(), session.logits(QUESTION)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.footage import Listener, hiss, named, noise, wait_until, watching, write_media
 from tide_edge import EngineError, Feed, Session, Source
-from tide_edge.answering.alerts import Alerts
+from tide_edge.alerts.rules import Alerts
 from tide_edge.engine.audio_encoder import AudioEncoder
 from tide_edge.engine.interrupt import is_interrupted
 from tide_edge.engine.kv_cache import KVCache
@@ -73,8 +73,8 @@ def any_model(request, monkeypatch):
     model, listener = request.getfixturevalue(request.param), Listener()
     monkeypatch.setattr("tide_edge.encoding.speech.SpeechDetector", lambda _: listener)
     monkeypatch.setattr(model.speech_models, "get", lambda *_: listener)
-    monkeypatch.setattr("tide_edge.answering.alerts.FIRES", 0)
-    monkeypatch.setattr("tide_edge.answering.alerts._ENDS", 2)  # so every other judgement fires
+    monkeypatch.setattr("tide_edge.alerts.rules.FIRES", 0)
+    monkeypatch.setattr("tide_edge.alerts.rules._ENDS", 2)  # so every other judgement fires
     return model
 
 

@@ -22,7 +22,7 @@ from tests.footage import feed, hiss, named, noise, read, wait_until, watching, 
 from tests.memory.test_cache import assert_ledger_equals_cache
 from tide_edge import Camera, Feed, InputError, Session
 from tide_edge.engine.interrupt import is_interrupted
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.support.redaction import redacted
 
 
@@ -147,7 +147,7 @@ def test_a_view_that_rests_in_doubt_does_not_hide_the_next_occurrence(
 ):
     confidences = iter([0.9, 0.5, 0.9])
     monkeypatch.setattr(
-        "tide_edge.answering.alerts.Alerts.confidences", lambda *_: {"a cat": next(confidences)}
+        "tide_edge.alerts.rules.Alerts.confidences", lambda *_: {"a cat": next(confidences)}
     )
     session = Session(smol, alerts=["a cat"], archive=False)
     events = feed(session, [0, 1])
@@ -157,8 +157,8 @@ def test_a_view_that_rests_in_doubt_does_not_hide_the_next_occurrence(
 
 
 def test_an_alert_is_judged_on_the_present_alone_and_leaves_the_memory_alone(model, monkeypatch):
-    monkeypatch.setattr("tide_edge.answering.alerts.FIRES", 0)
-    monkeypatch.setattr("tide_edge.answering.alerts._ENDS", 2)  # so every other picture fires
+    monkeypatch.setattr("tide_edge.alerts.rules.FIRES", 0)
+    monkeypatch.setattr("tide_edge.alerts.rules._ENDS", 2)  # so every other picture fires
 
     def run(seeds, alerts):
         session = Session(model, alerts=alerts, every_frame=True)
@@ -180,12 +180,12 @@ def test_the_real_model_raises_both_alerts_while_it_writes_long_answers(real):
     session.subscribe(told.append)
     with pytest.MonkeyPatch.context() as patch, watching(session, queue) as events:
         patch.setattr(real.vocabulary, "ends_turn", set())
-        queue.put(drawing.field(9), time=0)
+        queue.put(demo_video.field(9), time=0)
         wait_until(lambda: events, 300)
         for first in (1, 4):
             pieces = session.ask_stream("Write a long story about this place.")
             for second, at in enumerate((2, 3, 9), first):
-                queue.put(drawing.field(at), time=second)
+                queue.put(demo_video.field(at), time=second)
                 wait_until(lambda second=second: session.time == second, 300)
             pieces.cancel()
             list(pieces)

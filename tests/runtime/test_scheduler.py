@@ -14,7 +14,7 @@ import pytest
 from tests.conftest import load_test_model
 from tests.footage import feed, named, noise, wait_until, watching
 from tide_edge import EngineError, Feed, InputError, Session
-from tide_edge.answering.alerts import Alerts
+from tide_edge.alerts.rules import Alerts
 from tide_edge.engine.kv_cache import KVCache
 from tide_edge.retention import Signal
 from tide_edge.runtime import scheduler

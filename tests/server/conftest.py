@@ -101,5 +101,5 @@ def slow_words(monkeypatch):
             tokens.append(None)
             yield "word "
 
-    monkeypatch.setattr("tide_edge.answering.decoding.Decoding.pieces", pieces)
+    monkeypatch.setattr("tide_edge.vlm.decoder.Decoding.pieces", pieces)
     return tokens

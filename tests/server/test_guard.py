@@ -12,7 +12,7 @@ from tests.receivers import Hook, served
 from tests.server.conftest import Client, events_in, jpeg, refusal
 from tests.sources.test_rtsp import free_port
 from tide_edge.cli.options import Serve
-from tide_edge.server import hosting, limits
+from tide_edge.server import limits
 
 
 def chat_about(client, url):
@@ -26,7 +26,7 @@ def test_only_loopback_is_private():
     for host, is_private in (("127.0.0.1", True), ("localhost", True), ("0.0.0.0", False)):
         with socket.socket() as bound:  # which never listens
             bound.bind((host, 0))
-            assert hosting.is_private(bound) == is_private
+            assert host.is_private(bound) == is_private
 
 
 def test_another_address_needs_the_token_that_the_first_start_made(serving, monkeypatch, capfd):

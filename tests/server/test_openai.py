@@ -9,9 +9,9 @@ import numpy as np
 import openai
 import pytest
 
-from tests.answering.test_conversation import REVIEW
 from tests.server.conftest import Client, jpeg
 from tests.server.test_streams import QUESTION
+from tests.vlm.test_chat import REVIEW
 
 STRICT = {"type": "json_schema", "json_schema": {"name": "r", "strict": True, "schema": REVIEW}}
 

@@ -18,7 +18,7 @@ from tests.server.conftest import MARKUP
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge.hub import store
 from tide_edge.runtime.pipeline import Pipeline
-from tide_edge.server.posting import Posting
+from tide_edge.site.browser_camera import BrowserCamera
 
 FAKE_DEVICES = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "color_scheme": "dark"}
@@ -132,9 +132,9 @@ def test_a_camera_is_added_shown_live_and_lost(serving, visit, tmp_path):
 def test_the_browsers_own_camera_and_microphone(serving, visit, monkeypatch):
     heard = []
     monkeypatch.setattr(
-        Posting, "add_sound", lambda _, data: heard.append(np.frombuffer(data, "<i2"))
+        BrowserCamera, "add_sound", lambda _, data: heard.append(np.frombuffer(data, "<i2"))
     )
-    monkeypatch.setattr("tide_edge.server.posting._SILENCE", 2)
+    monkeypatch.setattr("tide_edge.site.browser_camera._SILENCE", 2)
     with serving() as client, visit(client) as page:
         press(page, "Add stream")
         press(page, "This device", "tab")

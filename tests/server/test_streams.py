@@ -14,10 +14,10 @@ from tests.receivers import Hook
 from tests.server.conftest import MARKUP, events_in, jpeg, refusal
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge import DownloadError, InputError
-from tide_edge.answering.alerts import Alerts
-from tide_edge.archive.packing import pixels_of
+from tide_edge.alerts.rules import Alerts
+from tide_edge.archive.blobs import pixels_of
 from tide_edge.hub import store
-from tide_edge.server.posting import Posting
+from tide_edge.site.browser_camera import BrowserCamera
 
 OWN_CONFIDENCES = Alerts.confidences
 QUESTION = {"question": "What is happening now?"}
@@ -94,7 +94,7 @@ def test_an_upload_is_watched_named_and_deleted_with_its_files(serving, talk, tm
 
 
 def test_posted_frames_are_live_and_obey_new_masks_and_alerts(serving, monkeypatch):
-    monkeypatch.setattr("tide_edge.server.posting._SILENCE", 1.5)
+    monkeypatch.setattr("tide_edge.site.browser_camera._SILENCE", 1.5)
     with serving() as client, Hook() as hook:
         client.api("POST", "streams", {"kind": "browser", "name": "desk", "cooldown": "0s"})
         client.reach("desk", "waiting")
@@ -128,7 +128,7 @@ def test_posted_frames_are_live_and_obey_new_masks_and_alerts(serving, monkeypat
 
 
 def test_posted_sound_runs_on_without_gaps_at_the_pace_of_the_clock():
-    posting, half_second = Posting(), np.full(8000, 2**13, "<i2").tobytes()
+    posting, half_second = BrowserCamera(), np.full(8000, 2**13, "<i2").tobytes()
     with pytest.raises(InputError, match="faster than the clock"):
         for _ in range(60):
             posting.add_sound(half_second)
@@ -142,7 +142,7 @@ def test_posted_sound_runs_on_without_gaps_at_the_pace_of_the_clock():
 
 def test_a_trial_gives_the_confidence_that_the_alert_would_have(serving, monkeypatch):
     monkeypatch.setattr(Alerts, "confidences", OWN_CONFIDENCES)
-    monkeypatch.setattr("tide_edge.answering.alerts.FIRES", 0)
+    monkeypatch.setattr("tide_edge.alerts.rules.FIRES", 0)
     with serving() as client:
         client.api("POST", "streams", {"kind": "browser", "name": "desk", "alerts": ["a cat"]})
         client.reach("desk", "waiting")
@@ -193,7 +193,7 @@ def test_the_server_answers_while_its_model_is_on_the_way(serving, talk, monkeyp
 
         with monkeypatch.context() as patch:
             patch.setattr("tide_edge.cli.commands.serve.open_model", offline)
-            patch.setattr("tide_edge.server.loading._RETRY", 0.3)
+            patch.setattr("tide_edge.site.model_loader._RETRY", 0.3)
             (loader := threading.Thread(target=client.load)).start()
             wait_until(lambda: client.api("GET", "status")["model"]["message"] == "no network")
         loader.join()

@@ -11,7 +11,7 @@ import pytest
 
 from tests.footage import noise, of_type, read, write_media
 from tide_edge import InputError, Session, WarningEvent
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.sound import Sound
 
@@ -69,7 +69,7 @@ def test_the_display_matrix_is_applied(tmp_path, degrees, mirror):
 
 
 def test_a_truncated_file_gives_what_it_can_with_a_warning(tmp_path):
-    drawing.write_video(tmp_path / "whole.avi", map(noise, range(40)), 4)
+    demo_video.write_video(tmp_path / "whole.avi", map(noise, range(40)), 4)
     data = (tmp_path / "whole.avi").read_bytes()
     (tmp_path / "half.avi").write_bytes(data[: len(data) // 2])
     *frames, warning = read(tmp_path / "half.avi")

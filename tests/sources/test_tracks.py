@@ -17,9 +17,9 @@ from tests.footage import hiss, noise, of_type, read, write_media
 from tests.voices import jfk, write_film
 from tide_edge import Source, WarningEvent
 from tide_edge.encoding.speech import Voices
-from tide_edge.sources.choosing import Listening
-from tide_edge.sources.rolling import Unroller
+from tide_edge.sources.rolling_captions import Unroller
 from tide_edge.sources.sound import Sound
+from tide_edge.sources.track_choice import Listening
 from tide_edge.units import Words
 
 SILENCE = np.zeros(176000, np.float32)

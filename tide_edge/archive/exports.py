@@ -9,7 +9,7 @@ from typing import BinaryIO
 import av
 import numpy as np
 
-from tide_edge.archive.packing import pixels_of
+from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.reader import Reader, Still
 from tide_edge.errors import InputError, StorageError
 from tide_edge.sources.frames import fit

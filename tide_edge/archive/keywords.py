@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from tide_edge.archive.packing import indexable
+from tide_edge.archive.blobs import indexable
 
 _COMMON = """a about after again all also am an and any anything are as at be been before being
 but by can could d did do does doing done down during each ever every for from get got had has

@@ -10,9 +10,9 @@ from time import localtime
 
 import numpy as np
 
-from tide_edge.archive import packing
+from tide_edge.archive import blobs
+from tide_edge.archive.blobs import Entries
 from tide_edge.archive.database import Database
-from tide_edge.archive.packing import Entries
 from tide_edge.events import AlertEvent
 from tide_edge.support.times import SLACK, UNIX, written
 from tide_edge.units import Floats, Picture, Words
@@ -82,7 +82,7 @@ class Reader:
     def encoding(self, still: Still) -> Picture | None:
         query = "SELECT columns, scales, levels FROM encodings WHERE id = ?"
         for columns, scales, levels in self.database.rows(query, still.id):
-            return Picture(still.id, (still.t0, still.t0), packing.rows_of(scales, levels), columns)
+            return Picture(still.id, (still.t0, still.t0), blobs.rows_of(scales, levels), columns)
         return None
 
     def encoded(self, first: int, last: int) -> list[int]:
@@ -99,12 +99,12 @@ class Reader:
         for first, last in self._batches():
             joined, count = self.database.rows(query, first, last)[0]
             if count:
-                yield packing.entries_of(joined, count)
+                yield blobs.entries_of(joined, count)
 
     def vectors(self, pictures: Sequence[int]) -> Floats:
         query = "SELECT entry FROM vectors WHERE id >= ? ORDER BY id LIMIT 1"
         found = [self.database.value(query, int(picture)) or b"" for picture in pictures]
-        return packing.vectors_of(packing.entries_of(b"".join(found), len(found)))
+        return blobs.vectors_of(blobs.entries_of(b"".join(found), len(found)))
 
     def is_indexed(self) -> bool:
         """Whether the first and the last picture have vectors, which need the index model."""
@@ -132,7 +132,7 @@ class Reader:
 
     def saying(self, terms: Sequence[str], limit: int) -> list[tuple[Words, int]]:
         """Return words that hold any of the terms, best first, and how many of them each holds."""
-        phrases = [" ".join(re.findall(r"[^\W_]+", packing.indexable(term))) for term in terms]
+        phrases = [" ".join(re.findall(r"[^\W_]+", blobs.indexable(term))) for term in terms]
         quoted = [f'"{phrase}"' for phrase in phrases if phrase][:_MOST_TERMS]  # never operators
         first, last = (next(self.words(backwards=back), None) for back in (False, True))
         if not (quoted and first and last):

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import TypeVar
 
-from tide_edge.archive import packing, writer
-from tide_edge.archive.index import Index
+from tide_edge.archive import blobs, writer
 from tide_edge.archive.store import Store
 from tide_edge.archive.thinning import thin
-from tide_edge.encoding.change import Change, ChangeDetector
-from tide_edge.encoding.gate import Gate, JudgedFrame, Verdict, Wanted
 from tide_edge.engine.interrupt import is_interrupted
 from tide_edge.errors import EngineError, StorageError
 from tide_edge.events import AlertEvent
+from tide_edge.perception.embedder import Index
+from tide_edge.perception.gate import Gate, JudgedFrame, Verdict, Wanted
+from tide_edge.perception.motion import Change, ChangeDetector
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.tracks import Item
 from tide_edge.support.times import SLACK
@@ -81,7 +81,7 @@ class Recorder:
                 verdict = Verdict.HELD
             frame = JudgedFrame(now, item.pixels, verdict)
         return Sighting(
-            frame, detector, gate, packing.jpeg_of(item.pixels) if is_kept else None, vector
+            frame, detector, gate, blobs.jpeg_of(item.pixels) if is_kept else None, vector
         )
 
     def record(self, sighting: Sighting | None, segments: Sequence[Segment]) -> None:
@@ -166,7 +166,7 @@ class Recorder:
                 self._indexed,
             )
             for picture, t0, jpeg in found:
-                if (vector := self._vector_of(packing.pixels_of(jpeg))) is not None:
+                if (vector := self._vector_of(blobs.pixels_of(jpeg))) is not None:
                     with self.store.database.transaction() as db:
                         writer.add_vector(db, picture, t0, vector)
             self._indexed = found[0][0] if found else -1

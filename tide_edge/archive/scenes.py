@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tide_edge.archive import packing
+from tide_edge.archive import blobs
 from tide_edge.archive.reader import Reader
 from tide_edge.units import Floats
 
@@ -92,7 +92,7 @@ def _runs(reader: Reader) -> Iterator[tuple[float, float, Floats, bool]]:
     """Yield the times and mean vector of each run of like pictures, and whether a cut opens it."""
     before: tuple[Floats, float] | None = None  # the last picture's vector, and how long it lasted
     for entries in reader.entries():
-        vectors = packing.vectors_of(entries)
+        vectors = blobs.vectors_of(entries)
         t0 = np.maximum(entries["t0"], reader.start)
         t1 = np.append(t0[1:], reader.still(entries["id"][-1]).t1)
         previous = np.concatenate([[before[0] if before else -vectors[0]], vectors[:-1]])

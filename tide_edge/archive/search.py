@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tide_edge.archive.index import Index
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Reader, Still
 from tide_edge.archive.scenes import CUT
 from tide_edge.errors import InputError, check_text, whole_number
 from tide_edge.events import MatchEvent
+from tide_edge.perception.embedder import Index
 from tide_edge.units import Floats, Words
 
 MAX_MATCHES = 1000

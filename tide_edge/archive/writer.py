@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from tide_edge.archive import packing
+from tide_edge.archive import blobs
 from tide_edge.events import AlertEvent
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Picture, Words
@@ -39,7 +39,7 @@ def prolong_picture(db: Connection, t1: float) -> None:
 
 
 def add_vector(db: Connection, picture: int, time: float, vector: Floats) -> None:
-    entry = packing.entry_of(picture, time, vector)
+    entry = blobs.entry_of(picture, time, vector)
     db.execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", (picture, entry))
     set_novelty(db, picture)
 
@@ -49,7 +49,7 @@ def set_novelty(db: Connection, picture: int) -> None:
     pair = db.execute(
         "SELECT entry FROM vectors WHERE id <= ? ORDER BY id DESC LIMIT 2", (picture,)
     ).fetchall()
-    vectors = [packing.vectors_of(packing.entries_of(entry, 1))[0] for (entry,) in pair]
+    vectors = [blobs.vectors_of(blobs.entries_of(entry, 1))[0] for (entry,) in pair]
     novelty = max(0.0, 1 - float(vectors[0] @ vectors[1])) if len(vectors) == 2 else 1.0
     db.execute("UPDATE pictures SET novelty = ? WHERE id = ?", (novelty, picture))
 
@@ -59,7 +59,7 @@ def add_encoding(db: Connection, picture: Picture, room: int) -> None:
     found = db.execute("SELECT max(id) FROM pictures WHERE t0 = ?", picture.times[-1:]).fetchone()
     if found[0] is None or picture.embeddings.size > _LARGEST_ENCODING:
         return
-    scales, levels = packing.quantised(picture.embeddings)
+    scales, levels = blobs.quantised(picture.embeddings)
     row = (found[0], picture.columns, scales.tobytes(), levels.tobytes())
     db.execute("INSERT OR REPLACE INTO encodings VALUES (?, ?, ?, ?)", row)
     db.execute("DELETE FROM encodings WHERE id <= ?", (found[0] - room // levels.size,))
@@ -67,15 +67,15 @@ def add_encoding(db: Connection, picture: Picture, room: int) -> None:
 
 def add_words(db: Connection, words: Words) -> None:
     """Words that waited in a saved memory may be here already."""
-    row = (words.time, packing.storable(words.text))
+    row = (words.time, blobs.storable(words.text))
     if not db.execute("SELECT 1 FROM words WHERE t = ? AND text = ?", row).fetchone():
         added = db.execute("INSERT INTO words VALUES (NULL, ?, ?, ?)", (*row, words.spoken))
-        indexed = (added.lastrowid, packing.indexable(words.text))
+        indexed = (added.lastrowid, blobs.indexable(words.text))
         db.execute("INSERT INTO words_index (rowid, text) VALUES (?, ?)", indexed)
 
 
 def add_alert(db: Connection, alert: AlertEvent) -> None:
-    row = (alert.t, packing.storable(alert.condition), alert.confidence)
+    row = (alert.t, blobs.storable(alert.condition), alert.confidence)
     db.execute("INSERT INTO alerts VALUES (NULL, ?, ?, ?)", row)
 
 

@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tide_edge.cli import stopping
-from tide_edge.cli.watching import Watcher
+from tide_edge.cli import signals
+from tide_edge.cli.watcher import Watcher
 from tide_edge.errors import InputError, TideError
 from tide_edge.sources.live.camera import Camera
 from tide_edge.sources.source import Source
@@ -47,7 +47,7 @@ def converse(watcher: Watcher) -> None:
         import readline  # noqa: F401  (gives input() line editing)
     watcher.view.note("\nAsk about the video. An empty line quits.")
     modes = termios.tcgetattr(0)  # which readline changes while it waits
-    restoring = stopping.on_signal(lambda: termios.tcsetattr(0, termios.TCSANOW, modes))
+    restoring = signals.on_signal(lambda: termios.tcsetattr(0, termios.TCSANOW, modes))
     with restoring, contextlib.suppress(EOFError):
         while not watcher.is_quit and (line := input("> ").strip()):
             respond(watcher, line, announce=False)

@@ -47,7 +47,7 @@ class Output:
 
 
 @dataclass(kw_only=True)
-class Question:
+class Queries:
     question: Annotated[
         Texts, flag("-q --question TEXT", "Ask this at the end. May be repeated.", QUESTIONS)
     ] = None
@@ -137,7 +137,7 @@ class Keeping:
 
 
 @dataclass(kw_only=True)
-class Watching(Report, Keeping, Sampling, Alerting, Question):
+class Watching(Report, Keeping, Sampling, Alerting, Queries):
     ask_at: Annotated[
         Texts, flag("--ask-at TIME TEXT", "Ask on reaching TIME. May be repeated.", QUESTIONS)
     ] = None

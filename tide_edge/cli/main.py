@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from tide_edge.cli import stopping
+from tide_edge.cli import signals
 from tide_edge.cli.app import command_line
 from tide_edge.cli.printable import printable
 from tide_edge.errors import InputError, TideError
@@ -58,9 +58,9 @@ def _open_standard_streams() -> None:
 
 def main() -> None:
     _open_standard_streams()
-    stopping.install()
+    signals.install()
     code = run(sys.argv[1:])
-    stopping.settle()
+    signals.settle()
     sys.stderr.flush()
     # Threads may be stuck reading stdin or a network, and Python's own exit could trip over them.
     os._exit(code)

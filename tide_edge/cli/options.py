@@ -127,7 +127,7 @@ class Saved(Options, flags.OwnRetention, flags.Loading, flags.Period, flags.Outp
 
 
 @dataclass(kw_only=True)
-class Ask(Saved, flags.Report, flags.AnswerLength, flags.Question):
+class Ask(Saved, flags.Report, flags.AnswerLength, flags.Queries):
     """Ask about a saved memory."""
 
     examples = (

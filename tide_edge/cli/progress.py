@@ -5,7 +5,7 @@ import time
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from tide_edge.cli import stopping
+from tide_edge.cli import signals
 from tide_edge.cli.printable import printable
 from tide_edge.cli.terminal import console, note
 
@@ -57,7 +57,7 @@ class Bar:
         self.note(f"warning: {message}")
 
     def __enter__(self) -> "Bar":
-        self._stack.enter_context(stopping.always(self.hide))
+        self._stack.enter_context(signals.always(self.hide))
         return self
 
     def __exit__(self, *_: object) -> None:

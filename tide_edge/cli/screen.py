@@ -19,11 +19,11 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import TextArea
 
-from tide_edge.cli import glyphs, stopping
+from tide_edge.cli import glyphs, signals
 from tide_edge.cli.glyphs import Fragments
 from tide_edge.cli.printable import printable
 from tide_edge.cli.view import View
-from tide_edge.cli.watching import Watcher
+from tide_edge.cli.watcher import Watcher
 from tide_edge.events import SummaryEvent
 from tide_edge.support.times import clock
 
@@ -230,5 +230,5 @@ def shown(watcher: Watcher, name: str, submit: Callable[[str], None]) -> Iterato
     watcher.view = screen
     thread.start()
     running.wait()
-    with contextlib.redirect_stderr(_Notes(screen)), stopping.always(leave):
+    with contextlib.redirect_stderr(_Notes(screen)), signals.always(leave):
         yield

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from tide_edge.cli.progress import Bar
 from tide_edge.cli.terminal import print_json
-from tide_edge.cli.wrapping import Wrapping
+from tide_edge.cli.word_wrap import WordWrap
 from tide_edge.events import (
     AlertEndEvent,
     AlertEvent,
@@ -81,7 +81,7 @@ class Lines(View):
     def __init__(self, session: Session, bar: Bar, as_json: bool) -> None:
         super().__init__(session)
         self.extent: tuple[float, float] | None = None  # of the stream, if its end is known
-        self._bar, self._as_json, self._out = bar, as_json, Wrapping()
+        self._bar, self._as_json, self._out = bar, as_json, WordWrap()
         self._is_mid_line = False
 
     def show(self, event: Event) -> None:

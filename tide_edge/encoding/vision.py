@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tide_edge.config import Settings
-from tide_edge.encoding.change import Change, ChangeDetector
-from tide_edge.encoding.gate import JudgedFrame, Verdict
 from tide_edge.families.loaded import LoadedModel
+from tide_edge.perception.gate import JudgedFrame, Verdict
+from tide_edge.perception.motion import Change, ChangeDetector
 from tide_edge.sources.frames import Frame, resize
 from tide_edge.units import Picture, State
 

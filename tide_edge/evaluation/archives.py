@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tide_edge.archive.database import Database
-from tide_edge.archive.index import Index
 from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.store import Store
 from tide_edge.config import Settings
 from tide_edge.errors import StorageError
+from tide_edge.perception.embedder import Index
 
 _SIZE = 2**40  # so that nothing is thinned
 

@@ -14,7 +14,7 @@ import psutil
 from tide_edge.errors import whole_number
 from tide_edge.events import Event, EvictEvent, UnitEvent
 from tide_edge.session import Session
-from tide_edge.sources import drawing
+from tide_edge.sources import demo_video
 from tide_edge.support.times import Stopwatch
 
 _QUESTION = "Describe everything in this video in detail."
@@ -59,7 +59,7 @@ class _Sample:
 
 def drawn_stream(session: Session) -> Iterator[Event]:
     for index in itertools.count():
-        yield from session.push(drawing.field(index / session.fps))
+        yield from session.push(demo_video.field(index / session.fps))
 
 
 def units_past_budget(session: Session) -> int:

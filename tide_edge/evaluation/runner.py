@@ -12,18 +12,18 @@ from pathlib import Path
 import psutil
 
 from tide_edge import config
-from tide_edge.archive.index import Index
 from tide_edge.config import Settings
 from tide_edge.engine.system import has_cpu_kernels
 from tide_edge.errors import ContextFullError, InputError
 from tide_edge.evaluation import archives, tape
-from tide_edge.evaluation.asking import Asker
+from tide_edge.evaluation.asker import Asker
 from tide_edge.evaluation.journal import Outcome, Run
 from tide_edge.evaluation.questions import Question
 from tide_edge.evaluation.rows import Row
 from tide_edge.events import UnitEvent
 from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.model import Model
+from tide_edge.perception.embedder import Index
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.sources.source import Source
 from tide_edge.support.times import Stopwatch

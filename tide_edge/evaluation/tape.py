@@ -12,10 +12,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tide_edge.answering.prompt import with_newest
 from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
-from tide_edge.encoding.reading import read_for
+from tide_edge.encoding.intake import read_for
 from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.events import WarningEvent
 from tide_edge.hub.speech_models import despite_downloads
@@ -25,6 +24,7 @@ from tide_edge.sources.tracks import end_of
 from tide_edge.support.atomic_files import replacing
 from tide_edge.support.times import SLACK
 from tide_edge.units import Segment
+from tide_edge.vlm.prompt import with_newest
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from tide_edge.engine.weights import Weights
 from tide_edge.families.base import Family
 from tide_edge.hub.resolve import Found
 from tide_edge.hub.speech_models import SpeechModels
-from tide_edge.support.caching import cached_property
+from tide_edge.support.cached_property import cached_property
 from tide_edge.units import Floats, Pixels
 
 _SAMPLES, _SAMPLE_BYTES = 64, 2**14  # of each file, for the fingerprint

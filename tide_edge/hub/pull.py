@@ -8,7 +8,7 @@ from tide_edge.engine import system
 from tide_edge.errors import DownloadError
 from tide_edge.hub import convert, convert_siglip, convert_whisper, store
 from tide_edge.hub.catalogue import Entry
-from tide_edge.hub.listing import UNQUANTISED, Listing
+from tide_edge.hub.file_names import UNQUANTISED, Listing
 from tide_edge.hub.remote import Repository
 from tide_edge.hub.store import Files
 from tide_edge.support.shards import named_shards

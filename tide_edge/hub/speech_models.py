@@ -10,7 +10,7 @@ from tide_edge.engine.whisper import Whisper
 from tide_edge.errors import DownloadError, EngineError
 from tide_edge.hub import catalogue, store
 from tide_edge.hub.resolve import resolve_speech
-from tide_edge.support.retrying import Failure
+from tide_edge.support.backoff import Failure
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from tide_edge.config import Settings
 from tide_edge.events import Event, SkipEvent, WordsEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.memory.bounded_cache import BoundedCache
-from tide_edge.memory.sizing import MAX_WORD_TOKENS, open_cache, settle_budget
+from tide_edge.memory.budget import MAX_WORD_TOKENS, open_cache, settle_budget
 from tide_edge.retention import Policy, Signal
 from tide_edge.units import Kind, Picture, Segment, Span, State, Unit, Words
 

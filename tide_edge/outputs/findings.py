@@ -4,7 +4,7 @@ import base64
 import itertools
 from dataclasses import dataclass, field
 
-from tide_edge.archive.packing import jpeg_of, pixels_of
+from tide_edge.archive.blobs import jpeg_of, pixels_of
 from tide_edge.archive.reader import Reader
 from tide_edge.events import AlertEvent, AnswerEvent, Event, Evidence, WarningEvent
 from tide_edge.sources.frames import fit

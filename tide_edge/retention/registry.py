@@ -11,7 +11,7 @@ from tide_edge.retention import baselines, signals, traced
 from tide_edge.retention.deltas import DeltaS
 from tide_edge.retention.omnipick import OmniPick
 from tide_edge.retention.policy import Policy
-from tide_edge.retention.scoring import Signal
+from tide_edge.retention.signal import Signal
 from tide_edge.retention.tide import Tide
 
 T = TypeVar("T")

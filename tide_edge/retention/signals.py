@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tide_edge.retention.ledger import Ledger
-from tide_edge.retention.scoring import Arrival, Cache, Signal
 from tide_edge.retention.shadow import ShadowMemory, unit_length, word_rows
+from tide_edge.retention.signal import Arrival, Cache, Signal
 from tide_edge.units import Floats, Ints, Kind, Mask, State
 
 

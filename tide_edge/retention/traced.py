@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tide_edge.retention.ledger import Ledger
-from tide_edge.retention.scoring import Arrival, Cache, Signal
+from tide_edge.retention.signal import Arrival, Cache, Signal
 from tide_edge.units import Floats, State
 
 _OBSERVED, _NEIGHBOURS = 64, 5  # SnapKV's window of queries, and its pooling

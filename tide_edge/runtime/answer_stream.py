@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tide_edge.answering.decoding import Decoding
 from tide_edge.errors import InputError
 from tide_edge.events import (
     AnswerEvent,
@@ -14,10 +13,11 @@ from tide_edge.events import (
 from tide_edge.runtime.jobs import Job
 from tide_edge.runtime.lane import Lane
 from tide_edge.support.times import Stopwatch
+from tide_edge.vlm.decoder import Decoding
 
 
 @dataclass
-class Question:
+class Exchange:
     """What the job that writes an answer shares with the thread that reads it."""
 
     text: str
@@ -42,7 +42,7 @@ class AnswerStream(Iterator[str]):
     When they run out, `answer` is the whole record, and `events` is what remembering it caused.
     """
 
-    def __init__(self, lane: Lane, job: Job[AnswerEvent], question: Question) -> None:
+    def __init__(self, lane: Lane, job: Job[AnswerEvent], question: Exchange) -> None:
         self._lane, self._job, self._question = lane, job, question
 
     def __next__(self) -> str:

@@ -3,10 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from tide_edge.answering import conversation
-from tide_edge.answering.alerts import Alerts
-from tide_edge.answering.conversation import Conversation
-from tide_edge.answering.decoding import Decoding
+from tide_edge.alerts.rules import Alerts
 from tide_edge.encoding.vision import encode_frames, prepared
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.runtime.jobs import Step, Steps, Work
@@ -14,6 +11,9 @@ from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.scheduler import Scheduler
 from tide_edge.sources.frames import Frame
 from tide_edge.units import Segment
+from tide_edge.vlm import chat
+from tide_edge.vlm.chat import Conversation
+from tide_edge.vlm.decoder import Decoding
 
 
 class Errands:
@@ -24,7 +24,7 @@ class Errands:
 
     def reply(
         self,
-        chat: Conversation,
+        conversation: Conversation,
         decoding: Decoding,
         goes_on: Callable[[], bool],
         write: Callable[[str], None] = lambda _: None,
@@ -32,7 +32,7 @@ class Errands:
         """Return whether the reply was finished. The model's thread calls both functions."""
 
         def steps() -> Steps[bool]:
-            with contextlib.closing(conversation.reply(self._model, chat, decoding)) as pieces:
+            with contextlib.closing(chat.reply(self._model, conversation, decoding)) as pieces:
                 yield self._step
                 while goes_on():
                     if (piece := next(pieces, None)) is None:

@@ -10,7 +10,7 @@ from tide_edge.runtime.clock import Incoming, Place
 from tide_edge.runtime.jobs import Job, Step, Steps, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
-from tide_edge.runtime.recording import Events
+from tide_edge.runtime.playback import Events
 from tide_edge.runtime.segment_queue import Mark
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.live.feed import Feed

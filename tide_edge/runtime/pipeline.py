@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tide_edge.answering.alerts import Alerts
+from tide_edge.alerts.rules import Alerts
 from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.encoding.segmenter import segmenter_for

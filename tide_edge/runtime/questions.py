@@ -5,12 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from typing import cast
 
-from tide_edge.answering.decoding import Decoding, Sampling
-from tide_edge.answering.looking import Looker
-from tide_edge.answering.prompt import Prompt, build_prompt, check_question
-from tide_edge.answering.recalling import tidied
-from tide_edge.answering.timeline import described
-from tide_edge.archive.index import Index
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.scenes import Scene
 from tide_edge.errors import check_text
@@ -23,21 +17,27 @@ from tide_edge.events import (
     WarningEvent,
 )
 from tide_edge.hub.speech_models import despite_downloads
-from tide_edge.runtime.answer_stream import AnswerStream, Question
-from tide_edge.runtime.composing import pieces_of
+from tide_edge.perception.embedder import Index
+from tide_edge.query.recall import tidied
+from tide_edge.query.timeline import described
+from tide_edge.runtime.answer_stream import AnswerStream, Exchange
+from tide_edge.runtime.composer import pieces_of
 from tide_edge.runtime.jobs import Step, Steps, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
-from tide_edge.runtime.streaming import Streaming
+from tide_edge.runtime.streamer import Streamer
 from tide_edge.units import Floats
+from tide_edge.vlm.decoder import Decoding, Sampling
+from tide_edge.vlm.prompt import Prompt, build_prompt, check_question
+from tide_edge.vlm.verifier import Verifier
 
 
 class Questions:
     """A session's questions are answered in the order in which they were asked."""
 
-    def __init__(self, lane: Lane, pipeline: Pipeline, streaming: Streaming) -> None:
+    def __init__(self, lane: Lane, pipeline: Pipeline, streaming: Streamer) -> None:
         self._lane, self._pipeline, self._streaming = lane, pipeline, streaming
-        self._current: Question | None = None
+        self._current: Exchange | None = None
 
     def ask(
         self,
@@ -53,7 +53,7 @@ class Questions:
         model, lane = self._pipeline.model, self._lane
         decoding = Decoding(model.vocabulary, max_tokens, sampling)
         check_question(model, text)
-        question = Question(text, decoding, remember, whole, period)
+        question = Exchange(text, decoding, remember, whole, period)
 
         def begin() -> AnswerStream:
             self._make_way()
@@ -81,8 +81,8 @@ class Questions:
         """Give an entry of the timeline its line."""
 
         def steps() -> Steps[SceneEvent]:
-            with contextlib.closing(Looker(self._pipeline.model, reader)) as looker:
-                work = described(looker, index, entry)
+            with contextlib.closing(Verifier(self._pipeline.model, reader)) as verifier:
+                work = described(verifier, index, entry)
                 try:
                     while True:
                         yield Step(Work.ANSWER)
@@ -104,7 +104,7 @@ class Questions:
             question.is_cancelled = True
             self._lane.wake()
 
-    def _answer(self, question: Question) -> Steps[AnswerEvent]:
+    def _answer(self, question: Exchange) -> Steps[AnswerEvent]:
         """A question's whole path."""
         pipeline, decoding, announce = self._pipeline, question.decoding, self._lane.events.announce
         next_step = Step(Work.ANSWER, when=lambda: self._is_wanted(question))
@@ -139,7 +139,7 @@ class Questions:
             prompt = build_prompt(pipeline.model, pipeline.memory, present, text, reply)
             return Prompt.after(pipeline.memory, prompt).logits()
 
-    def _tracked(self, question: Question) -> Steps[AnswerEvent]:
+    def _tracked(self, question: Exchange) -> Steps[AnswerEvent]:
         self._current = question
         try:
             return (yield from self._answer(question))
@@ -155,12 +155,12 @@ class Questions:
         yield from live.catch_up() if live else self._pipeline.settle()
         yield Step(Work.ANSWER)
 
-    def _is_wanted(self, question: Question) -> bool:
+    def _is_wanted(self, question: Exchange) -> bool:
         """An answer that is in nobody's way is written only as fast as it is read."""
         is_read = question.is_read_whole or question.is_awaited or question.is_cancelled
         return is_read or self._lane.is_contended()
 
-    def _hand_over(self, question: Question, piece: str) -> None:
+    def _hand_over(self, question: Exchange, piece: str) -> None:
         question.first_token_ms = question.first_token_ms or question.stopwatch.total_ms()
         question.answer += piece
         if piece:
@@ -169,7 +169,7 @@ class Questions:
             question.is_awaited = False
             question.pieces.append(piece)
 
-    def _remember(self, question: Question, answer: AnswerEvent) -> Steps[None]:
+    def _remember(self, question: Exchange, answer: AnswerEvent) -> Steps[None]:
         """Store the exchange as text, after all that came before it."""
         pipeline, events = self._pipeline, self._lane.events
         exchange = pipeline.model.family.exchange(question.text.strip(), answer.text)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from tide_edge.errors import EngineError, InputError
 from tide_edge.runtime.jobs import Job, Work
-from tide_edge.support.exiting import delaying_exit
+from tide_edge.support.exit_guard import delaying_exit
 
 _ANSWER_SHARE = 2 / 3  # the seconds that answers are owed for each second that streams take
 _MOST_DEBT = 0.2  # seconds; answers that ran while no stream had work do not pay for more

@@ -9,7 +9,7 @@ from typing import Any
 from tide_edge.errors import InputError, check_text
 from tide_edge.events import AnswerEvent, MarkEvent, SkipEvent, UnitEvent, WarningEvent
 from tide_edge.runtime.pipeline import Pipeline
-from tide_edge.runtime.recording import Events
+from tide_edge.runtime.playback import Events
 from tide_edge.support.times import SLACK, clock, period, seconds
 
 Time = float | str

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tide_edge.server import limits
 from tide_edge.server.limits import RefusedError
-from tide_edge.server.stream import Published
+from tide_edge.site.stream import Published
 
 _MOST_UNSENT = 1024  # events; a client that falls further behind is cut off, and connects again
 

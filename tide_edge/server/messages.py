@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from tide_edge.answering.conversation import Conversation, Part, Turn
 from tide_edge.errors import InputError, check_text
 from tide_edge.server import limits
 from tide_edge.sources.untrusted import picture_in
+from tide_edge.vlm.chat import Conversation, Part, Turn
 
 _MOST_MESSAGES = 512
 _WEBUI_TASK = "### Task:"  # how Open WebUI begins its requests for titles, tags and follow-ups

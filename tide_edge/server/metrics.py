@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 
 from tide_edge.server.service import Service
 from tide_edge.server.views import view_of
-from tide_edge.server.watching import State
+from tide_edge.site.supervisor import State
 
 _OF_STREAMS = (  # the kind, the name, the field of the view, and the meaning
     (GaugeMetricFamily, "lag_seconds", "lag", "How far a live source is ahead of the model."),

@@ -6,23 +6,23 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 
 from tide_edge.runtime.errands import Errands
-from tide_edge.server.folder import DataFolder
 from tide_edge.server.listeners import Listeners
-from tide_edge.server.loading import Loading
-from tide_edge.server.stream import Stream
-from tide_edge.server.streams import Streams
-from tide_edge.server.waiting import Waiting
+from tide_edge.server.queues import Queues
+from tide_edge.site.folder import DataFolder
+from tide_edge.site.model_loader import ModelLoader
+from tide_edge.site.site import Site
+from tide_edge.site.stream import Stream
 
 
 @dataclass
 class Service:
     data: DataFolder
-    loading: Loading
-    streams: Streams
+    loading: ModelLoader
+    streams: Site
     listeners: Listeners
     max_upload: int  # bytes
-    waiting: Waiting = field(default_factory=Waiting)  # for the language model
-    chores: Waiting = field(default_factory=Waiting)  # apart, so that the page works under load
+    waiting: Queues = field(default_factory=Queues)  # for the language model
+    chores: Queues = field(default_factory=Queues)  # apart, so that the page works under load
 
     def errands(self) -> Errands:
         model = self.loading.model

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-from tide_edge.notifying.destinations import destination_at
-from tide_edge.server.loading import ModelStatus
+from tide_edge.alerts.destinations import destination_at
 from tide_edge.server.service import Service
-from tide_edge.server.settings import Kind, StreamSettings
-from tide_edge.server.stream import Stream
-from tide_edge.server.watching import State
+from tide_edge.site.config import Kind, StreamSettings
+from tide_edge.site.model_loader import ModelStatus
+from tide_edge.site.stream import Stream
+from tide_edge.site.supervisor import State
 from tide_edge.support.areas import Area
 from tide_edge.support.redaction import redacted
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from tide_edge.errors import InputError
-from tide_edge.support.exiting import using_opencv
+from tide_edge.support.exit_guard import using_opencv
 from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tide_edge.sources.frames import Ticks
-from tide_edge.support.exiting import using_opencv
+from tide_edge.support.exit_guard import using_opencv
 from tide_edge.units import Mask, Pixels
 
 T = TypeVar("T")

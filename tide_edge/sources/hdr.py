@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tide_edge.config import FRAME_SIDE
-from tide_edge.support.exiting import using_opencv
+from tide_edge.support.exit_guard import using_opencv
 from tide_edge.units import Floats, Pixels
 
 _PQ, _HLG, _BT2020 = 16, 18, 9  # code points of ITU-T H.273

@@ -14,14 +14,14 @@ from av.container import InputContainer
 
 from tide_edge.errors import InputError
 from tide_edge.events import WarningEvent
-from tide_edge.sources.choosing import Chooser, Listening, Wishes
 from tide_edge.sources.container import Location, picture_track
-from tide_edge.sources.demuxing import demuxed
+from tide_edge.sources.demuxer import demuxed
 from tide_edge.sources.labels import named, sound_labels, subtitle_labels
-from tide_edge.sources.sampling import Sample
 from tide_edge.sources.skew import FileSkew, PipeSkew, Skew
 from tide_edge.sources.sound import Sound
 from tide_edge.sources.sound_file import SoundFileTrack, is_sound_file
+from tide_edge.sources.track_choice import Chooser, Listening, Wishes
+from tide_edge.sources.track_sample import Sample
 from tide_edge.sources.tracks import (
     Item,
     PictureTrack,

@@ -9,8 +9,8 @@ from typing import Protocol
 import av
 
 from tide_edge.sources.container import Location
-from tide_edge.sources.skipping import stamp_of
-from tide_edge.support.caching import cached_property
+from tide_edge.sources.skipper import stamp_of
+from tide_edge.support.cached_property import cached_property
 
 FAR = 15.0  # seconds; smaller jumps of the sound's clock are believed
 _NEAR = 5.0

@@ -13,12 +13,12 @@ from pathlib import Path
 from tide_edge.errors import InputError
 from tide_edge.events import WarningEvent
 from tide_edge.sources import bookmarks
-from tide_edge.sources.choosing import Listening, Wishes
 from tide_edge.sources.container import Location
 from tide_edge.sources.frames import Frame
-from tide_edge.sources.listing import locations_of
+from tide_edge.sources.locations import locations_of
 from tide_edge.sources.part import Part, Request
 from tide_edge.sources.subtitles import read_subtitles
+from tide_edge.sources.track_choice import Listening, Wishes
 from tide_edge.sources.tracks import Item, Timeline, order_of, words_within
 from tide_edge.support.times import SLACK, clock
 from tide_edge.units import PathLike, Words

@@ -10,7 +10,7 @@ import av
 import pysubs2
 
 from tide_edge.errors import InputError
-from tide_edge.sources.rolling import Unroller
+from tide_edge.sources.rolling_captions import Unroller
 from tide_edge.support.text_files import read_text
 
 MAX_BYTES = 2**24

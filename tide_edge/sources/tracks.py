@@ -12,9 +12,9 @@ import numpy as np
 from tide_edge.sources.frames import Frame, Ticks, check_size
 from tide_edge.sources.glimpses import SIDE, Glimpses
 from tide_edge.sources.picture import shown
-from tide_edge.sources.rolling import Unroller
+from tide_edge.sources.rolling_captions import Unroller
 from tide_edge.sources.skew import FAR, Skew
-from tide_edge.sources.skipping import Skipper, stamp_of
+from tide_edge.sources.skipper import Skipper, stamp_of
 from tide_edge.sources.sound import Recutter, Sound
 from tide_edge.sources.subtitles import cues_in
 from tide_edge.support.times import LATEST, SLACK

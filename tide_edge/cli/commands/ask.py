@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from tide_edge import config
-from tide_edge.answering.periods import between
 from tide_edge.archive.saved import archive_of
 from tide_edge.cli.conversation import converse, is_terminal
-from tide_edge.cli.opening import open_session
 from tide_edge.cli.options import Ask
 from tide_edge.cli.progress import Bar
+from tide_edge.cli.sessions import open_session
 from tide_edge.cli.view import Lines
-from tide_edge.cli.watching import Plan, Watcher
+from tide_edge.cli.watcher import Plan, Watcher
 from tide_edge.outputs.page import check_page
+from tide_edge.query.periods import between
 
 
 def main(options: Ask) -> None:

@@ -1,7 +1,7 @@
 """tide-edge bench"""
 
-from tide_edge.cli.opening import open_session
 from tide_edge.cli.options import Bench
+from tide_edge.cli.sessions import open_session
 from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.evaluation import benchmark
 from tide_edge.sources.source import Source

@@ -4,14 +4,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tide_edge.cli import stopping
-from tide_edge.cli.opening import open_session
+from tide_edge.cli import signals
 from tide_edge.cli.options import Demo
 from tide_edge.cli.progress import Bar
+from tide_edge.cli.sessions import open_session
 from tide_edge.cli.terminal import note
 from tide_edge.cli.view import Lines
-from tide_edge.cli.watching import Plan, Watcher
-from tide_edge.sources import drawing
+from tide_edge.cli.watcher import Plan, Watcher
+from tide_edge.sources import demo_video
 from tide_edge.sources.source import Source
 
 _SECONDS, _FPS = 12, 8
@@ -22,11 +22,13 @@ def main(options: Demo) -> None:
     path = Path(tempfile.mkdtemp(), "demo.mp4")
     with (
         session.model,
-        stopping.always(lambda: shutil.rmtree(path.parent)),
+        signals.always(lambda: shutil.rmtree(path.parent)),
         Bar(quiet=options.json) as bar,
     ):
         note(f"Drawing {_SECONDS} s of video: a red ball crosses a field, and is gone.")
-        drawing.write_video(path, (drawing.field(n / _FPS) for n in range(_SECONDS * _FPS)), _FPS)
+        demo_video.write_video(
+            path, (demo_video.field(n / _FPS) for n in range(_SECONDS * _FPS)), _FPS
+        )
         view = Lines(session, bar, options.json)
         view.extent = (0.0, _SECONDS)
         watcher = Watcher(session, Plan(), view, path.name)

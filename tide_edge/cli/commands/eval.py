@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tide_edge import config
-from tide_edge.cli.opening import given, open_model, policy_options
 from tide_edge.cli.options import Eval
 from tide_edge.cli.progress import Bar
+from tide_edge.cli.sessions import given, open_model, policy_options
 from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.config import Settings
 from tide_edge.engine.whisper import check_language

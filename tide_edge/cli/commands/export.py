@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tide_edge.answering.periods import between
 from tide_edge.archive.exports import check_export, export
 from tide_edge.archive.saved import archive_of
 from tide_edge.cli.options import Export
 from tide_edge.cli.terminal import note
+from tide_edge.query.periods import between
 
 
 def main(options: Export) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from tide_edge import config
 from tide_edge.cli.conversation import converse, is_terminal, watch_live
-from tide_edge.cli.opening import open_session
 from tide_edge.cli.options import Run
 from tide_edge.cli.progress import Bar
+from tide_edge.cli.sessions import open_session
 from tide_edge.cli.view import Lines
-from tide_edge.cli.watching import Plan, Watcher
+from tide_edge.cli.watcher import Plan, Watcher
 from tide_edge.errors import InputError
 from tide_edge.memory.saved_file import is_saved_memory
 from tide_edge.sources.source import Source

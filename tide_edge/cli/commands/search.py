@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from tide_edge.answering.periods import between
-from tide_edge.archive.index import SharedIndex
 from tide_edge.archive.saved import archive_of
 from tide_edge.archive.search import check_search, search
 from tide_edge.cli.options import Search
 from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.engine.library import ModelOptions
 from tide_edge.engine.system import default_threads
+from tide_edge.perception.embedder import SharedIndex
+from tide_edge.query.periods import between
 
 
 def main(options: Search) -> None:

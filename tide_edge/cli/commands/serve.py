@@ -7,29 +7,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tide_edge import config
-from tide_edge.cli import stopping
-from tide_edge.cli.opening import open_model, session_arguments
+from tide_edge.cli import signals
 from tide_edge.cli.options import Serve
 from tide_edge.cli.printable import printable
+from tide_edge.cli.sessions import open_model, session_arguments
 from tide_edge.cli.terminal import note, print_json
-from tide_edge.server import declaring
 from tide_edge.server.app import application
-from tide_edge.server.folder import DataFolder
 from tide_edge.server.guard import Access
-from tide_edge.server.hosting import hosting, is_private, listen, url_of
+from tide_edge.server.host import hosting, is_private, listen, url_of
 from tide_edge.server.listeners import Listeners
-from tide_edge.server.loading import Loading
 from tide_edge.server.service import Service
-from tide_edge.server.settings import StreamSettings
-from tide_edge.server.stream import Published, Recipe
-from tide_edge.server.streams import Streams
+from tide_edge.site import declarations
+from tide_edge.site.config import StreamSettings
+from tide_edge.site.folder import DataFolder
+from tide_edge.site.model_loader import ModelLoader
+from tide_edge.site.site import Site
+from tide_edge.site.stream import Published, Recipe
 from tide_edge.sources.source import Source
 from tide_edge.support.sizes import byte_count
 from tide_edge.support.times import period
 
 
 def main(options: Serve) -> None:
-    with serving(options) as (service, _), stopping.on_signal(service.streams.close):
+    with serving(options) as (service, _), signals.on_signal(service.streams.close):
         run(options, service)
         threading.Event().wait()  # for a signal
 
@@ -56,10 +56,10 @@ def serving(options: Serve) -> Iterator[tuple[Service, str]]:
         data = DataFolder(Path(options.data) if options.data else None)
         stack.callback(data.close)
         listener = stack.enter_context(listen(options.host, options.port))
-        loading = Loading(Path(options.model or config.MODEL).name)
+        loading = ModelLoader(Path(options.model or config.MODEL).name)
         stack.callback(loading.close)
         listeners = Listeners(_print_record if options.json else _print_alert)
-        streams = Streams(data, loading, recipe, common, listeners.publish)
+        streams = Site(data, loading, recipe, common, listeners.publish)
         stack.callback(streams.close)
         streams.restore(declarations)
         access, is_new = Access(), not data.token_file.exists()
@@ -76,15 +76,17 @@ def serving(options: Serve) -> Iterator[tuple[Service, str]]:
         yield service, url
 
 
-def _declarations(options: Serve) -> list[declaring.Declaration]:
-    found = [declaring.of_source(one, realtime=options.realtime) for one in options.sources or ()]
+def _declarations(options: Serve) -> list[declarations.Declaration]:
+    found = [
+        declarations.of_source(one, realtime=options.realtime) for one in options.sources or ()
+    ]
     for one in found:
         if one.values["kind"] == "file":  # a slip in its name should not become a stream
             Source(one.values["source"]).close()
-    return found + (declaring.of_file(Path(options.config)) if options.config else [])
+    return found + (declarations.of_file(Path(options.config)) if options.config else [])
 
 
-def _common(options: Serve) -> declaring.Values:
+def _common(options: Serve) -> declarations.Values:
     flags = {"alerts": options.alert, "masks": options.masks, "notify": options.notify}
     given = {key: value for key, value in (flags | {"cooldown": options.cooldown}).items() if value}
     checked = StreamSettings.of(given | {"name": "any", "kind": "url"})

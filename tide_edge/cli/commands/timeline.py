@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from tide_edge.answering.periods import between
 from tide_edge.archive.saved import archive_of
-from tide_edge.cli.opening import open_session
 from tide_edge.cli.options import Timeline
+from tide_edge.cli.sessions import open_session
 from tide_edge.cli.terminal import note, print_json
-from tide_edge.cli.wrapping import Wrapping
+from tide_edge.cli.word_wrap import WordWrap
 from tide_edge.events import Event, SceneEvent, WarningEvent
+from tide_edge.query.periods import between
 
 
 def main(options: Timeline) -> None:
-    out = Wrapping()
+    out = WordWrap()
 
     def show(event: Event) -> None:
         if isinstance(event, WarningEvent):

@@ -4,12 +4,12 @@ import contextlib
 
 from tide_edge.cli.app import NO_VALUE
 from tide_edge.cli.conversation import watch_live
-from tide_edge.cli.opening import open_session
 from tide_edge.cli.options import Webcam
 from tide_edge.cli.progress import Bar
+from tide_edge.cli.sessions import open_session
 from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.cli.view import Lines
-from tide_edge.cli.watching import Plan, Watcher
+from tide_edge.cli.watcher import Plan, Watcher
 from tide_edge.errors import InputError
 from tide_edge.sources.live.camera import Camera, cameras
 from tide_edge.sources.live.microphone import microphones

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request
 
-from tide_edge.answering.alerts import FIRES
+from tide_edge.alerts.notices import DeliveryError
+from tide_edge.alerts.rules import FIRES
 from tide_edge.events import AlertEvent
-from tide_edge.notifying.notices import DeliveryError
 from tide_edge.server.limits import RefusedError
+from tide_edge.server.queues import Ticket
 from tide_edge.server.routes.streams import Output
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.server.settings import Condition, StreamSettings
 from tide_edge.server.views import StreamView, view_of
-from tide_edge.server.waiting import Ticket
+from tide_edge.site.config import Condition, StreamSettings
 from tide_edge.sources.masks import masked
 from tide_edge.support.areas import Area
 from tide_edge.support.times import LATEST

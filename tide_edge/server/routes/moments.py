@@ -13,16 +13,16 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from tide_edge.answering.periods import between
 from tide_edge.archive import exports
-from tide_edge.archive.packing import jpeg_of
+from tide_edge.archive.blobs import jpeg_of
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.scenes import scenes
 from tide_edge.errors import InputError
+from tide_edge.query.periods import between
 from tide_edge.server import limits
+from tide_edge.server.queues import Ticket
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.server.stream import Stream
-from tide_edge.server.waiting import Ticket
+from tide_edge.site.stream import Stream
 from tide_edge.sources.frames import fit
 from tide_edge.support.times import LATEST
 

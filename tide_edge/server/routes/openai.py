@@ -9,13 +9,13 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from tide_edge.answering.conversation import context_of
-from tide_edge.server.completing import Completion, complete
+from tide_edge.server.completions import Completion, complete
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.messages import ChatRequest
+from tide_edge.server.queues import Task, Ticket
 from tide_edge.server.replies import EventStream, Json, sse
 from tide_edge.server.service import TheService
-from tide_edge.server.waiting import Task, Ticket
+from tide_edge.vlm.chat import context_of
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 

@@ -8,21 +8,21 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from tide_edge import config
-from tide_edge.answering.prompt import check_question
 from tide_edge.archive.search import MAX_MATCHES
 from tide_edge.events import PieceEvent, ProgressEvent
-from tide_edge.server import asking
+from tide_edge.server import answers
+from tide_edge.server.queues import Task, Ticket
 from tide_edge.server.replies import EventStream, Json, sse
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.server.settings import Strict
-from tide_edge.server.waiting import Task, Ticket
+from tide_edge.site.config import Strict
+from tide_edge.vlm.prompt import check_question
 
 router = APIRouter(prefix="/api/streams/{stream}", tags=["Questions"])
 
 Record = dict[str, Any]
 
 
-class Question(Strict):
+class ChatBody(Strict):
     question: str
     start: float | str | None = Field(None, description="Ask only about the time from here on.")
     end: float | str | None = None
@@ -31,7 +31,7 @@ class Question(Strict):
 
 
 @router.post("/chat")
-async def ask(service: TheService, stream: TheStream, request: Request, body: Question) -> Response:
+async def ask(service: TheService, stream: TheStream, request: Request, body: ChatBody) -> Response:
     """Answer with an `answer` record, and add that to the chat. The memory is left unchanged."""
     check_question(stream.running.session.model, body.question)
 
@@ -40,9 +40,9 @@ async def ask(service: TheService, stream: TheStream, request: Request, body: Qu
             ticket.emit(event.to_dict())
 
         options = body.model_dump(include={"start", "end", "max_tokens"})
-        answer = asking.ask(stream.running.session, ticket, body.question, hear, **options)
+        answer = answers.ask(stream.running.session, ticket, body.question, hear, **options)
         record = answer.to_dict()
-        record["evidence"] = [asking.labelled(one, stream.archive) for one in record["evidence"]]
+        record["evidence"] = [answers.labelled(one, stream.archive) for one in record["evidence"]]
         stream.running.journal.add_answer(record)
         return record
 
@@ -77,7 +77,7 @@ async def search(
 
     def work(_: Ticket) -> list[Record]:
         matches = session.search(text, start=start, end=end, limit=limit)
-        return [asking.labelled(match.to_dict(), stream.archive) for match in matches]
+        return [answers.labelled(match.to_dict(), stream.archive) for match in matches]
 
     return await service.chores.submit(request, "searches", work).result()
 

@@ -9,11 +9,11 @@ from pydantic import AfterValidator, Field
 
 from tide_edge.errors import InputError, StorageError
 from tide_edge.server.addresses import checked_output, checked_source
-from tide_edge.server.folder import StreamFolder
 from tide_edge.server.limits import RefusedError
-from tide_edge.server.posting import Posting
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.server.settings import (
+from tide_edge.server.views import StreamView, view_of
+from tide_edge.site.browser_camera import BrowserCamera
+from tide_edge.site.config import (
     Address,
     Alerts,
     Cooldown,
@@ -22,8 +22,8 @@ from tide_edge.server.settings import (
     StreamSettings,
     Strict,
 )
-from tide_edge.server.stream import Stream
-from tide_edge.server.views import StreamView, view_of
+from tide_edge.site.folder import StreamFolder
+from tide_edge.site.stream import Stream
 from tide_edge.sources.names import name_of
 from tide_edge.sources.untrusted import check_recording
 
@@ -127,7 +127,7 @@ async def post_sound(stream: TheStream, request: Request) -> None:
     await run_in_threadpool(_posting(stream).add_sound, await request.body())
 
 
-def _posting(stream: Stream) -> Posting:
+def _posting(stream: Stream) -> BrowserCamera:
     if (posting := stream.running.watching.posting) is None:
         raise RefusedError(409, "this stream has a source of its own")
     return posting

@@ -15,7 +15,7 @@ from tide_edge.sources.frames import Frame, Ticks, as_rgb
 from tide_edge.sources.glimpses import Glimpses, shrunk
 from tide_edge.sources.sound import RATE, Sound, as_pcm, pieces
 from tide_edge.sources.tracks import Item
-from tide_edge.support.exiting import using_opencv
+from tide_edge.support.exit_guard import using_opencv
 from tide_edge.support.times import seconds
 from tide_edge.units import Floats, Pixels, Words
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from tide_edge.errors import InputError
 from tide_edge.sources.live.v4l2 import Role, role_of
-from tide_edge.support.exiting import using_opencv
+from tide_edge.support.exit_guard import using_opencv
 from tide_edge.units import Pixels
 
 _ANOTHER = "choose another from `tide-edge webcam --list`"

@@ -5,10 +5,10 @@ import math
 import time
 from collections.abc import Generator
 
-from tide_edge.sources.choosing import Listening, Wishes
 from tide_edge.sources.container import Location
 from tide_edge.sources.frames import Frame, Ticks
 from tide_edge.sources.part import Part, Request
+from tide_edge.sources.track_choice import Listening, Wishes
 from tide_edge.sources.tracks import Timeline
 
 

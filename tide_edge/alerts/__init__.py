@@ -1,0 +1,1 @@
+"""The conditions to watch for, and sending alerts to webhooks, messaging services and MQTT."""

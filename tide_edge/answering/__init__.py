@@ -1,1 +1,0 @@
-"""Prompts, decoding and alerts."""

@@ -1,1 +1,0 @@
-"""Sends alerts, with their pictures, to webhooks, messaging services and MQTT brokers."""

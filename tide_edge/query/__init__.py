@@ -1,0 +1,1 @@
+"""From a question to its answer: reading it, searching the record, and putting it into words."""

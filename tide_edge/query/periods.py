@@ -1,0 +1,152 @@
+"""Finds the stretch of the stream that a question or a flag names."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from tide_edge.archive.reader import Reader
+from tide_edge.errors import InputError
+from tide_edge.query.grammar import CARDINALS
+from tide_edge.support.times import SLACK, interval, seconds
+
+_COUNTS: dict[str, float] = {word: count for word, count in CARDINALS.items() if count}
+_COUNTS |= {"a": 1, "an": 1, "few": 3, "a few": 3, "half an": 0.5, "twenty": 20, "thirty": 30}
+_JUST_NOW = 15.0  # seconds
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DAY_PARTS = {  # hours from today's midnight
+    "today": (0, 24),
+    "yesterday": (-24, 0),
+    "this morning": (0, 12),
+    "this afternoon": (12, 18),
+    "this evening": (18, 24),
+    "tonight": (18, 30),
+    "last night": (-6, 7),
+    "overnight": (-2, 7),
+}
+
+_COUNT = rf"\d{{1,6}}(?:\.\d+)?|{'|'.join(sorted(_COUNTS, key=len, reverse=True))}"
+_UNIT = r"(?:seconds?|secs?|minutes?|mins?|hours?|days?|(?<=\d)[smh]|(?<=\d )s)\b"
+_LENGTH = rf"(?:{_COUNT})[ -]?{_UNIT}"
+_OF_DAY = r"\d{1,2}(?::\d\d){0,2} ?[ap]\.?m\b\.?|noon|midnight"
+_TIME = (
+    rf"{_OF_DAY}|\d{{1,4}}(?::[0-5]\d){{1,2}}|{_LENGTH}(?: in(?=\W*$))?|(?:minute|second) \d{{1,6}}"
+)
+_UP_TO = r"(?: and | to | until | ?[-\u2013] ?)"
+_AT_FIRST = r"(?:at|in) the (?:very )?(?:start|beginning|first frame)|at first|initially"
+_OF_STREAM = r"(?: of th(?:e|is) (?:video|clip|recording|stream|footage|lecture|talk|film))?"
+
+
+@dataclass(frozen=True)
+class Period:
+    start: float
+    end: float
+    is_moment: bool = False  # then `start` is the time that was named
+
+
+def period_in(question: str, reader: Reader) -> tuple[Period | None, str]:
+    """Return the period that a question names, if any, and the question without those words."""
+    if (extent := reader.extent()) is None:
+        return None, question
+    for pattern, read in _phrases(reader, *extent).items():
+        if match := re.search(rf",? ?\b{pattern}{_OF_STREAM},?", question, re.IGNORECASE):
+            try:
+                period = read(*(group and group.lower() for group in match.groups()))
+            except InputError:  # such as "at 3 pm" of a recording, where it is not about its time
+                continue
+            return period, f"{question[: match.start()]}{question[match.end() :]}".lstrip()
+    return None, question
+
+
+def between(reader: Reader, start: float | str | None, end: float | str | None) -> Reader:
+    """Narrow a reader to the times that a user gave, which may be times of day."""
+    first, last = (_given(reader, time) for time in (start, end))
+    return reader.within(*interval(first or 0, last))
+
+
+def _given(reader: Reader, time: float | str | None) -> float | str | None:
+    if isinstance(time, str) and re.match(r"\s*\d{4}-\d\d-\d\d", time):
+        try:
+            moment = datetime.fromisoformat(time.strip())
+        except ValueError:
+            raise InputError(f"a date must look like 2026-03-09 14:30, not {time!r}") from None
+        return _at(reader, moment)
+    if isinstance(time, str) and re.fullmatch(
+        rf"{_OF_DAY}|\d\d?(:\d\d){{1,2}}", time.strip().lower()
+    ):
+        return _time(reader, time.strip().lower())
+    return time
+
+
+def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..., Period]]:
+    def at(text: str) -> float:
+        return _time(reader, text)
+
+    def moment(time: float) -> Period:
+        return Period(time, time + 2 * SLACK, is_moment=True)
+
+    def span(one: str, other: str) -> Period:
+        if re.fullmatch(r"\d+", one):  # as in "between 10 and 20 seconds"
+            one = re.sub(r"^[\d:.]+", one, other)
+        start, end = sorted((at(one), at(other)))
+        return Period(start, end + 2 * SLACK)
+
+    def part_of_day(name: str) -> Period:
+        midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+        start, end = (_at(reader, midnight + timedelta(hours=h)) for h in _DAY_PARTS[name])
+        return Period(start, end)
+
+    return {
+        rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}}){_UP_TO}({_TIME})": span,
+        rf"(?:(?:in|during|over|for) )?the (?:last|past|final) ({_LENGTH}|minute|hour)\b": (
+            lambda length: Period(max(0.0, last - _length(length)), math.inf)
+        ),
+        rf"(?:(?:in|during|over|for) )?the first ({_LENGTH}|minute|hour)\b": (
+            lambda length: Period(first, first + _length(length))
+        ),
+        rf"(?:about )?({_LENGTH}) ago": lambda length: moment(max(0.0, last - _length(length))),
+        r"just now\b": lambda: Period(max(0.0, last - _JUST_NOW), math.inf),
+        rf"(?:after|since|from) ({_TIME})": lambda time: Period(at(time), math.inf),
+        rf"(?:before|until|up to) ({_TIME})": lambda time: Period(0.0, at(time)),
+        rf"(?:at|around|near)(?: about| around| the| time)? ({_TIME})(?: mark)?": (
+            lambda time: moment(at(time))
+        ),
+        rf"(?:{_AT_FIRST})(?={_OF_STREAM}(?! of))": (lambda: moment(first)),
+        rf"at the (?:very )?end(?={_OF_STREAM}(?! of))": lambda: moment(last - 2 * SLACK),
+        rf"({'|'.join(_DAY_PARTS)})\b": part_of_day,
+    }
+
+
+def _length(text: str) -> float:
+    match = re.fullmatch(rf"({_COUNT})?[ -]?({_UNIT})(?: in)?", text)
+    assert match
+    count = match[1] or "1"
+    return float(_COUNTS.get(count) or count) * _UNITS[match[2][0]]
+
+
+def _time(reader: Reader, text: str) -> float:
+    """Of a live stream, "14:30" is the latest such time of day that it saw, if it saw one."""
+    if match := re.fullmatch(r"(minute|second) (\d+)", text):
+        return float(match[2]) * _UNITS[match[1][0]]
+    is_of_day = bool(re.fullmatch(_OF_DAY, text))
+    if ":" not in text and not is_of_day:
+        return _length(text)
+    numbers = [*map(int, re.findall(r"\d+", text)), 0, 0] if text[0].isdigit() else [12, 0, 0]
+    hour = numbers[0] % 12 + 12 * ("p" in text or text == "noon") if is_of_day else numbers[0]
+    first, last = reader.extent() or (0.0, 0.0)
+    began, ended = reader.time_of_day(first), reader.time_of_day(last)
+    if ended and hour < 24 and max(numbers[1:3]) < 60:
+        moment = ended.replace(hour=hour, minute=numbers[1], second=numbers[2], microsecond=0)
+        earlier = moment - timedelta(days=moment > ended)
+        if began is None or earlier >= began - timedelta(minutes=1):
+            return _at(reader, earlier)
+        if is_of_day or seconds(text) > last:
+            return _at(reader, moment)
+    return seconds(text)
+
+
+def _at(reader: Reader, moment: datetime) -> float:
+    if (time := reader.time_at(moment)) is None:
+        raise InputError("only a live stream has times of day")
+    return time

@@ -1,0 +1,1 @@
+"""One way of answering for each kind of question. `executor` chooses among them."""

@@ -1,0 +1,45 @@
+"""Tells when a picture's text is too small for the vision encoder, and cuts it into tiles."""
+
+import cv2
+import numpy as np
+
+from tide_edge.perception.embedder import Index
+from tide_edge.support.exit_guard import using_opencv
+from tide_edge.units import Floats, Pixels
+
+_PAGES = ("a slide with text", "a screenshot", "a page of text")
+_PAGE_SCORE, _PAGE_LEAD = 0.06, 0.035  # the least that a page scores, and its lead over "a photo"
+_LEGIBLE = 8.0  # the height of a letter, in the encoder's pixels
+_LEAST_LETTERS, _CONTRAST = 12, 60
+_OVERLAP = 0.04  # of the picture, so that a word on a tile's edge is whole in one of them
+
+
+def is_page(index: Index, vector: Floats) -> bool:
+    """Whether a picture is mostly writing, such as a slide or a screen."""
+    score = max(float(index.of_text(text) @ vector) for text in _PAGES)
+    return score >= max(_PAGE_SCORE, float(index.of_text("a photo") @ vector) + _PAGE_LEAD)
+
+
+@using_opencv()
+def small_writing(pixels: Pixels, encoded_height: int) -> Pixels | None:
+    """Return the part of a picture with letters that only its full size keeps, if it has any."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > _CONTRAST
+    left, top, width, height, _ = cv2.connectedComponentsWithStats(edges.astype(np.uint8))[2][1:].T
+    letters = (height >= 6) & (width <= 4 * height) & (height < len(grey) / 8)
+    if len(grey) <= encoded_height or np.count_nonzero(letters) < _LEAST_LETTERS:
+        return None
+    # The lower half also holds the holes in letters, and dots.
+    if np.quantile(height[letters], 0.6) * encoded_height / len(grey) >= _LEGIBLE:
+        return None
+    margin = encoded_height // 8
+    rows = slice(max(0, top[letters].min() - margin), (top + height)[letters].max() + margin)
+    columns = slice(max(0, left[letters].min() - margin), (left + width)[letters].max() + margin)
+    return np.ascontiguousarray(pixels[rows, columns])
+
+
+def quarters(pixels: Pixels) -> list[Pixels]:
+    """Return four tiles, row by row."""
+    height, width = (round(side * (0.5 + _OVERLAP)) for side in pixels.shape[:2])
+    rows, columns = (slice(height), slice(-height, None)), (slice(width), slice(-width, None))
+    return [np.ascontiguousarray(pixels[row, column]) for row in rows for column in columns]

@@ -1,0 +1,1 @@
+"""Several cameras on one model: their settings, their folders, and keeping them watched."""

@@ -1,0 +1,41 @@
+"""What a model and a session share: they are closed once, and are then of no use."""
+
+import threading
+from abc import ABC, abstractmethod
+from typing import TypeVar
+
+from tide_edge.errors import InputError
+
+_Self = TypeVar("_Self", bound="Closable")
+
+_marking = threading.Lock()
+
+
+class Closable(ABC):
+    closed = False
+
+    def close(self) -> None:
+        """Free everything. Closing again raises `InputError`; leaving a `with` block does not."""
+        self._check_open()
+        self.release()
+
+    def release(self) -> None:
+        """Close, unless that has been done."""
+        with _marking:
+            was_closed, self.closed = self.closed, True
+        if not was_closed:
+            self._release()
+
+    def __enter__(self: _Self) -> _Self:
+        self._check_open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    @abstractmethod
+    def _release(self) -> None: ...
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise InputError(f"the {type(self).__name__.lower()} is closed")

@@ -1,0 +1,1 @@
+"""What is asked of the language model: prompts, decoding, checks of pictures and plain chats."""
