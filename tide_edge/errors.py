@@ -18,12 +18,20 @@ class InputError(TideError, ValueError):
     """A bad argument, file or call order. Nothing was changed."""
 
 
+class NewerFormatError(InputError):
+    """A later release wrote the file, so it must be left as it is."""
+
+
 class DownloadError(TideError):
     """A model could not be fetched or stored."""
 
 
 class StorageError(TideError):
     """A file could not be written. Any earlier one of that name is as it was."""
+
+
+class DamageError(StorageError):
+    """What is on the disk makes no sense."""
 
 
 class ContextFullError(TideError):

@@ -1,7 +1,19 @@
 """What a session reports. Times `t`, `t0` and `t1` are seconds of stream."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
+
+# Why a period is not in the record. docs/archive.md says what each means.
+Cause = Literal[
+    "camera lost",
+    "stalled",
+    "server down",
+    "disk full",
+    "thinned",
+    "damaged",
+    "dropped",
+    "not yet heard",  # only in an answer
+]
 
 
 @dataclass(frozen=True)
@@ -93,8 +105,18 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class GapEvent(Event):
+    """The record does not tell what happened from `t0` until `t1`."""
+
+    event: ClassVar[str] = "gap"
+    t0: float
+    t1: float
+    cause: Cause
+
+
+@dataclass(frozen=True)
 class AnswerEvent(Event):
-    """`truncated` means that the answer ran into its token limit."""
+    """`truncated` means that it ran into its token limit. `gaps` touch the period asked about."""
 
     event: ClassVar[str] = "answer"
     t: float
@@ -106,6 +128,7 @@ class AnswerEvent(Event):
     truncated: bool
     cancelled: bool = False
     evidence: list[Evidence] = field(default_factory=list, hash=False)
+    gaps: list[GapEvent] = field(default_factory=list, hash=False)
 
 
 @dataclass(frozen=True)
@@ -122,7 +145,7 @@ class MatchEvent(Event):
 
 @dataclass(frozen=True)
 class SceneEvent(Event):
-    """A line of the timeline. `kind` is "scene", "event" (in a view that stays), or "words"."""
+    """A line of the timeline. `kind` is "scene", "event", "words", "alert" or "gap"."""
 
     event: ClassVar[str] = "scene"
     t0: float

@@ -13,26 +13,22 @@ from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.search import search
 from tide_edge.archive.store import Store
 from tide_edge.config import Settings
-from tide_edge.engine.system import return_free_memory
 from tide_edge.engine.whisper import check_language
-from tide_edge.errors import EngineError, InputError, whole_number
-from tide_edge.events import AnswerEvent, Event, MatchEvent, SceneEvent, SummaryEvent
+from tide_edge.errors import InputError, whole_number
+from tide_edge.events import AnswerEvent, Event, GapEvent, MatchEvent, SceneEvent, SummaryEvent
 from tide_edge.memory import provenance, saved_file
 from tide_edge.memory.bounded_cache import BoundedCache
 from tide_edge.model import Model
-from tide_edge.query.periods import between
-from tide_edge.query.timeline import outline
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
 from tide_edge.runtime import push
 from tide_edge.runtime.answer_stream import AnswerStream
-from tide_edge.runtime.autosave import Autosave
-from tide_edge.runtime.clock import Place
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.playback import Events
 from tide_edge.runtime.questions import Questions
-from tide_edge.runtime.storage import Archiving
+from tide_edge.runtime.record import Record
+from tide_edge.runtime.snapshots import Snapshots, saved_arguments
 from tide_edge.runtime.streamer import Streamer
 from tide_edge.runtime.timed_questions import Schedule, Time
 from tide_edge.sources.live.camera import Camera
@@ -109,19 +105,16 @@ class Session(Closable):
 
         self.model, self.fps, self.max_tokens = model, settings.fps, settings.max_tokens
         lane = self._lane = Lane(model.scheduler)
-        recorder = None
-        if archive:
-            is_gated = not settings.every_frame
-            recorder = Recorder(Store(size), 1 / self.fps, lane.events.warn_once, is_gated=is_gated)
+        recorder = Recorder(Store(size), 1 / self.fps, lane.events.warn_once) if archive else None
         self._pipeline = lane.call(
             lambda: Pipeline(
                 model, settings, self.policy, signal, lane.events, lane.interrupt, recorder
             )
         )
-        self._archiving = Archiving(lane, recorder, model.index)
-        self._autosaves: list[PathLike] = []
-        self._streaming = Streamer(lane, self._pipeline)
-        self._questions = Questions(lane, self._pipeline, self._streaming)
+        self._streamer = Streamer(lane, self._pipeline)
+        self.record = Record(lane, self._pipeline, self._streamer, model.index)
+        self._questions = Questions(lane, self._pipeline, self._streamer, self.record)
+        self._snapshots = Snapshots(lane, self._pipeline, self._streamer, self.record)
         self.budget = self._pipeline.memory.budget
         lane.close_with_model(self.release)
         for condition in [alerts] if isinstance(alerts, str) else alerts:
@@ -155,23 +148,22 @@ class Session(Closable):
             elif model_options:
                 raise InputError("the model is loaded already; give its options to Model")
             provenance.check_model(state, loaded, Path(path))
-            kept = state.get("archive", {})  # None if it was off; older files lack the key
-            settings = state["settings"] | {
-                "archive": kept is not None if archive is None else archive,
-                "archive_size": archive_size or (kept or {}).get("size", config.ARCHIVE_SIZE),
-            }
-            settings |= {} if masks is None else {"masks": masks}
+            settings = saved_arguments(
+                state, archive=archive, archive_size=archive_size, masks=masks
+            )
             session = undo.enter_context(cls(loaded, policy=policy, signal=signal, **settings))
-            session._archiving.restore(Path(path), kept)
-            try:
-                session._lane.call(lambda: session._pipeline.restore(state["watch"]))
-            except EngineError as error:
-                raise InputError(f"{path} does not fit this model's cache: {error}") from None
-            if place := state["place"]:
-                session._pipeline.clock.place = Place(**place | {"last": tuple(place["last"])})
-            session._streaming.resumes, session._owns_model = True, loaded is not model
+            session._snapshots.restore(Path(path), state)
+            session._owns_model = loaded is not model
             undo.pop_all()
         return session
+
+    def adopt_archive(self, path: PathLike) -> None:
+        """Go on with the archive beside a saved memory, which may be missing or another model's.
+
+        The session must be new. Its working memory is built from the archive's pictures.
+        """
+        self._check_open()
+        self._snapshots.adopt(Path(path))
 
     @property
     def time(self) -> float:
@@ -181,12 +173,12 @@ class Session(Closable):
     @property
     def lag(self) -> float:
         """The seconds by which a live source is ahead of the model."""
-        return live.lag if (live := self._streaming.live) else 0.0
+        return live.lag if (live := self._streamer.live) else 0.0
 
     @property
     def feed(self) -> Feed | None:
         """The queue of the live source that is being streamed. Closing it ends the stream."""
-        return live.feed if (live := self._streaming.live) else None
+        return live.feed if (live := self._streamer.live) else None
 
     @property
     def context(self) -> BoundedCache:
@@ -206,14 +198,19 @@ class Session(Closable):
         return tuple(text for text, holds in self._pipeline.alerts.holds.items() if holds)
 
     @property
+    def outage(self) -> GapEvent | None:
+        """The gap that a live source is in, for as long as nothing comes from it."""
+        return self._pipeline.perceiver.outage
+
+    @property
     def archive(self) -> Reader | None:
         """A view of the archive for one task. After a save or a `clear`, ask for it again."""
-        return self._archiving.reader()
+        return self.record.reader()
 
     @property
     def frame_size(self) -> tuple[int, int] | None:
         """The height and width of the last frame that was taken, which masks in pixels refer to."""
-        return self._pipeline.frames.size
+        return self._pipeline.perceiver.frame_size
 
     def frame_at(self, time: float) -> Pixels | None:
         """Return the first frame from `time` on, if it is among the last few that were taken."""
@@ -242,9 +239,9 @@ class Session(Closable):
         for question in schedule.questions:  # now, and not after an hour of watching
             check_question(self.model, question)
         opened = source if isinstance(source, Source | Camera | Feed) else Source(source)
-        self._archiving.prepare_to_write(pictures=getattr(opened, "has_picture", True))
+        self.record.prepare_to_write(pictures=getattr(opened, "has_picture", True))
         stops = [time for time, _ in schedule.stops]
-        events = self._streaming.run(opened, None if start is None else first, end, stops, realtime)
+        events = self._streamer.run(opened, None if start is None else first, end, stops, realtime)
         return schedule.run(events, self._pipeline, self.ask)
 
     def push(
@@ -259,7 +256,7 @@ class Session(Closable):
         Frames that come faster than `fps` are passed over. Without a time, each follows the last.
         """
         self._check_open()
-        self._archiving.prepare_to_write(pictures=frame is not None)
+        self.record.prepare_to_write(pictures=frame is not None)
         return push.push(self._lane, self._pipeline, frame, audio, text, time)
 
     def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
@@ -322,16 +319,18 @@ class Session(Closable):
         limit: int = config.MATCHES,
     ) -> list[MatchEvent]:
         """Find moments by what was seen or said, best first. The stream is not held up."""
-        return search(self._read(start, end), self._archiving.index(), text, limit)
+        self._check_open()
+        return search(self.record.between(start, end), self.record.index(), text, limit)
 
     def timeline(self, *, start: Time | None = None, end: Time | None = None) -> list[SceneEvent]:
-        """List the scenes, events and alerts. Subscribers get each as soon as it has its line."""
-        reader, index = self._read(start, end), self._archiving.index()
-        return [self._questions.describe(reader, index, entry) for entry in outline(reader)]
+        """List the scenes, events, alerts and gaps. Subscribers get each once it has its line."""
+        self._check_open()
+        return self._questions.timeline(start, end)
 
     def export(self, path: PathLike, *, start: Time | None = None, end: Time | None = None) -> None:
         """Write the words as .srt, .vtt or .txt, the first picture as .jpg, or a clip as .mp4."""
-        export(self._read(start, end), Path(path))
+        self._check_open()
+        export(self.record.between(start, end), Path(path))
 
     def cancel(self) -> None:
         """End the answer that is being written, at its next token. Any thread may call."""
@@ -358,17 +357,7 @@ class Session(Closable):
 
     def save(self, path: PathLike) -> None:
         """Write the memory to a file, atomically, and the archive into a folder beside it."""
-        # Other sessions go on, as this thread does the writing.
-        with self._lane.held(), self._archiving.saving(Path(path)) as archive:
-            place = self._streaming.bookmarked()
-            state = provenance.describe(self.model, self.policy, self.context.signal) | {
-                "settings": dataclasses.asdict(self.settings) | {"budget": self.budget},
-                "place": dataclasses.asdict(place) if place else None,
-                "watch": self._pipeline.state(),
-                "archive": archive,
-            }
-            saved_file.write(Path(path), state)
-        return_free_memory()
+        self._snapshots.save(Path(path))
 
     def autosave(
         self, path: PathLike, every: float | str = config.SAVE_EVERY
@@ -377,30 +366,12 @@ class Session(Closable):
 
         The archive is then written beside the file as it grows, instead of being copied there.
         """
-        saved_file.check_target(Path(path))
-        saver = Autosave(
-            lambda: self.save(path),
-            period(every, "the time between saves"),
-            lambda: self._questions.is_answering,
-            self._lane.events.publish,
-            at_once=self._pipeline.recorder is not None,
-        )
-        self._autosaves.append(path)
-        self._archiving.keep_beside(Path(path))
-        unsubscribe = self.subscribe(saver)
-
-        def stop() -> None:
-            unsubscribe()
-            with contextlib.suppress(ValueError):
-                self._autosaves.remove(path)
-
-        return stop
+        every = period(every, "the time between saves")
+        return self._snapshots.autosave(Path(path), every, lambda: self._questions.is_answering)
 
     def clear(self) -> None:
         """Forget all that was seen, heard and said. The stream and its alerts go on."""
-        self._lane.call(self._pipeline.forget)
-        for path in self._autosaves if self._pipeline.recorder else ():
-            self.save(path)  # which removes the old archive
+        self._snapshots.clear()
 
     def _ask(
         self,
@@ -413,24 +384,17 @@ class Session(Closable):
     ) -> AnswerStream:
         self._check_open()
         limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
-        sampling, period = Sampling(self.temperature, self.seed), None
-        if start is not None or end is not None:
-            reader = self._read(start, end)
-            period = reader.start, reader.end
-        self._archiving.index()
-        return self._questions.ask(text, limit, sampling, period, remember=remember, whole=whole)
-
-    def _read(self, start: Time | None, end: Time | None) -> Reader:
-        self._check_open()
-        if (reader := self.archive) is None:
-            raise InputError("the session keeps no archive")
-        return between(reader, start, end)
+        sampling = Sampling(self.temperature, self.seed)
+        return self._questions.ask(
+            text, limit, sampling, start, end, remember=remember, whole=whole
+        )
 
     def _release(self) -> None:
-        feed = self.feed
+        live = self._streamer.live
         self._lane.close()
-        if feed:
-            feed.close()
+        if live:
+            live.ingest.stop()
+            live.feed.close()
         self._pipeline.close()
         if self._owns_model:
             self.model.release()

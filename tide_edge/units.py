@@ -60,7 +60,7 @@ class Picture:
     @classmethod
     def restored(cls, state: State) -> "Picture":
         serial, times = int(state["serial"]), tuple(state["times"])
-        is_repeat = bool(state.get("is_repeat"))
+        is_repeat = bool(state["is_repeat"])
         return cls(serial, times, state["embeddings"](), state["columns"], is_repeat)
 
 
@@ -75,6 +75,7 @@ class Segment:
     sound_time: float = 0.0
     words: tuple[Words, ...] = ()
     encode_ms: float = 0.0
+    follows_gap: bool = False
 
     @property
     def has_sound_or_words(self) -> bool:
@@ -94,6 +95,7 @@ class Segment:
             float(state["sound_time"]),
             tuple(Words(**words) for words in state["words"]),
             float(state["encode_ms"]),
+            bool(state["follows_gap"]),
         )
 
 

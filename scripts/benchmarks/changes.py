@@ -4,6 +4,7 @@ The baseline is the detector of an earlier commit, read from git, with one frame
 """
 
 import argparse
+import contextlib
 import math
 import subprocess
 import tempfile
@@ -19,8 +20,8 @@ import numpy as np
 from scripts import pin
 from scripts.benchmarks.change_scenes import KINDS, Footage
 from tide_edge import Model, Source, config
-from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.store import Store
+from tide_edge.evaluation.archives import Indexer
 from tide_edge.perception.embedder import Index
 from tide_edge.perception.gate import JudgedFrame, Verdict
 from tide_edge.perception.motion import Change, ChangeDetector
@@ -51,14 +52,11 @@ def by_detector(frames: Sequence[Frame]) -> Iterator[float]:
 
 
 def by_gate(index: Index | None, frames: Sequence[Frame]) -> Iterator[float]:
-    recorder = Recorder(Store(config.archive_bytes(config.ARCHIVE_SIZE)), 1, print, is_gated=True)
-    recorder.index = index
-    for frame in frames:
-        recorder.record(sighting := recorder.look(frame), ())
-        assert sighting and isinstance(sighting.frame, JudgedFrame)
-        if sighting.frame.verdict is Verdict.PASSED:
-            yield frame.time
-    recorder.store.close()
+    with contextlib.closing(Store(config.archive_bytes(config.ARCHIVE_SIZE))) as store:
+        for frame in map(Indexer(store, index, config.Settings(fps=1)).take, frames):
+            assert isinstance(frame, JudgedFrame)
+            if frame.verdict is Verdict.PASSED:
+                yield frame.time
 
 
 def score(footage: Footage, times: Sequence[float]) -> tuple[int, int]:

@@ -23,9 +23,9 @@ from tests.conftest import install_test_index
 from tests.footage import feed, named, noise, relative_error, wait_until, watching, write_media
 from tide_edge import Feed, InputError, Session, StorageError, config
 from tide_edge.archive.blobs import pixels_of
-from tide_edge.archive.database import VERSION
+from tide_edge.archive.schema import VERSION
 from tide_edge.archive.saved import archive_of
-from tide_edge.archive.store import folder_beside
+from tide_edge.archive.folder import folder_beside
 from tide_edge.hub import store
 
 

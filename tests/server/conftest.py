@@ -38,7 +38,7 @@ class Client(requests.Session):
         return wait_until(lambda: (view := self.view(name))["state"] in states and view)
 
     def session(self, name):
-        return self.service.streams.find(name).running.session
+        return self.service.site.find(name).running.session
 
 
 def refusal(reply):

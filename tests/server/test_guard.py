@@ -34,7 +34,7 @@ def test_another_address_needs_the_token_that_the_first_start_made(serving, monk
     tokens = []
     for _ in range(2):
         with serving() as client:
-            file = client.service.data.token_file
+            file = client.service.site.data.token_file
             tokens.append(token := file.read_text().strip())
             assert (f"#token={token}" in capfd.readouterr().err) == (len(tokens) == 1)
             assert stat.S_IMODE(file.stat().st_mode) == 0o600
@@ -60,7 +60,7 @@ def test_a_name_for_a_proxy_needs_the_token_too(serving):
     with serving(allow_host=["Cams.example"]) as client:
         headers = {"Host": "cams.example", "Origin": "https://cams.example"}
         assert client.get("/api/status", headers=headers).status_code == 401
-        headers["Authorization"] = f"Bearer {client.service.data.token()}"
+        headers["Authorization"] = f"Bearer {client.service.site.data.token()}"
         assert client.get("/api/status", headers=headers).ok
 
 

@@ -32,7 +32,7 @@ def user(content):
 @pytest.fixture
 def client(server):
     with openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0) as official:
-        official.own = server.service.loading.name
+        official.own = server.service.site.loader.name
         yield official
 
 

@@ -278,7 +278,9 @@ def test_loading_downloading_and_a_server_that_is_gone(serving, visit, talk):
             page = later.enter_context(visit(client, "talk", fails="net::ERR_"))
             expect(page.locator("#banner")).to_contain_text("Loading the model")
             expect(page.locator(".cover")).to_contain_text("Waiting for the model")
-            (work := store.folder(client.service.loading.name, ".Q8_0.partial")).mkdir(parents=True)
+            (work := store.folder(client.service.site.loader.name, ".Q8_0.partial")).mkdir(
+                parents=True
+            )
             (work / "part").write_bytes(bytes(12_000_000))
             expect(page.locator("#banner")).to_contain_text(
                 re.compile("Downloading .* 12 MB so far")
@@ -294,7 +296,7 @@ def test_loading_downloading_and_a_server_that_is_gone(serving, visit, talk):
 
 def test_signing_in_by_the_form_and_by_the_link(serving, visit, talk):
     with serving(talk, allow_host=["cams.example"]) as client:
-        token = client.service.data.token()
+        token = client.service.site.data.token()
         with visit(client, fails="status of 401") as page:
             enter(page, "Token", "wrong")
             expect(page.get_by_role("alert")).to_contain_text("not this server's token")

@@ -25,7 +25,7 @@ def begin(client, path, body):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("route", ["page", "memory", "plain"])
 def test_a_client_that_leaves_cancels_its_answer(server, slow_words, route, stream):
-    model = "talk" if route == "memory" else server.service.loading.name
+    model = "talk" if route == "memory" else server.service.site.loader.name
     messages = [{"role": "user", "content": QUESTION["question"]}]
     path, body = CHAT, {"model": model, "messages": messages}
     if route == "page":

@@ -183,7 +183,7 @@ def test_the_server_answers_while_its_model_is_on_the_way(serving, talk, monkeyp
         assert refusal(client.post("/api/streams/talk/chat", json=QUESTION))[0] == 503
         assert refusal(client.get("/v1/models"))[0] == 503
         client.api("POST", "streams/talk/alerts", {"condition": "a cat"})
-        (work := store.folder(client.service.loading.name, ".Q8_0.partial")).mkdir(parents=True)
+        (work := store.folder(client.service.site.loader.name, ".Q8_0.partial")).mkdir(parents=True)
         (work / "part").write_bytes(bytes(1000))
         model = client.api("GET", "status")["model"]
         assert (model["state"], model["downloaded"]) == ("downloading", 1000)
@@ -240,4 +240,4 @@ def test_a_bad_request_names_its_cause_and_changes_nothing(
     found, message = refusal(server.request(method, f"/api/{path}", json=body))
     assert (found, cause in message) == (status, True), message
     assert server.api("GET", "streams") == before
-    assert len(list((server.service.data.path / "streams").iterdir())) == 1
+    assert len(list((server.service.site.data.path / "streams").iterdir())) == 1

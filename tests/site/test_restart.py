@@ -146,16 +146,16 @@ def test_sources_are_told_apart_by_more_than_their_names(serving, talk, tmp_path
         assert [view["name"] for view in c.api("GET", "streams")] == [
             *("talk", "live", "talk-2", "live-2")
         ]
-        assert "me:new@" in c.service.streams.find("live").settings.source
+        assert "me:new@" in c.service.site.find("live").settings.source
 
 
 def test_what_cannot_be_opened_is_left_alone(serving, talk, video, tmp_path, caplog):
     with serving(talk, video) as client:
-        folders = [client.service.streams.find(name).folder for name in ("talk", "noise")]
+        folders = [client.service.site.find(name).folder for name in ("talk", "noise")]
         client.reach("talk", "ended")
     (tmp_path / "data/streams/cut-short").mkdir()
     (tmp_path / "data/streams/cut-short/upload").touch()
-    folders[1].record.write_text('{"format": 2}')
+    folders[1].manifest.write_text('{"format": 2}')
     memory = folders[0].memory.read_bytes()
     with serving(model="qwen3.5-small") as client:
         (view,) = client.api("GET", "streams")

@@ -1,6 +1,6 @@
 """Conditions to watch for, judged on the present alone, in a small KV cache of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from tide_edge import config
 from tide_edge.engine.kv_cache import KVCache
@@ -54,6 +54,17 @@ class Alerts:
         self._doubted.pop(text, None)
         return [AlertEndEvent(time, text)] * self._holds.pop(text)
 
+    def end_all(self, time: float) -> list[AlertEndEvent]:
+        """End every occurrence, so that whatever is seen next fires anew."""
+        ended = [AlertEndEvent(time, text) for text, holds in self._holds.items() if holds]
+        self.agree_with(())
+        return ended
+
+    def agree_with(self, occurring: Collection[str]) -> None:
+        """Take the record's word for which conditions are occurring."""
+        self._holds = {text: text in occurring for text in self._holds}
+        self._doubted, self._judged = {}, -1
+
     def judge(self, segment: Segment) -> list[AlertEvent | AlertEndEvent]:
         """Return the occurrences that begin or end here. A picture is judged only once."""
         serial = segment.pictures[-1].serial if segment.pictures else self._judged
@@ -87,7 +98,7 @@ class Alerts:
 
     def restore(self, state: State) -> None:
         self._holds = {str(condition): bool(holds) for condition, holds in state["holds"]}
-        self._doubted = {str(text): float(since) for text, since in state.get("doubted", ())}
+        self._doubted = {str(text): float(since) for text, since in state["doubted"]}
         self._judged = int(state["judged"])
 
     def _end_doubts(self, time: float) -> Iterator[AlertEndEvent]:

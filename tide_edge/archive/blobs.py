@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tide_edge.config import FRAME_SIDE
-from tide_edge.errors import StorageError
+from tide_edge.errors import DamageError
 from tide_edge.sources.frames import fit
 from tide_edge.support.exit_guard import using_opencv
 from tide_edge.units import Floats, Pixels
@@ -37,7 +37,7 @@ def jpeg_of(pixels: Pixels) -> bytes:
 def pixels_of(jpeg: bytes) -> Pixels:
     bgr = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None
     if bgr is None:
-        raise StorageError("a picture in the archive is damaged")
+        raise DamageError("a picture in the archive is damaged")
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)
 
 
@@ -61,7 +61,7 @@ def entry_of(picture: int, time: float, vector: Floats) -> bytes:
 def entries_of(joined: bytes, count: int) -> Entries:
     width = len(joined) // count - np.dtype(_ENTRY_HEAD).itemsize
     if width < 1 or len(joined) % count:
-        raise StorageError("the archive's index is damaged")
+        raise DamageError("the archive's index is damaged")
     return np.frombuffer(joined, [*_ENTRY_HEAD, ("levels", "i1", width)])
 
 

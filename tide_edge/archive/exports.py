@@ -1,6 +1,7 @@
 """Writes part of an archive as a transcript, a picture or a clip."""
 
 import html
+import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -12,8 +13,10 @@ import numpy as np
 from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.reader import Reader, Still
 from tide_edge.errors import InputError, StorageError
+from tide_edge.events import GapEvent
 from tide_edge.sources.frames import fit
 from tide_edge.support.atomic_files import check_writable, replacing
+from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels, Words
 
 _MILLISECOND = Fraction(1, 1000)
@@ -35,6 +38,10 @@ def export(reader: Reader, path: Path) -> None:
 
 def write(reader: Reader, suffix: str, file: BinaryIO) -> None:
     _WRITERS[suffix](reader, file)
+
+
+def no_picture(reader: Reader, gap: GapEvent) -> str:
+    return f"there is no picture from {reader.label_span(gap.t0, gap.t1)} ({gap.cause})"
 
 
 def _lines(reader: Reader) -> Iterator[tuple[Words, str]]:
@@ -75,11 +82,13 @@ def _first(reader: Reader) -> Still:
 
 
 def _write_jpg(reader: Reader, file: BinaryIO) -> None:
+    if math.isfinite(reader.start) and (gap := reader.gap_at(reader.start)):
+        raise InputError(no_picture(reader, gap))
     file.write(reader.jpeg(_first(reader)))
 
 
 def _write_mp4(reader: Reader, file: BinaryIO) -> None:
-    """Each picture lasts as long as it did. The clip has the first one's size, and no sound."""
+    """Each picture lasts as long as it did, and a gap is black. The clip has no sound."""
     first = _first(reader)
     height, width = (side + side % 2 for side in pixels_of(reader.jpeg(first)).shape[:2])
     try:
@@ -103,11 +112,19 @@ def _frames(reader: Reader) -> Iterator[tuple[int, Pixels]]:
     time, previous = 0, None
     for still in reader.stills():
         if previous:
-            time += max(1, round(1000 * min(still.t0 - previous.t0, _LONGEST_FRAME)))
+            shown = previous.t0
+            if still.t0 > previous.t1 + SLACK and reader.gap_at((previous.t1 + still.t0) / 2):
+                time, shown = time + _milliseconds(previous.t1 - shown), previous.t1
+                yield time, np.zeros((2, 2, 3), np.uint8)
+            time += _milliseconds(still.t0 - shown)
         yield time, (pixels := pixels_of(reader.jpeg(still)))
         previous = still
     if previous:
-        yield time + max(1, round(1000 * min(previous.t1 - previous.t0, _LONGEST_FRAME))), pixels
+        yield time + _milliseconds(previous.t1 - previous.t0), pixels
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(1, round(1000 * min(seconds, _LONGEST_FRAME)))
 
 
 def _padded(pixels: Pixels, height: int, width: int) -> Pixels:

@@ -5,16 +5,16 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from time import localtime
+from time import time as unix_now
 
 import numpy as np
 
-from tide_edge.archive import blobs
+from tide_edge.archive import blobs, coverage
 from tide_edge.archive.blobs import Entries
-from tide_edge.archive.database import Database
-from tide_edge.events import AlertEvent
-from tide_edge.support.times import SLACK, UNIX, written
+from tide_edge.archive.calendar import Calendar
+from tide_edge.archive.events import Occurrence
+from tide_edge.events import GapEvent
+from tide_edge.support.times import SLACK, STALL
 from tide_edge.units import Floats, Picture, Words
 
 _BATCH = 512  # rows
@@ -32,12 +32,13 @@ class Still:
 
 
 @dataclass(frozen=True)
-class Reader:
+class Reader(Calendar):
     """Only what lies from `start` until before `end` is seen."""
 
-    database: Database
-    start: float = 0.0
+    start: float = -math.inf
     end: float = math.inf
+    unwritten: tuple[GapEvent, ...] = ()  # gaps that the table lacks, as when the disk is full
+    has_encodings: bool = True  # false if another model made them
 
     def within(self, start: float, end: float) -> "Reader":
         return dataclasses.replace(self, start=max(self.start, start), end=min(self.end, end))
@@ -57,6 +58,12 @@ class Reader:
     def at(self, time: float) -> Still | None:
         """Return the last picture that had begun by then."""
         return self._still("t0 <= ? ORDER BY t0 DESC", min(time + SLACK, self.end - SLACK))
+
+    def gap_at(self, time: float) -> GapEvent | None:
+        """Return the gap that leaves this time without a picture, if there is one."""
+        moment = dataclasses.replace(self, start=time, end=time + 2 * SLACK)
+        gaps = moment.gaps()
+        return next(iter(coverage.blind(gaps) if gaps and moment.first() else gaps), None)
 
     def still(self, picture: int) -> Still:
         """If the picture has been thinned away since it was found, return the next."""
@@ -81,14 +88,26 @@ class Reader:
 
     def encoding(self, still: Still) -> Picture | None:
         query = "SELECT columns, scales, levels FROM encodings WHERE id = ?"
-        for columns, scales, levels in self.database.rows(query, still.id):
+        for columns, scales, levels in self.database.rows(query, still.id) * self.has_encodings:
             return Picture(still.id, (still.t0, still.t0), blobs.rows_of(scales, levels), columns)
         return None
 
     def encoded(self, first: int, last: int) -> list[int]:
         """Return the ids, from `first` to `last`, of the pictures that have an encoding."""
         query = "SELECT id FROM encodings WHERE id BETWEEN ? AND ?"
-        return [picture for (picture,) in self.database.rows(query, int(first), int(last))]
+        rows = self.database.rows(query, int(first), int(last)) if self.has_encodings else ()
+        return [picture for (picture,) in rows]
+
+    def encoder(self) -> str | None:
+        """Return whose the encodings are. An archive that began in format 1 may not say."""
+        name: str | None = self.database.value("SELECT value FROM facts WHERE name = 'encoder'")
+        return name
+
+    def most_novel(self, count: int, among: int) -> list[Still]:
+        """Return the newest picture, and of the last so many those that differ most, in order."""
+        query = """SELECT id, t0, t1 FROM (SELECT * FROM pictures ORDER BY id DESC LIMIT ?)
+            ORDER BY id = (SELECT max(id) FROM pictures) DESC, novelty DESC LIMIT ?"""
+        return [Still(*row) for row in sorted(self.database.rows(query, among, count))]
 
     # Vectors.
 
@@ -112,7 +131,7 @@ class Reader:
         query = "SELECT 1 FROM vectors WHERE id = ?"
         return bool(ends) and all(self.database.value(query, picture) for picture in ends)
 
-    # Words and alerts.
+    # Words and events.
 
     def words(self, *, backwards: bool = False) -> Iterator[Words]:
         sign, order = ("<", "DESC") if backwards else (">", "ASC")
@@ -151,13 +170,57 @@ class Reader:
         )
         return [(Words(time, text, bool(spoken)), held) for time, text, spoken, held in rows]
 
-    def alerts(self, limit: int) -> list[AlertEvent]:
-        """Return the last so many, in order."""
-        query = """SELECT t, condition, confidence FROM alerts
-            WHERE t >= ? AND t < ? ORDER BY id DESC LIMIT ?"""
-        return [AlertEvent(*row) for row in self.database.rows(query, *self._bounds, limit)][::-1]
+    def occurrences(self, limit: int) -> list[Occurrence]:
+        """Return the last so many that began in the period or lasted into it, in order."""
+        query = """SELECT t0, condition, confidence, t1, description FROM events
+            WHERE coalesce(t1, ?1) >= ?1 AND t0 < ?2 ORDER BY t0 DESC, id DESC LIMIT ?3"""
+        return [Occurrence(*row) for row in self.database.rows(query, *self._bounds, limit)][::-1]
+
+    def occurring(self) -> set[str]:
+        rows = self.database.rows("SELECT condition FROM events WHERE t1 IS NULL")
+        return {condition for (condition,) in rows}
 
     # Time.
+
+    def gaps(self) -> list[GapEvent]:
+        """Return the gaps that touch the period, whole and in order.
+
+        If it was asked to start before a live source's record does, that time is a gap too.
+        """
+        start, end = self.start + SLACK, self.end - SLACK
+        query = "SELECT t0, t1, cause FROM coverage WHERE cause NOT NULL AND t1 > ? AND t0 < ?"
+        gaps = [GapEvent(*row) for row in self.database.rows(query, start, end)]
+        gaps += (gap for gap in self.unwritten if gap.t1 > start and gap.t0 < end)
+        opening = self.opening() if math.isfinite(self.start) else None
+        if opening and self.start < opening[0] - STALL:
+            gaps.append(GapEvent(round(self.start, 3), opening[0], "server down"))
+        return coverage.joined(gaps)
+
+    def outage(self) -> GapEvent | None:
+        """Return the gap in which the record ends, if it does."""
+        whole = dataclasses.replace(self, start=-math.inf)
+        if (span := whole.span()) is None:
+            return None
+        gaps = coverage.blind(whole.within(span[1] - 3 * SLACK, math.inf).gaps())
+        return gaps[-1] if gaps else None
+
+    def unattended(self, patience: float) -> "Reader":
+        """Return a view of a camera's record, in which the time since it ends is a gap."""
+        span, now = self.span(), self.time_at(unix_now())
+        if span is None or now is None or now < span[1] + patience:
+            return self
+        gap = GapEvent(span[1], round(now, 3), "server down")
+        return dataclasses.replace(self, unwritten=(*self.unwritten, gap))
+
+    def span(self) -> tuple[float, float] | None:
+        """Return when the record begins and ends within the period, with its gaps."""
+        spans = self.database.rows(
+            """SELECT (SELECT min(t0) FROM coverage), t1 FROM coverage ORDER BY t0 DESC LIMIT 1"""
+        )
+        spans += [(gap.t0, gap.t1) for gap in self.unwritten]
+        spans = [(max(t0, self.start), min(t1, self.end)) for t0, t1 in spans]
+        spans = [(t0, t1) for t0, t1 in spans if t0 < t1] + list(filter(None, [self.extent()]))
+        return (min(spans)[0], max(t1 for _, t1 in spans)) if spans else None
 
     def extent(self) -> tuple[float, float] | None:
         """Return when the first picture or words began and the last ended, if there are any."""
@@ -166,40 +229,6 @@ class Reader:
             if words := next(self.words(backwards=backwards), None):
                 spans.append((words.time, self.end_of(words)))
         return (min(spans)[0], max(t1 for _, t1 in spans)) if spans else None
-
-    def time_of_day(self, time: float) -> datetime | None:
-        """Return the local time at which a live stream was at `time`, or that a Unix time is."""
-        query = "SELECT unix - t FROM clocks WHERE t <= ? ORDER BY t DESC LIMIT 1"
-        offset = self.database.value(query, time + SLACK)
-        offset = 0.0 if time >= UNIX else offset
-        return None if offset is None else datetime.fromtimestamp(time + offset)
-
-    def local_clocks(self, limit: int) -> list[tuple[float, float]]:
-        """Return the last so many ties to the time of day: a time, and local seconds since 1970."""
-        query = "SELECT t, unix FROM clocks WHERE t < ? ORDER BY t DESC LIMIT ?"
-        ties = reversed(self.database.rows(query, self.end, limit))
-        return [(t, unix + localtime(unix).tm_gmtoff) for t, unix in ties]
-
-    def time_at(self, moment: datetime) -> float | None:
-        """The inverse of `time_of_day`. A moment when the stream was off gives its restart."""
-        unix, value = moment.timestamp(), self.database.value
-        if (self.extent() or (0.0, 0.0))[1] >= UNIX:
-            return unix
-        before = value("SELECT t + ?1 - unix FROM clocks WHERE unix <= ?1 ORDER BY t DESC", unix)
-        after = value("SELECT min(t) FROM clocks WHERE unix > ?", unix)
-        return min((time for time in (before, after) if time is not None), default=None)
-
-    def label(self, time: float) -> str:
-        """Write a time for a person: as the time of day if it is known, with a day that is past."""
-        if (moment := self.time_of_day(time)) is None:
-            return written(time)
-        is_today = moment.date() == datetime.now().date()
-        return moment.strftime("%H:%M:%S" if is_today else "%Y-%m-%d %H:%M:%S")
-
-    def label_span(self, t0: float, t1: float) -> str:
-        first, last = self.label(t0), self.label(t1)
-        day = first.rpartition(" ")[0]
-        return first if first == last else f"{first}-{last.removeprefix(day).strip()}"
 
     @property
     def _bounds(self) -> tuple[float, float]:

@@ -1,163 +1,106 @@
-"""Writes a stream into its archive as it is watched. A failure is a warning, never an error."""
+"""Writes a stream into its archive. A failure is a warning and a gap, and never an error."""
 
 import contextlib
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from sqlite3 import Connection
-from typing import TypeVar
 
-from tide_edge.archive import blobs, writer
+from tide_edge.archive import blobs, coverage, events, writer
+from tide_edge.archive.reader import Reader
 from tide_edge.archive.store import Store
 from tide_edge.archive.thinning import thin
-from tide_edge.engine.interrupt import is_interrupted
-from tide_edge.errors import EngineError, StorageError
-from tide_edge.events import AlertEvent
-from tide_edge.perception.embedder import Index
-from tide_edge.perception.gate import Gate, JudgedFrame, Verdict, Wanted
-from tide_edge.perception.motion import Change, ChangeDetector
-from tide_edge.sources.frames import Frame
-from tide_edge.sources.tracks import Item
-from tide_edge.support.times import SLACK
-from tide_edge.units import Floats, Pixels, Segment
+from tide_edge.errors import DamageError, StorageError
+from tide_edge.events import AlertEndEvent, AlertEvent, Cause, GapEvent
+from tide_edge.perception.observer import Observation
+from tide_edge.units import Floats, Pixels, Segment, Words
 
-T = TypeVar("T")
+Write = Callable[[Connection], object]
 
 _ENCODINGS = 0.25  # of the archive's size
-_USUAL_EVERY, _PERSON_EVERY = 10.0, 2.0  # seconds
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """A frame, ready to be written. It has no JPEG if it shows nothing new."""
-
-    frame: Frame  # with the gate's verdict, if it gave one
-    detector: ChangeDetector  # this and the gate as they stand after the frame
-    gate: Gate
-    jpeg: bytes | None = None
-    vector: Floats | None = None
+_MOST_DEFERRED = 4096  # words, events and ties that wait for room on the disk
+_SOUND_EVERY = 1.0  # seconds of sound between two notes that it was heard
+_CLOCK_DRIFT = 2.0  # seconds
 
 
 class Recorder:
-    """If it `is_gated`, it also tells which frames the model need not take."""
+    """Perception writes pictures and coverage, and the model adds to them from its own thread."""
 
-    def __init__(
-        self, store: Store, period: float, warn: Callable[[str], None], *, is_gated: bool = False
-    ) -> None:
+    def __init__(self, store: Store, period: float, warn: Callable[[str], None]) -> None:
         self.store = store
-        self.index: Index | None = None  # without it, pictures are kept, to be indexed later
-        self.detector, self.gate = ChangeDetector.fresh(period), Gate(period)
-        self._period, self._warn, self._is_gated = period, warn, is_gated
-        self._indexed = 0  # every picture up to this id has been given its vector
+        self.encoder: str | None = None  # whose encodings it writes
+        self.has_encodings = True  # false if another model made those that are there
+        self._period, self._warn = period, warn
+        self._forget()
 
-    def look(
-        self, item: Item, alerts: Mapping[str, bool] | None = None, *, follows_drop: bool = False
-    ) -> Sighting | None:
-        """Do the slow part, which may be interrupted. The result is for `record`.
+    def reader(self) -> Reader:
+        unwritten = self._unwritten  # first, as a gap is in the table before it leaves these
+        return Reader(self.store.database, unwritten=unwritten, has_encodings=self.has_encodings)
 
-        `alerts` says for each condition whether it is occurring.
-        """
-        self._go_on_from(item.time)
-        if not isinstance(item, Frame):
-            return None
-        self._index_one_more()
-        detector, alerts = self.detector.after(item.pixels), alerts or {}
-        change, now = detector.change, item.time
-        # Usual motion is kept now and then, in case the detector has overlooked something in it.
-        every = _PERSON_EVERY if detector.restless.may_be_a_person else _USUAL_EVERY
-        is_due = (now + SLACK) // every > (now + SLACK - self._period) // every
-        is_kept = change > Change.USUAL or (change is Change.USUAL and is_due)
-        is_indexed = is_kept or (change is Change.USUAL and bool(alerts))
-        vector = self._vector_of(item.pixels) if is_indexed else None
-        frame, gate = item, Gate(self._period)
-        can_judge = vector is not None if change > Change.USUAL else bool(self.gate.passed)
-        if self._is_gated and can_judge and (wanted := self._wanted(alerts)) is not None:
-            gate = self.gate.after(now, vector, wanted, change=change, follows_drop=follows_drop)
-            verdict = gate.verdict
-            if change is Change.USUAL and verdict is Verdict.PASSED:
-                detector, is_kept = detector.taking(), True
-                vector = self._vector_of(item.pixels) if vector is None else vector
-            elif change is Change.USUAL:  # a question must see the clock as it is now
-                verdict = Verdict.HELD
-            frame = JudgedFrame(now, item.pixels, verdict)
-        return Sighting(
-            frame, detector, gate, blobs.jpeg_of(item.pixels) if is_kept else None, vector
-        )
+    @property
+    def trouble(self) -> Cause | None:
+        """Why the last frame or sound could not be written."""
+        return self._unwritten[-1].cause if self._unwritten else None
 
-    def record(self, sighting: Sighting | None, segments: Sequence[Segment]) -> None:
-        if not sighting and not segments:
-            return
-        self.gate = sighting.gate if sighting else self.gate
-        with self._tolerated():
-            with self.store.database.transaction() as db:
-                if sighting:
-                    self._add_sighting(db, sighting)
-                for segment in segments:
-                    self._add_segment(db, segment)
-            self.detector = sighting.detector if sighting else self.detector
-            thin(self.store.database, self.store.room)
+    # What perception finds. `since` is the time from which it has been watching without a gap.
 
-    def record_alert(self, alert: AlertEvent) -> None:
-        with self._tolerated(), self.store.database.transaction() as db:
-            writer.add_alert(db, alert)
+    def add_frame(self, seen: Observation, since: float) -> None:
+        time, end = seen.frame.time, round(seen.frame.time + self._period, 6)
+        start, self._heard_since = min(since, time, self._heard_since), math.inf
+        jpeg = blobs.jpeg_of(seen.frame.pixels) if seen.is_kept else None
 
-    def record_clock(self, at: float, ago: float) -> None:
-        """Note that a live stream was at this time so many seconds ago."""
-        self._go_on_from(at)
-        with self._tolerated(), self.store.database.transaction() as db:
-            writer.set_clock(db, at, time.time() - ago)
+        def write(db: Connection) -> None:
+            if jpeg is None:
+                writer.prolong_picture(db, end)
+            else:
+                writer.prolong_picture(
+                    db, time, since
+                )  # a recording has no frames while all is still
+                writer.add_picture(db, time, end, jpeg, seen.vector)
 
-    def clear(self) -> None:
-        self.store.clear()
-        self.detector, self.gate = ChangeDetector.fresh(self._period), Gate(self._period)
-        self._indexed = 0
+        if self._cover(start, end, None, write) and jpeg is not None:
+            with self._tolerated(), self.store.lock:
+                thin(self.store.database, self.store.room)
 
-    def _go_on_from(self, now: float) -> None:
-        """After a kill, the archive is ahead of the memory. What is watched again replaces that."""
-        if (saved := self.store.saved) is None:
-            return
-        with self._tolerated(), self.store.database.transaction() as db:
-            if (reached := writer.checkpoint(db)) != saved:
-                if now < reached.end - SLACK or now < saved.end + self._period - SLACK:
-                    writer.roll_back(db, saved)
-                else:
-                    self.detector = ChangeDetector.fresh(self._period)
-            self.store.saved = None
+    def add_sound(self, since: float, end: float) -> None:
+        """For a stream that has no picture. Small pieces are written together."""
+        self._heard_since = min(self._heard_since, since)
+        if end >= self._heard_since + _SOUND_EVERY:
+            self.end_sound(end)
 
-    def _add_sighting(self, db: Connection, seen: Sighting) -> None:
-        end = round(seen.frame.time + self._period, 6)
-        if seen.jpeg is None:
-            writer.prolong_picture(db, end)
-        else:
-            writer.add_picture(db, seen.frame.time, end, seen.jpeg, seen.vector)
+    def end_sound(self, end: float) -> None:
+        since, self._heard_since = self._heard_since, math.inf
+        if since < end:
+            self._cover(since, end, None)
 
-    def _add_segment(self, db: Connection, segment: Segment) -> None:
-        for picture in segment.pictures:
-            if not picture.is_repeat and picture.times[0] == picture.times[1]:
-                writer.add_encoding(db, picture, int(_ENCODINGS * self.store.room))
-        for words in segment.words:
-            writer.add_words(db, words)
+    def add_gap(self, gap: GapEvent) -> None:
+        """One that goes on is added again and again, as it grows."""
+        self.end_sound(gap.t0)
+        self._cover(gap.t0, gap.t1, gap.cause, partial(writer.end_picture, t1=gap.t0))
 
-    def _vector_of(self, pixels: Pixels) -> Floats | None:
-        return self._from_index(lambda index: index.of_picture(pixels))
+    def add_loss(self, gap: GapEvent) -> None:
+        """Note that a past period has lost its sound. Its pictures stay."""
+        self._write(partial(coverage.assign, t0=gap.t0, t1=gap.t1, cause=gap.cause), may_wait=True)
 
-    def _wanted(self, alerts: Mapping[str, bool]) -> dict[str, Wanted] | None:
-        return self._from_index(
-            lambda index: {text: Wanted(index.of_text(text), alerts[text]) for text in alerts}
-        )
+    def retract(self, time: float) -> None:
+        """Take back a gap from this time on, as the frames came after all."""
+        self._write(partial(coverage.cut, time=time))
 
-    def _from_index(self, compute: Callable[[Index], T]) -> T | None:
-        try:
-            return compute(self.index) if self.index else None
-        except EngineError as error:
-            if is_interrupted():
-                raise
-            self._warn(f"pictures cannot be searched: the index model failed ({error})")
-            return None
+    def tie(self, time: float, unix: float) -> None:
+        """Tie the stream's time to the time of day, unless the last tie still holds."""
+        if not abs(unix - time - self._offset) <= _CLOCK_DRIFT:
+            self._offset = unix - time
+            self._write(partial(writer.set_clock, time=time, unix=unix), may_wait=True)
 
-    def _index_one_more(self) -> None:
+    def cut(self, time: float) -> None:
+        """What is watched again from this time on replaces what is there."""
+        self._offset = math.nan
+        self._write(partial(writer.cut, time=time), may_wait=True)
+
+    def index_one_more(self, vector_of: Callable[[Pixels], Floats | None]) -> None:
         """Catch up on the pictures that were kept while the index model was missing."""
-        if self.index is None or self._indexed < 0:
+        if self._indexed < 0:
             return
         with self._tolerated():
             found = self.store.database.rows(
@@ -166,14 +109,99 @@ class Recorder:
                 self._indexed,
             )
             for picture, t0, jpeg in found:
-                if (vector := self._vector_of(blobs.pixels_of(jpeg))) is not None:
-                    with self.store.database.transaction() as db:
-                        writer.add_vector(db, picture, t0, vector)
+                if (vector := vector_of(blobs.pixels_of(jpeg))) is not None:
+                    self._write(partial(writer.add_vector, picture=picture, time=t0, vector=vector))
             self._indexed = found[0][0] if found else -1
+
+    # What the models make of it.
+
+    def set_encoder(self, name: str) -> None:
+        self.encoder = name
+        write = partial(writer.set_encoder, name=name, keeps=self.has_encodings)
+        self.has_encodings |= self._write(write, may_wait=True) is None
+
+    def add_words(self, words: Words) -> None:
+        self._write(partial(writer.add_words, words=words), may_wait=True)
+
+    def add_segments(self, segments: Sequence[Segment]) -> None:
+        room = int(_ENCODINGS * self.store.room)
+        for segment in segments:
+            for picture in segment.pictures:
+                if not picture.is_repeat and picture.times[0] == picture.times[1]:
+                    self._write(partial(writer.add_encoding, picture=picture, room=room))
+            for words in segment.words:
+                self.add_words(words)
+
+    def add_event(self, event: AlertEvent | AlertEndEvent) -> None:
+        self._write(partial(events.add, event=event), may_wait=True)
+
+    def end_events(self, time: float) -> None:
+        self._write(partial(events.end_all, time=time), may_wait=True)
+
+    def describe(self, alert: AlertEvent, description: str) -> None:
+        self._write(partial(events.describe, alert=alert, description=description), may_wait=True)
+
+    def mark_told(self, event: AlertEvent | AlertEndEvent) -> bool:
+        """Return whether it is still to be passed on. In doubt, it is."""
+        with contextlib.suppress(StorageError), self.store.transaction() as db:
+            return events.mark_told(db, event)
+        return True
+
+    def clear(self) -> None:
+        with self.store.lock:
+            self.store.clear()
+            self.has_encodings = True
+            self._forget()
+            if self.encoder:
+                self.set_encoder(self.encoder)
+
+    def _forget(self) -> None:
+        self._unwritten: tuple[GapEvent, ...] = ()
+        self._deferred: deque[Write] = deque(maxlen=_MOST_DEFERRED)
+        self._offset: float = math.nan  # from the stream's time to Unix time, by the last tie
+        self._heard_since: float = math.inf
+        self._indexed: int = 0  # every picture up to this id has been given its vector
+
+    def _cover(self, t0: float, t1: float, cause: Cause | None, *writes: Write) -> bool:
+        """Write a period with what belongs to it. If that fails, it is kept in mind as a gap."""
+        with self.store.lock:
+            unwritten = self._unwritten
+
+            def write(db: Connection) -> None:
+                for gap in unwritten:
+                    coverage.assign(db, gap.t0, gap.t1, gap.cause)
+                    writer.end_picture(db, gap.t0)
+                for one in writes:
+                    one(db)
+                coverage.assign(db, t0, t1, cause)
+
+            if (failure := self._write(write)) is None:
+                self._unwritten = ()
+            else:
+                cause = cause or ("damaged" if isinstance(failure, DamageError) else "disk full")
+                self._unwritten = tuple(coverage.joined([*unwritten, GapEvent(t0, t1, cause)]))
+            return failure is None
+
+    def _write(self, write: Write, *, may_wait: bool = False) -> StorageError | None:
+        """What `may_wait` is small, and is tried again until there is room for it."""
+        with self.store.lock:
+            try:
+                with self.store.transaction() as db:
+                    for one in (*self._deferred, write):
+                        one(db)
+            except StorageError as error:
+                self._deferred.extend([write] * may_wait)
+                self._complain(error)
+                return error
+            self._deferred.clear()
+            return None
 
     @contextlib.contextmanager
     def _tolerated(self) -> Iterator[None]:
         try:
             yield
         except StorageError as error:
-            self._warn(f"{error}; watching goes on, and the archive will have a gap")
+            self._complain(error)
+
+    def _complain(self, error: StorageError) -> None:
+        self._warn(f"{error}; watching goes on, and the archive will have a gap")

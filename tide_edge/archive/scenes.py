@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tide_edge.archive import blobs
+from tide_edge.archive import blobs, coverage
 from tide_edge.archive.reader import Reader
 from tide_edge.units import Floats
 
@@ -40,6 +40,15 @@ class _Shot:
 
 
 def scenes(reader: Reader) -> Iterator[Scene]:
+    """No scene lasts through a gap."""
+    gaps = coverage.blind(reader.gaps())
+    for scene in _scenes(reader):
+        for t0, t1 in coverage.around(scene.t0, scene.t1, gaps):
+            shown_at = scene.shown_at if t0 <= scene.shown_at < t1 else (t0 + t1) / 2
+            yield Scene(t0, t1, shown_at, scene.is_event)
+
+
+def _scenes(reader: Reader) -> Iterator[Scene]:
     """Of a background that returns between events, only the first sight is a scene."""
     shots = list(_shots(reader))
     starts = [index for index, shot in enumerate(shots) if shot.opens_scene]

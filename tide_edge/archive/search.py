@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tide_edge.archive import coverage
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Reader, Still
 from tide_edge.archive.scenes import CUT
 from tide_edge.errors import InputError, check_text, whole_number
 from tide_edge.events import MatchEvent
 from tide_edge.perception.embedder import Index
+from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Words
 
 MAX_MATCHES = 1000
@@ -46,13 +48,18 @@ class Scores:
 
     def __init__(self, reader: Reader, vector: Floats) -> None:
         ids, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+        times = [np.empty(0)]
         for entries in reader.entries():
+            times.append(entries["t0"].copy())
             ids.append(entries["id"].copy())
             # Taken row by row, the product starts no threads, which would compete with the model's.
             products = entries["levels"].astype(np.float32)[:, None] @ vector
             values.append(products[:, 0] * entries["scale"])
         self._reader = reader
         self.ids, self.values = np.concatenate(ids), np.concatenate(values)
+        gaps = coverage.blind(reader.gaps())
+        # The places of the pictures that follow a gap.
+        self._breaks = np.searchsorted(np.concatenate(times), [gap.t0 - SLACK for gap in gaps])
         self.is_taken = np.zeros(len(self.ids), bool)
         self.range = float(np.ptp(self.values)) if len(self.ids) else 0.0
 
@@ -62,12 +69,17 @@ class Scores:
     def free_runs(self, least: float) -> NDArray[np.intp]:
         """Return the first place and the end of each run that is free and scores at least this."""
         fits = (self.values >= least) & ~self.is_taken
-        return np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
+        edges = np.flatnonzero(np.diff(fits, prepend=False, append=False))
+        breaks = np.unique(self._breaks[(self._breaks > 0) & (self._breaks < len(fits))])
+        inside = breaks[fits[breaks - 1] & fits[breaks]]
+        return np.sort(np.concatenate([edges, inside, inside])).reshape(-1, 2)
 
     def around(self, peak: int, least: float) -> tuple[int, int]:
-        """Return the ends of a picture's free neighbours that score `least`, as far as a cut."""
+        """Return the ends of a picture's free neighbours that score `least`, up to a cut or gap."""
         first = peak - self._run(slice(max(0, peak - _LONGEST_RUN), peak), -1, least)
         last = peak + self._run(slice(peak + 1, peak + _LONGEST_RUN), 1, least)
+        first = int(self._breaks[self._breaks <= peak].max(initial=first))
+        last = int((self._breaks[self._breaks > peak] - 1).min(initial=last))
         uncut = self._reader.uncut(self.ids[[first, peak, last]].tolist(), CUT)
         first, last = np.searchsorted(self.ids, uncut, "right") - 1
         return int(first), int(last)

@@ -1,18 +1,22 @@
 """Keeps the archive under its size, by removing old pictures that repeat the one before."""
 
+import math
 from sqlite3 import Connection
 
-from tide_edge.archive import writer
+from tide_edge.archive import coverage, writer
 from tide_edge.archive.database import Database
 
 _SPARED = 0.1  # the newest share of the pictures
 _AT_ONCE = 64  # pictures, and at most a sixteenth of all
 _ROUNDS = 16  # in one call, so that a limit that was lowered is reached over some frames
-_SAME_VIEW = 0.05  # the novelty up to which the picture before stands in for a removed one
+_UNINDEXED = 0.05  # the novelty that is assumed for a picture without a vector
+# The cosine distance up to which one picture stands in for others. A search would give them all
+# the same verdict anyway.
+_SAME_VIEW = 0.03
 
 
 def thin(database: Database, limit: int) -> None:
-    """Words, alerts and the newest picture always stay."""
+    """Words, events and the newest picture always stay."""
     for _ in range(_ROUNDS):
         if database.used_bytes() <= limit:
             return
@@ -38,7 +42,7 @@ def _least_worth(db: Connection) -> list[int]:
         """SELECT id FROM pictures WHERE id < :spared
         ORDER BY (coalesce(novelty, :same) + 1e-3) / (0.1 + 1.0 * (:newest - id) / :span), id
         LIMIT :most""",
-        {"spared": spared, "newest": newest, "span": newest - oldest, "same": _SAME_VIEW}
+        {"spared": spared, "newest": newest, "span": newest - oldest, "same": _UNINDEXED}
         | {"most": min(_AT_ONCE, 1 + count // 16)},
     ).fetchall()
     chosen: list[int] = []
@@ -55,13 +59,16 @@ def _neighbours(db: Connection, picture: int) -> tuple[int | None, int]:
 
 
 def _remove(db: Connection, picture: int) -> None:
-    """A picture that was unlike the one before leaves a gap, so that no time shows a wrong one."""
+    """Unless the picture before looks like all that this one stood for, the period is a gap."""
     before, after = _neighbours(db, picture)
-    t0, t1, novelty = db.execute(
-        "SELECT t0, t1, novelty FROM pictures WHERE id = ?", (picture,)
+    t0, t1, novelty, reach = db.execute(
+        "SELECT t0, t1, novelty, reach FROM pictures WHERE id = ?", (picture,)
     ).fetchone()
-    if novelty is not None and novelty <= _SAME_VIEW:
-        db.execute("UPDATE pictures SET t1 = ? WHERE id = ? AND t1 = ?", (t1, before, t0))
+    # The root of a cosine distance is a length, so small steps add up and cannot hide a large one.
+    reach += math.inf if novelty is None else math.sqrt(novelty)
+    query = "UPDATE pictures SET t1 = ?, reach = max(reach, ?) WHERE id = ? AND t1 = ?"
+    if reach**2 > _SAME_VIEW or not db.execute(query, (t1, reach, before, t0)).rowcount:
+        coverage.mark_thinned(db, t0, t1)
     writer.remove_pictures(db, picture, picture)
     if db.execute("SELECT 1 FROM vectors WHERE id = ?", (after,)).fetchone():
         writer.set_novelty(db, after)

@@ -1,41 +1,32 @@
 """Adds to the archive. Each function belongs inside a transaction."""
 
-from dataclasses import dataclass
+import math
 from sqlite3 import Connection
 
-from tide_edge.archive import blobs
-from tide_edge.events import AlertEvent
+from tide_edge.archive import blobs, coverage
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Picture, Words
 
-_LONGEST_GAP = 10.0  # seconds of dropped frames over which a picture is taken to have lasted
 _LARGEST_ENCODING = 2**18  # bytes; a larger model encodes the JPEG again instead
-_CLOCK_DRIFT = 2.0  # seconds
 _NEWEST = "(SELECT max(id) FROM pictures)"
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """How far the archive had come when a memory was saved: the last ids, and the time."""
-
-    pictures: int
-    words: int
-    alerts: int
-    end: float
-
-
 def add_picture(db: Connection, t0: float, t1: float, jpeg: bytes, vector: Floats | None) -> None:
-    db.execute(
-        f"UPDATE pictures SET t1 = ? WHERE id = {_NEWEST} AND t1 >= ?", (t0, t0 - _LONGEST_GAP)
-    )
+    end_picture(db, t0)
     picture = db.execute("INSERT INTO pictures (t0, t1) VALUES (?, ?)", (t0, t1)).lastrowid or 0
     db.execute("INSERT INTO jpegs VALUES (?, ?)", (picture, jpeg))
     if vector is not None:
         add_vector(db, picture, t0, vector)
 
 
-def prolong_picture(db: Connection, t1: float) -> None:
-    db.execute(f"UPDATE pictures SET t1 = ? WHERE id = {_NEWEST}", (t1,))
+def prolong_picture(db: Connection, t1: float, since: float = -math.inf) -> None:
+    """Make the newest picture last until `t1`, if it had lasted until `since`."""
+    db.execute(f"UPDATE pictures SET t1 = ? WHERE id = {_NEWEST} AND t1 >= ?", (t1, since - SLACK))
+
+
+def end_picture(db: Connection, t1: float) -> None:
+    """See that the newest picture lasts no longer than this."""
+    db.execute(f"UPDATE pictures SET t1 = max(t0, min(t1, ?)) WHERE id = {_NEWEST}", (t1,))
 
 
 def add_vector(db: Connection, picture: int, time: float, vector: Floats) -> None:
@@ -74,16 +65,17 @@ def add_words(db: Connection, words: Words) -> None:
         db.execute("INSERT INTO words_index (rowid, text) VALUES (?, ?)", indexed)
 
 
-def add_alert(db: Connection, alert: AlertEvent) -> None:
-    row = (alert.t, blobs.storable(alert.condition), alert.confidence)
-    db.execute("INSERT INTO alerts VALUES (NULL, ?, ?, ?)", row)
-
-
 def set_clock(db: Connection, time: float, unix: float) -> None:
-    """Tie the stream's time to the time of day, unless the last tie still holds."""
-    last = db.execute("SELECT unix - t FROM clocks ORDER BY t DESC LIMIT 1").fetchone()
-    if last is None or abs(unix - time - last[0]) > _CLOCK_DRIFT:
-        db.execute("INSERT OR REPLACE INTO clocks VALUES (?, ?)", (time, unix))
+    """From this time of the stream on, it keeps pace with this Unix time."""
+    db.execute("DELETE FROM clocks WHERE t >= ?", (time,))
+    db.execute("INSERT INTO clocks VALUES (?, ?)", (time, unix))
+
+
+def set_encoder(db: Connection, name: str, *, keeps: bool) -> None:
+    """Say whose the encodings are from now on, and whether those that are there are of use."""
+    if not keeps:
+        db.execute("DELETE FROM encodings")
+    db.execute("INSERT OR REPLACE INTO facts VALUES ('encoder', ?)", (name,))
 
 
 def remove_pictures(db: Connection, first: int, last: int) -> None:
@@ -91,22 +83,16 @@ def remove_pictures(db: Connection, first: int, last: int) -> None:
         db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", (first, last))
 
 
-def checkpoint(db: Connection) -> Checkpoint:
-    pictures, words, alerts = (
-        db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
-        for table in ("pictures", "words", "alerts")
-    )
-    (end,) = db.execute(
-        f"""SELECT max(coalesce((SELECT t1 FROM pictures WHERE id = {_NEWEST}), 0),
-                       coalesce((SELECT max(t) FROM words), 0))"""
-    ).fetchone()
-    return Checkpoint(pictures, words, alerts, float(end))
-
-
-def roll_back(db: Connection, to: Checkpoint) -> None:
-    remove_pictures(db, to.pictures + 1, 2**62)
-    db.execute(f"UPDATE pictures SET t1 = min(t1, ?) WHERE id = {_NEWEST}", (to.end,))
-    db.execute("DELETE FROM words WHERE id > ?", (to.words,))
-    db.execute("DELETE FROM words_index WHERE rowid > ?", (to.words,))
-    db.execute("DELETE FROM alerts WHERE id > ?", (to.alerts,))
-    db.execute("DELETE FROM clocks WHERE t > ?", (to.end - SLACK,))
+def cut(db: Connection, time: float) -> None:
+    """Remove what begins with the frame at this time. Events that were passed on stay."""
+    start = time - SLACK
+    (first,) = db.execute("SELECT min(id) FROM pictures WHERE t0 >= ?", (start,)).fetchone()
+    if first is not None:
+        remove_pictures(db, first, 2**62)
+    end_picture(db, time)
+    later = (time + SLACK,)  # as the words of that time come before its frame
+    db.execute("DELETE FROM words_index WHERE rowid IN (SELECT id FROM words WHERE t > ?)", later)
+    db.execute("DELETE FROM words WHERE t > ?", later)
+    db.execute("DELETE FROM events WHERE t0 >= ? AND NOT told", (start,))
+    db.execute("DELETE FROM clocks WHERE t >= ?", (start,))
+    coverage.cut(db, time)

@@ -9,7 +9,7 @@ from tide_edge.cli.flags import EXPERT, FILES, MODEL, SERVER, SOUND, STREAM, Tex
 from tide_edge.config import HOST, MAX_UPLOAD, PORT, SERVER_SAVE_EVERY
 from tide_edge.errors import InputError
 
-_MEMORY = argument("FILE", "A memory that --save wrote.")
+_MEMORY = argument("FILE", "A memory that --save wrote, or its archive's folder.")
 _RESULTS = "Results"
 _TRACK = "A number from 1, a language or a title."
 _SWEEP = "Several, repeated or with commas, are compared."
@@ -153,7 +153,7 @@ class Search(Options, flags.Period, flags.Output):
 
 @dataclass(kw_only=True)
 class Timeline(Saved):
-    """List the scenes, events and alerts of a saved memory."""
+    """List the scenes, events, alerts and gaps of a saved memory."""
 
     examples = ("timeline lecture.tide",)
 

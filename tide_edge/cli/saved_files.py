@@ -1,13 +1,12 @@
 """Saves where the user said, without ever replacing another run's memory."""
 
-import itertools
 import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from tide_edge.archive.store import folder_beside, is_being_written
-from tide_edge.errors import InputError, StorageError
+from tide_edge.archive.folder import is_being_written, memory_beside, newest_file, set_aside
+from tide_edge.errors import InputError
 from tide_edge.memory.saved_file import check_target
 
 
@@ -15,7 +14,7 @@ class SavedFiles:
     """Knows which files hold this run's memory. Any other is moved aside before it is written."""
 
     def __init__(self, resumed: Path | None, note: Callable[[str], None]) -> None:
-        self._own = {_real(resumed)} if resumed else set()
+        self._own = {_real(memory_beside(resumed))} if resumed else set()
         self._note, self._claiming = note, threading.Lock()
 
     def claim(self, path: Path) -> None:
@@ -23,8 +22,8 @@ class SavedFiles:
             if (real := _real(path)) in self._own:
                 return
             check_free(path)
-            if not _is_blank(real):
-                aside = _set_aside(real)
+            if not _is_blank(real) or newest_file(real):
+                aside = set_aside(real, with_archive=True)
                 self._note(
                     f"warning: {path} held another run's memory, which is kept as {aside.name}; "
                     f"--resume {path} goes on from a memory instead"
@@ -49,19 +48,3 @@ def _is_blank(path: Path) -> bool:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
-
-
-def _set_aside(memory: Path) -> Path:
-    """Rename door.tide to the first free door.N.tide, with its archive."""
-    names = (memory.with_suffix(f".{number}{memory.suffix}") for number in itertools.count(1))
-    aside, archive = next(n for n in names if not os.path.lexists(n)), folder_beside(memory)
-    while archive.exists() and (os.path.lexists(aside) or folder_beside(aside).exists()):
-        aside = next(names)
-    try:
-        # In this order, the next run completes a move that a kill has cut in two.
-        if archive.exists():
-            archive.rename(folder_beside(aside))
-        memory.rename(aside)
-    except OSError as error:
-        raise StorageError(f"cannot keep {memory} as {aside.name}: {error.strerror}") from None
-    return aside

@@ -138,6 +138,8 @@ class Screen(View):
 
     def _preview(self) -> Fragments:
         feed = self._watcher.session.feed
+        if outage := self._watcher.session.outage:
+            return [("class:dim", f"no picture: {outage.cause}")]
         if feed is None or feed.newest is None:
             return [("class:dim", "no picture yet")]
         return glyphs.picture(feed.newest, *_PREVIEW, colour=self._colour)

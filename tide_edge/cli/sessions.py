@@ -1,16 +1,19 @@
 """From a command's options to an open model or session."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
 from typing import Any
 
 from tide_edge import config
+from tide_edge.archive.folder import newest_file
+from tide_edge.archive.saved import archive_file, stands_alone
 from tide_edge.cli import flags
 from tide_edge.cli.options import Saved
 from tide_edge.cli.saved_files import is_first_start
 from tide_edge.config import Settings
 from tide_edge.engine.whisper import check_language
-from tide_edge.errors import InputError
+from tide_edge.errors import InputError, NewerFormatError
 from tide_edge.memory import provenance, saved_file
 from tide_edge.model import Model
 from tide_edge.retention import Policy
@@ -28,9 +31,9 @@ def given(options: object, names: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def policy_options(options: flags.Cache) -> list[tuple[str, str]]:
+def policy_options(options: flags.Cache | Saved) -> list[tuple[str, str]]:
     pairs = []
-    for text in options.policy_option or ():
+    for text in getattr(options, "policy_option", None) or ():
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"--policy-option expected KEY=VALUE, not {text!r}")
@@ -47,7 +50,7 @@ def open_session(
 ) -> Session:
     """`fixed` are settings that have no flag in this command. Closing the model closes both."""
     settings = given(options, _SETTINGS) | fixed
-    changes = {} if isinstance(options, Saved) else dict(policy_options(options))
+    changes = dict(policy_options(options))
     sampling = given(options, "temperature seed")
     archive = given(options, "archive_size")
     if getattr(options, "no_archive", False) or not archives:
@@ -56,16 +59,33 @@ def open_session(
     Sampling(**sampling)
     config.archive_bytes(archive.get("archive_size", config.ARCHIVE_SIZE))
     path = getattr(options, "resume", None)
-    if path and not is_first_start(path, getattr(options, "save", None)):
-        session = _resumed(path, options, settings, changes, archive)
+    if path and is_first_start(path, getattr(options, "save", None)):
+        path = None
+    if path and not stands_alone(Path(path)):
+        try:
+            session = _resumed(path, options, settings, changes, archive)
+        except InputError as error:
+            if (
+                isinstance(error, NewerFormatError)
+                or ";" in str(error)
+                or not newest_file(Path(path))
+            ):
+                raise
+            raise InputError(f"{error}; its archive opens by itself, as {path}.archive") from None
         vars(session).update(sampling)
         return session
-    assert not isinstance(options, Saved)
     arguments = session_arguments(options, **fixed)
-    return Session(open_model(options), **arguments, **archive)
+    if path:
+        archive_file(Path(path))  # which refuses a folder that holds none
+    with contextlib.ExitStack() as undo:
+        session = Session(undo.enter_context(open_model(options)), **arguments, **archive)
+        if path:
+            session.adopt_archive(path)
+        undo.pop_all()
+    return session
 
 
-def session_arguments(options: flags.NewSession, **fixed: Any) -> dict[str, Any]:
+def session_arguments(options: flags.NewSession | Saved, **fixed: Any) -> dict[str, Any]:
     """Return what a new session takes, checked, apart from its model and its archive."""
     settings, sampling = given(options, _SETTINGS) | fixed, given(options, "temperature seed")
     Sampling(**sampling)

@@ -11,6 +11,7 @@ from tide_edge.events import (
     AnswerEvent,
     Event,
     Evidence,
+    GapEvent,
     SummaryEvent,
     WarningEvent,
     WordsEvent,
@@ -53,6 +54,8 @@ class View(ABC):
             self.alert(f"[{clock(event.t)}] alert: {event.condition} ({event.confidence:.0%})")
         elif isinstance(event, AlertEndEvent):
             self.note(f"[{clock(event.t)}] over: {event.condition}")
+        elif isinstance(event, GapEvent) and (event.cause != "dropped" or self._session.archive):
+            self.note(f"[{clock(event.t0)}] gap until {clock(event.t1)}: {event.cause}")
         elif isinstance(event, AnswerEvent):
             self.piece("\n")
             if event.evidence:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tide_edge.cli import flags, signals
 from tide_edge.cli.notifications import Notifications
-from tide_edge.cli.saved_files import SavedFiles, check_free
+from tide_edge.cli.saved_files import SavedFiles, check_free, is_first_start
 from tide_edge.cli.view import View
 from tide_edge.errors import InputError
 from tide_edge.events import (
@@ -64,6 +64,7 @@ class Plan:
             check_free(Path(options.save))
         if options.report:
             check_page(Path(options.report))
+        resume = options.resume
         return cls(
             start=None if options.start is None else start,
             end=end,
@@ -71,7 +72,7 @@ class Plan:
             timed=timed,
             every=period(options.every, "--every") if options.every else math.inf,
             alerts=options.alert or (),
-            resume=Path(options.resume) if options.resume else None,
+            resume=Path(resume) if resume and not is_first_start(resume, options.save) else None,
             save=Path(options.save) if options.save else None,
             save_every=period(options.save_every, "--save-every"),
             report=Path(options.report) if options.report else None,

@@ -91,9 +91,9 @@ class VisionEncoder:
         }
 
     def restore(self, state: State) -> None:
-        self._detector = self._detector.restored(state["detector"])
+        self._detector = self._fresh.restored(state["detector"])
         self._last = Picture.restored(state["last"]) if state["last"] else None
-        self._hold(restored_frame(state["held"]) if state.get("held") else None)
+        self._hold(restored_frame(state["held"]) if state["held"] else None)
 
     def _hold(self, frame: Frame | None) -> None:
         self._held_picture = self._encoder_of(frame)

@@ -75,9 +75,9 @@ class Runner:
                 archives.recording(pictures, self.index, self.settings)
                 if self.index
                 else contextlib.nullcontext()
-            ) as recorder:
+            ) as indexer:
                 steps = tape.encode(
-                    self.model, self.settings, source, start, marks, self.warn, recorder
+                    self.model, self.settings, source, start, marks, self.warn, indexer
                 )
                 tape.record(target, self._watched(steps))
         return target
@@ -106,7 +106,7 @@ class Runner:
                     stopwatch = Stopwatch()
                     added = [event for event in memory.store(step) if isinstance(event, UnitEvent)]
                     if recorder:
-                        recorder.record(None, [step])
+                        recorder.add_segments([step])
                     units += len(added)
                     busy_ms += stopwatch.total_ms() + step.encode_ms
                     span = max([span, *(event.span for event in added)])

@@ -12,13 +12,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.encoding.intake import read_for
 from tide_edge.encoding.segmenter import segmenter_for
+from tide_edge.evaluation.archives import Indexer
 from tide_edge.events import WarningEvent
 from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.model import Model
+from tide_edge.sources.frames import Frame
 from tide_edge.sources.source import Source
 from tide_edge.sources.tracks import end_of
 from tide_edge.support.atomic_files import replacing
@@ -43,9 +44,9 @@ def encode(
     start: float,
     marks: Sequence[float],
     warn: Callable[[str], None],
-    recorder: Recorder | None,
+    indexer: Indexer | None,
 ) -> Iterator[Segment | Pause]:
-    """Watch as far as the last of `marks`, which ascend. The `recorder` gets the pictures."""
+    """Watch as far as the last of `marks`, which ascend. The `indexer` gets the pictures."""
     segmenter, due, now = segmenter_for(model, settings, warn), list(marks), start
     most = model.family.pictures_in_unit(settings.fps)
 
@@ -64,9 +65,8 @@ def encode(
                 yield pause(mark, mark)
             if not due:
                 return
-            if recorder and (sighting := recorder.look(item)):
-                recorder.record(sighting, ())
-                item = sighting.frame
+            if indexer and isinstance(item, Frame):
+                item = indexer.take(item)
             yield from despite_downloads(partial(segmenter.take, item))
             now = max(now, end_of(item))
         yield from despite_downloads(partial(segmenter.flush, ending=True))
@@ -104,4 +104,4 @@ def _segment(fields: dict[str, Any], arrays: int, file: BinaryIO) -> Segment:
     load = partial(np.load, file)
     pictures = [picture | {"embeddings": load} for picture in fields["pictures"]]
     sound = load if arrays > len(pictures) else None
-    return Segment.restored(fields | {"pictures": pictures, "sound": sound})
+    return Segment.restored(fields | {"pictures": pictures, "sound": sound, "follows_gap": False})

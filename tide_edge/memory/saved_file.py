@@ -14,11 +14,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tide_edge.errors import InputError
+from tide_edge.errors import InputError, NewerFormatError
+from tide_edge.memory.upgrades import upgraded
 from tide_edge.support.atomic_files import check_writable, replacing
 from tide_edge.units import State
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**36
 MAX_INDEX_BYTES = 2**26
 
@@ -68,7 +69,7 @@ def write(path: Path, state: State) -> None:
 
 @contextlib.contextmanager
 def read(path: Path) -> Iterator[State]:
-    """Give the state, with each array as a function that reads it while the file is open.
+    """Give the state in today's format, with each array as a function that reads the open file.
 
     A state that turns out not to make sense, by raising in the block, is reported as damage.
     """
@@ -76,14 +77,14 @@ def read(path: Path) -> Iterator[State]:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a saved memory")
         with path.open("rb") as file:
-            data_end, index = _verified(file, path)
+            version, data_end, index = _verified(file, path)
 
             def resolve(record: dict[str, Any]) -> Any:
                 if _ARRAY not in record:
                     return record
                 return functools.partial(_array, file, data_end, *record[_ARRAY])
 
-            yield json.loads(index, object_hook=resolve)
+            yield upgraded(json.loads(index, object_hook=resolve), version)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except InputError:
@@ -92,8 +93,8 @@ def read(path: Path) -> Iterator[State]:
         raise InputError(f"{path} is damaged: its contents make no sense ({e!r})") from None
 
 
-def _verified(file: BinaryIO, path: Path) -> tuple[int, bytes]:
-    """Return where the arrays end, and the index."""
+def _verified(file: BinaryIO, path: Path) -> tuple[int, int, bytes]:
+    """Return the format, where the arrays end, and the index."""
     size, head = os.fstat(file.fileno()).st_size, file.read(_HEAD.size)
     if not head or not _MAGIC.startswith(head[: len(_MAGIC)]):
         raise InputError(f"{path} is {'not a saved memory' if head else 'empty'}")
@@ -103,11 +104,13 @@ def _verified(file: BinaryIO, path: Path) -> tuple[int, bytes]:
     length_at = size - _DIGEST_BYTES - _LENGTH.size
     if length_at < _HEAD.size:
         raise damaged
-    if (version := _HEAD.unpack(head)[1]) != VERSION:
-        raise InputError(f"{path} has format {version}, not {VERSION}; it needs a newer tide-edge")
+    if (version := _HEAD.unpack(head)[1]) > VERSION:
+        raise NewerFormatError(
+            f"{path} has format {version}, not {VERSION}; it needs a newer tide-edge"
+        )
     file.seek(length_at)
     (length,) = _LENGTH.unpack(file.read(_LENGTH.size))
-    if length > min(MAX_INDEX_BYTES, length_at - _HEAD.size):
+    if not version or length > min(MAX_INDEX_BYTES, length_at - _HEAD.size):
         raise damaged
 
     file.seek(0)
@@ -117,7 +120,7 @@ def _verified(file: BinaryIO, path: Path) -> tuple[int, bytes]:
     if digest.digest() != file.read():
         raise damaged
     file.seek(length_at - length)
-    return length_at - length, file.read(length)
+    return version, length_at - length, file.read(length)
 
 
 def _array(file: BinaryIO, end: int, offset: int, kind: str, shape: list[int]) -> NDArray[Any]:

@@ -32,6 +32,8 @@ class WorkingMemory:
     def store(self, segment: Segment) -> Iterator[Event]:
         """Add a segment, less any picture that the memory has already."""
         family, ledger = self._model.family, self.cache.ledger
+        if segment.follows_gap:  # through which the last picture did not last
+            self._picture_unit = -1
         fresh = dataclasses.replace(segment, pictures=self._unseen(segment.pictures))
         if family.repeats_still and segment.pictures and not fresh.pictures:
             self.still = segment.pictures[-1]

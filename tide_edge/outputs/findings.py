@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tide_edge.archive.blobs import jpeg_of, pixels_of
 from tide_edge.archive.reader import Reader
-from tide_edge.events import AlertEvent, AnswerEvent, Event, Evidence, WarningEvent
+from tide_edge.events import AlertEvent, AnswerEvent, Event, Evidence, GapEvent, WarningEvent
 from tide_edge.sources.frames import fit
 from tide_edge.support.times import written
 from tide_edge.units import Pixels
@@ -46,6 +46,10 @@ def finding(event: Event, reader: Reader | None) -> Finding:
         found, evidence = (
             Finding("alert", label(event.t), heading),
             [Evidence(event.t, event.t, "picture")],
+        )
+    elif isinstance(event, GapEvent):
+        return Finding(
+            "warning", label(event.t0), f"Not watched until {label(event.t1)}: {event.cause}"
         )
     else:
         assert isinstance(event, WarningEvent)

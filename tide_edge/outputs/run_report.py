@@ -13,6 +13,7 @@ from tide_edge.events import (
     AnswerEvent,
     Event,
     EvictEvent,
+    GapEvent,
     Kept,
     UnitEvent,
     WarningEvent,
@@ -52,7 +53,8 @@ class RunReport:
         self._stage_ms: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._units = 0
         self._log: collections.deque[Event] = collections.deque(maxlen=_ENTRIES)
-        self._log.extend(session.archive.alerts(_ENTRIES) if session.archive else ())
+        for one in reader.occurrences(_ENTRIES) if (reader := session.archive) else ():
+            self._log.append(AlertEvent(one.t, one.condition, one.confidence))
         self._logged = len(self._log)
 
     def add(self, event: Event) -> None:
@@ -62,7 +64,7 @@ class RunReport:
             self._stage_ms["evict"] += event.ms
             kept = {unit.t0 for unit in self._session.summary().kept}
             self._pictures = {t0: jpeg for t0, jpeg in self._pictures.items() if t0 in kept}
-        elif isinstance(event, AnswerEvent | AlertEvent | WarningEvent):
+        elif isinstance(event, AnswerEvent | AlertEvent | GapEvent | WarningEvent):
             self._log.append(event)
             self._logged += 1
 

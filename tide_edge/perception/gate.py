@@ -25,7 +25,7 @@ _RETURN, _MOST_RETURN = 2.0, 0.18  # times the bar, and at most, for a view like
 
 _MOTION_SECONDS, _MOTION_FRAMES = 9.0, (6, 64)  # over which motion is measured; fewest and most
 _MOTION, _MOST_MOTION = 1.5, 0.15  # times the usual step between two frames, and at most
-_ALERT_STEP, _ALERT_MOTION = 0.008, 4.0  # the same for the score of an alert's text
+ALERT_STEP, _ALERT_MOTION = 0.008, 4.0  # the same for the score of an alert's text
 
 
 class Verdict(IntEnum):
@@ -153,7 +153,7 @@ class Gate:
         vectors = (tuple(state["passed"]()), tuple(state["recent"]()))
         pause_began, changed_at, seen_at = map(float, state["times"])
         verdict, conditions = Verdict(state["verdict"]), frozenset(state["conditions"])
-        times, holds_news = (pause_began, changed_at, seen_at), bool(state.get("holds_news"))
+        times, holds_news = (pause_began, changed_at, seen_at), bool(state["holds_news"])
         return Gate(self.period, verdict, *vectors, *times, conditions, holds_news)
 
     @property
@@ -179,7 +179,7 @@ class Gate:
     def _concerns(self, wanted: Wanted, vector: Floats) -> bool:
         """Whether the frame could begin or end an occurrence."""
         score, scores = vector @ wanted.vector, np.stack(self.recent) @ wanted.vector
-        margin = max(_ALERT_STEP, _ALERT_MOTION * _usual(np.abs(np.diff(scores))))
+        margin = max(ALERT_STEP, _ALERT_MOTION * _usual(np.abs(np.diff(scores))))
         rise = score - self.passed[-1] @ wanted.vector
         if wanted.holds:
             return bool(rise < -margin)

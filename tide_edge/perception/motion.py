@@ -41,7 +41,7 @@ class Change(IntEnum):
 @dataclass(frozen=True)
 class _Look:
     coarse: Floats  # planes of brightness and colour, the terms in which codecs make their errors
-    fine: Pixels | None  # a memory of the first release has none
+    fine: Pixels
 
     @classmethod
     def of(cls, pixels: Pixels) -> "_Look":
@@ -65,9 +65,7 @@ class _Look:
         return planes
 
     def fine_pair(self, later: "_Look") -> tuple[Pixels, Pixels] | None:
-        if self.fine is None or later.fine is None or self.fine.shape != later.fine.shape:
-            return None
-        return self.fine, later.fine
+        return (self.fine, later.fine) if self.fine.shape == later.fine.shape else None
 
 
 @dataclass(frozen=True)
@@ -102,20 +100,24 @@ class ChangeDetector:
             change, restless = _judged(self.taken, seen, restless)
         return ChangeDetector(restless, change, seen if change > Change.USUAL else self.taken, seen)
 
-    def taking(self) -> "ChangeDetector":
-        """Make the last frame seen the one to compare with."""
-        return replace(self, taken=self.seen)
+    def forgetting(self) -> "ChangeDetector":
+        """Make the next frame new, whatever it shows. What is restless stays known."""
+        return replace(self, taken=None)
 
-    def state(self) -> State:
+    def state(self) -> State | None:
+        if self.seen is None:
+            return None
         state = self.restless.state()
         for key, look in (("taken", self.taken), ("seen", self.seen)):
             state |= {key: look and look.coarse, f"{key}_fine": look and look.fine}
         return state
 
-    def restored(self, state: State) -> "ChangeDetector":
+    def restored(self, state: State | None) -> "ChangeDetector":
+        if state is None:
+            return self
+
         def look(key: str) -> _Look | None:
-            fine = state.get(f"{key}_fine")
-            return _Look(state[key](), fine and fine()) if state[key] else None
+            return _Look(state[key](), state[f"{key}_fine"]()) if state[key] else None
 
         return ChangeDetector(
             self.restless.restored(state), Change.NONE, look("taken"), look("seen")

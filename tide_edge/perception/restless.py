@@ -125,8 +125,6 @@ class Restless:
         }
 
     def restored(self, state: State) -> "Restless":
-        if not state.get("stirs"):
-            return Restless(self.period)
         rain_left, was_speckled, usual_patch = state["weather"]().tolist()
         stirs, left = state["stirs"]() > 0, state["left"]()
         return Restless(self.period, stirs, left, rain_left, bool(was_speckled), usual_patch)

@@ -7,11 +7,13 @@ what the index proposes, and writes the other answers from a few pictures or its
 from collections.abc import Callable
 
 from tide_edge.perception.embedder import Index
+from tide_edge.query import gaps
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.parser import Asks, read, stem_and_rest
 from tide_edge.query.periods import period_in
 from tide_edge.query.recall import Recall
 from tide_edge.query.routes import lookup, moments, scenes, things, words
+from tide_edge.query.wording import UNKNOWN
 
 Route = Callable[[Inquiry], Answer]
 
@@ -53,15 +55,35 @@ def answer(
     if period and not period.is_moment:
         inquiry.narrow(period.start, period.end)
 
-    if inquiry.reader.extent() is None:
-        yield from lookup.nothing(inquiry)
-    elif period and period.is_moment:
-        yield from moments.at(inquiry, period.start)
-    elif not inquiry.is_narrowed and _is_about_present(inquiry, is_ongoing):
+    reader, reading = inquiry.reader, inquiry.reading
+    outage = None if inquiry.is_narrowed else reader.outage()
+    if period and period.is_moment:
+        yield from _about_a_moment(inquiry, period.start)
+    elif outage and reading.needs_the_present and not _is_told(inquiry):
+        recall.gaps.append(outage)
+        yield gaps.BLIND_NOW
+    elif reader.extent() is None:
+        yield from gaps.over_period(inquiry, lookup.nothing)
+    elif not (inquiry.is_narrowed or outage) and _is_about_present(inquiry, is_ongoing):
         yield from moments.present(inquiry)
     else:
         routes = _ROUTES | (_WITH_INDEX if inquiry.can_search else {})
-        yield from routes.get(inquiry.reading.asks, lookup.look_up)(inquiry)
+        yield from gaps.over_period(inquiry, routes.get(reading.asks, lookup.look_up))
+
+
+def _about_a_moment(inquiry: Inquiry, time: float) -> Answer:
+    if gap := inquiry.reader.gap_at(time):
+        inquiry.recall.gaps.append(gap)
+        yield f"{UNKNOWN}I have no picture from {inquiry.reader.label(time)}."
+    elif inquiry.reader.extent() is None:
+        yield from lookup.nothing(inquiry)
+    else:
+        yield from moments.at(inquiry, time)
+
+
+def _is_told(inquiry: Inquiry) -> bool:
+    """As in "Is the exam in March?", the present tense may ask for what was said or written."""
+    return not inquiry.reading.is_now and inquiry.clues.tell_of(inquiry.question)
 
 
 def _is_about_present(inquiry: Inquiry, is_ongoing: bool) -> bool:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tide_edge.archive import search
+from tide_edge.archive import coverage, search
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Still
-from tide_edge.events import ProgressEvent
+from tide_edge.events import GapEvent, ProgressEvent
 from tide_edge.perception.embedder import Index
 from tide_edge.units import Floats
 from tide_edge.vlm.verifier import Thinking, Verifier
@@ -121,7 +121,7 @@ class Finder:
         for one in found:  # a picture that was checked on the way confirms its appearance
             seen = (c.confidence for s, _, c in self._checked if one.t0 <= s.t0 < one.t1)
             one.confidence = one.confidence or max((c for c in seen if c >= FOUND), default=0.0)
-        return _joined(found)
+        return _joined(found, coverage.blind(self._reader.gaps()))
 
     def nth(self, found: list[Appearance], nth: int) -> Thinking[Appearance | None]:
         """Pick one of `all`, and remove from the list those in its place that the model denies."""
@@ -213,10 +213,11 @@ class Finder:
         return Appearance(stretch.t0, stretch.t1, stretch.best, confidence, stretch.score)
 
 
-def _joined(found: list[Appearance]) -> list[Appearance]:
+def _joined(found: list[Appearance], gaps: list[GapEvent]) -> list[Appearance]:
     joined: list[Appearance] = []
     for one in sorted(found, key=lambda one: one.t0):
-        if joined and one.t0 - joined[-1].t1 < _BLINK:
+        is_near = bool(joined) and one.t0 - joined[-1].t1 < _BLINK
+        if is_near and not any(joined[-1].t0 < gap.t1 and gap.t0 < one.t0 for gap in gaps):
             surer = max(joined[-1], one, key=lambda part: part.confidence)
             joined[-1] = replace(surer, t0=joined[-1].t0, t1=one.t1)
         else:

@@ -82,6 +82,14 @@ class Reading:
         )
 
     @property
+    def needs_the_present(self) -> bool:
+        """Nothing that was seen earlier could answer it."""
+        is_past = self._has(f"was|were|did|has|have|had|ever|when|{g.ORDINAL}|{g.STREAM}")
+        is_present = self._has("is|are|am|does|(?:do|can) you") and not is_past
+        is_of_state = self.is_yes_or_no or self.asks in (Asks.GIST, Asks.COUNT, Asks.WHO)
+        return self.is_now or (is_present and is_of_state)
+
+    @property
     def is_about_stream(self) -> bool:
         """It asks when something is in the stream, and not for a fact that the stream tells."""
         return self._has(f"{g.APPEARS}|{g.LEAVES}|show me|find|see|{g.SCENE}|{g.IN_STREAM}")

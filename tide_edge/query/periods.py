@@ -13,6 +13,7 @@ from tide_edge.support.times import SLACK, interval, seconds
 
 _COUNTS: dict[str, float] = {word: count for word, count in CARDINALS.items() if count}
 _COUNTS |= {"a": 1, "an": 1, "few": 3, "a few": 3, "half an": 0.5, "twenty": 20, "thirty": 30}
+_DAY = 86_400.0
 _JUST_NOW = 15.0  # seconds
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DAY_PARTS = {  # hours from today's midnight
@@ -47,9 +48,9 @@ class Period:
 
 def period_in(question: str, reader: Reader) -> tuple[Period | None, str]:
     """Return the period that a question names, if any, and the question without those words."""
-    if (extent := reader.extent()) is None:
+    if (span := reader.span()) is None:
         return None, question
-    for pattern, read in _phrases(reader, *extent).items():
+    for pattern, read in _phrases(reader, *span).items():
         if match := re.search(rf",? ?\b{pattern}{_OF_STREAM},?", question, re.IGNORECASE):
             try:
                 period = read(*(group and group.lower() for group in match.groups()))
@@ -61,27 +62,46 @@ def period_in(question: str, reader: Reader) -> tuple[Period | None, str]:
 
 def between(reader: Reader, start: float | str | None, end: float | str | None) -> Reader:
     """Narrow a reader to the times that a user gave, which may be times of day."""
-    first, last = (_given(reader, time) for time in (start, end))
-    return reader.within(*interval(first or 0, last))
+    first = _given(reader, start, None)
+    last = _given(reader, end, first if isinstance(first, float) else -math.inf)
+    if isinstance(first, float) and first < 0:  # a time of day before the record begins
+        if not isinstance(last, float):
+            last = interval(0, last)[1]
+        if last <= first:
+            raise InputError(f"the end, {end}, must be after the start, {start}")
+        return reader.within(first, last)
+    if first is None and isinstance(last, float) and last <= 0 and isinstance(end, str):
+        return reader.within(last - _DAY, last)
+    earliest, latest = interval(first or 0, last)
+    return reader.within(-math.inf if first is None else earliest, latest)
 
 
-def _given(reader: Reader, time: float | str | None) -> float | str | None:
+def _given(reader: Reader, time: float | str | None, after: float | None) -> float | str | None:
     if isinstance(time, str) and re.match(r"\s*\d{4}-\d\d-\d\d", time):
         try:
-            moment = datetime.fromisoformat(time.strip())
-        except ValueError:
+            unix = datetime.fromisoformat(time.strip()).timestamp()
+        except (ValueError, OverflowError):
             raise InputError(f"a date must look like 2026-03-09 14:30, not {time!r}") from None
-        return _at(reader, moment)
+        return _at(reader, unix)
     if isinstance(time, str) and re.fullmatch(
         rf"{_OF_DAY}|\d\d?(:\d\d){{1,2}}", time.strip().lower()
     ):
-        return _time(reader, time.strip().lower())
-    return time
+        return _time(reader, time.strip().lower(), after)
+    return time if time is None or isinstance(time, str) else seconds(time)
 
 
 def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..., Period]]:
-    def at(text: str) -> float:
-        return _time(reader, text)
+    """`last` is the present. The record may end in a gap, long after its last picture."""
+    earliest = -math.inf if reader.opening() else 0.0
+
+    def at(text: str, after: float | None = None) -> float:
+        return _time(reader, text, after)
+
+    def ago(seconds: float) -> float:
+        """The stream's time may have stood still while the clock went on."""
+        unix = reader.unix_at(last)
+        then = reader.time_at(unix - seconds) if unix is not None and earliest else None
+        return max(earliest, last - seconds if then is None else then)
 
     def moment(time: float) -> Period:
         return Period(time, time + 2 * SLACK, is_moment=True)
@@ -89,31 +109,35 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
     def span(one: str, other: str) -> Period:
         if re.fullmatch(r"\d+", one):  # as in "between 10 and 20 seconds"
             one = re.sub(r"^[\d:.]+", one, other)
-        start, end = sorted((at(one), at(other)))
+        start, end = sorted((start := at(one), at(other, start)))
         return Period(start, end + 2 * SLACK)
 
     def part_of_day(name: str) -> Period:
         midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
-        start, end = (_at(reader, midnight + timedelta(hours=h)) for h in _DAY_PARTS[name])
+        start, end = (
+            _at(reader, (midnight + timedelta(hours=h)).timestamp()) for h in _DAY_PARTS[name]
+        )
         return Period(start, end)
 
     return {
         rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}}){_UP_TO}({_TIME})": span,
         rf"(?:(?:in|during|over|for) )?the (?:last|past|final) ({_LENGTH}|minute|hour)\b": (
-            lambda length: Period(max(0.0, last - _length(length)), math.inf)
+            lambda length: Period(ago(_length(length)), math.inf)
         ),
         rf"(?:(?:in|during|over|for) )?the first ({_LENGTH}|minute|hour)\b": (
             lambda length: Period(first, first + _length(length))
         ),
-        rf"(?:about )?({_LENGTH}) ago": lambda length: moment(max(0.0, last - _length(length))),
-        r"just now\b": lambda: Period(max(0.0, last - _JUST_NOW), math.inf),
+        rf"(?:about )?({_LENGTH}) ago": lambda length: moment(ago(_length(length))),
+        r"just now\b": lambda: Period(ago(_JUST_NOW), math.inf),
         rf"(?:after|since|from) ({_TIME})": lambda time: Period(at(time), math.inf),
-        rf"(?:before|until|up to) ({_TIME})": lambda time: Period(0.0, at(time)),
+        rf"(?:before|until|up to) ({_TIME})": lambda time: Period(-math.inf, at(time, -math.inf)),
         rf"(?:at|around|near)(?: about| around| the| time)? ({_TIME})(?: mark)?": (
             lambda time: moment(at(time))
         ),
         rf"(?:{_AT_FIRST})(?={_OF_STREAM}(?! of))": (lambda: moment(first)),
-        rf"at the (?:very )?end(?={_OF_STREAM}(?! of))": lambda: moment(last - 2 * SLACK),
+        rf"at the (?:very )?end(?={_OF_STREAM}(?! of))": lambda: moment(
+            (reader.extent() or (first, last))[1] - 2 * SLACK
+        ),
         rf"({'|'.join(_DAY_PARTS)})\b": part_of_day,
     }
 
@@ -125,8 +149,11 @@ def _length(text: str) -> float:
     return float(_COUNTS.get(count) or count) * _UNITS[match[2][0]]
 
 
-def _time(reader: Reader, text: str) -> float:
-    """Of a live stream, "14:30" is the latest such time of day that it saw, if it saw one."""
+def _time(reader: Reader, text: str, after: float | None = None) -> float:
+    """Of a live stream, "14:30" is the latest such time of day that has passed.
+
+    The end of a period is rather the first such time `after` its start, or after the record's.
+    """
     if match := re.fullmatch(r"(minute|second) (\d+)", text):
         return float(match[2]) * _UNITS[match[1][0]]
     is_of_day = bool(re.fullmatch(_OF_DAY, text))
@@ -134,19 +161,37 @@ def _time(reader: Reader, text: str) -> float:
         return _length(text)
     numbers = [*map(int, re.findall(r"\d+", text)), 0, 0] if text[0].isdigit() else [12, 0, 0]
     hour = numbers[0] % 12 + 12 * ("p" in text or text == "noon") if is_of_day else numbers[0]
-    first, last = reader.extent() or (0.0, 0.0)
-    began, ended = reader.time_of_day(first), reader.time_of_day(last)
-    if ended and hour < 24 and max(numbers[1:3]) < 60:
-        moment = ended.replace(hour=hour, minute=numbers[1], second=numbers[2], microsecond=0)
-        earlier = moment - timedelta(days=moment > ended)
-        if began is None or earlier >= began - timedelta(minutes=1):
-            return _at(reader, earlier)
-        if is_of_day or seconds(text) > last:
-            return _at(reader, moment)
-    return seconds(text)
+    first, last = reader.span() or (0.0, 0.0)
+    if (ended := reader.unix_at(last)) is None or hour > 23 or max(numbers[1:3]) > 59:
+        return seconds(text)
+    # A record that was closed days ago is asked about its own last day.
+    outage = reader.outage()
+    if outage and outage.cause == "server down" and outage.t1 - outage.t0 > _DAY:
+        ended = reader.unix_at(outage.t0) or ended
+    began = reader.unix_at(first)
+    moments = _moments_near(ended, hour, *numbers[1:3])
+    latest = max(unix for unix in moments if unix <= ended)
+    is_recorded = began is None or latest >= began - 60
+    if not (is_recorded or is_of_day or seconds(text) > last):
+        return seconds(text)
+    if after is not None and not (math.isinf(after) and is_recorded):
+        start = reader.unix_at(max(after, first) if math.isinf(after) else after) or ended
+        latest = min(unix for unix in _moments_near(start, hour, *numbers[1:3]) if unix > start)
+    return _at(reader, latest)
 
 
-def _at(reader: Reader, moment: datetime) -> float:
-    if (time := reader.time_at(moment)) is None:
+def _moments_near(unix: float, hour: int, minute: int, second: int) -> list[float]:
+    """Return when local clocks show this, within two days. A change skips or repeats an hour."""
+    today = datetime.fromtimestamp(unix).replace(
+        hour=hour, minute=minute, second=second, microsecond=0
+    )
+    shown = [
+        (today + timedelta(days)).replace(fold=fold) for days in range(-2, 3) for fold in (0, 1)
+    ]
+    return [one.timestamp() for one in shown if datetime.fromtimestamp(one.timestamp()) == one]
+
+
+def _at(reader: Reader, unix: float) -> float:
+    if (time := reader.time_at(unix)) is None:
         raise InputError("only a live stream has times of day")
     return time

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tide_edge.archive.reader import Still
-from tide_edge.events import Evidence
+from tide_edge.events import Evidence, GapEvent
 from tide_edge.memory.budget import MAX_WORD_TOKENS
 from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.query import small_text
@@ -17,7 +17,10 @@ _MOST_WORD_TOKENS = 3 * MAX_WORD_TOKENS  # in a prompt that has no working memor
 
 @dataclass
 class Recall:
-    """`evidence` gathers what the prompts have shown. The answer is made to begin with `reply`."""
+    """The answer is made to begin with `reply`.
+
+    `evidence` gathers what the prompts have shown, and `gaps` what the period lacks.
+    """
 
     verifier: Verifier
     memory: WorkingMemory
@@ -27,6 +30,7 @@ class Recall:
     horizon: float  # what the archive has from this time on came after the question
     reply: str = ""
     evidence: list[Evidence] = field(default_factory=list)
+    gaps: list[GapEvent] = field(default_factory=list)
 
     def with_memory(
         self, question: str, stills: Sequence[Still] = (), said: Sequence[Words] = ()

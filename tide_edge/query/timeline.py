@@ -1,4 +1,4 @@
-"""The timeline: the archive's scenes, events and alerts in order, with a line for each."""
+"""The timeline: the archive's scenes, events, alerts and gaps in order, with a line for each."""
 
 import heapq
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from tide_edge.archive.scenes import Scene, scenes
 from tide_edge.events import SceneEvent
 from tide_edge.perception.embedder import Index
 from tide_edge.query.small_text import is_page
+from tide_edge.support.times import SLACK
 from tide_edge.vlm.verifier import Thinking, Verifier
 
 _TITLE = "What is the title? Answer with the title only."
@@ -37,10 +38,11 @@ def outline(reader: Reader) -> list[Scene | SceneEvent]:
     seen = list(scenes(reader))
     long = [reader.within(one.t0, one.t1) for one in seen if one.t1 - one.t0 > _LONG_SCENE]
     said = (passage for part in (long if seen else [reader]) for passage in passages(part))
-    alerts = (
-        SceneEvent(one.t, one.t, "alert", one.condition) for one in reader.alerts(_MOST_ALERTS)
-    )
-    entries: Iterator[Scene | SceneEvent] = heapq.merge(seen, said, alerts, key=lambda one: one.t0)
+    fired = (one for one in reader.occurrences(_MOST_ALERTS) if one.t >= reader.start - SLACK)
+    alerts = (SceneEvent(one.t, one.t, "alert", one.condition) for one in fired)
+    gaps = (SceneEvent(gap.t0, gap.t1, "gap", gap.cause) for gap in reader.gaps())
+    entries: Iterator[Scene | SceneEvent]
+    entries = heapq.merge(seen, said, alerts, gaps, key=lambda one: one.t0)
     return list(entries)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tide_edge.archive import coverage
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Reader
 from tide_edge.query.finder import Appearance
@@ -10,7 +11,10 @@ from tide_edge.query.grammar import CARDINALS
 from tide_edge.query.parser import Asks, Reading, Thing
 from tide_edge.support.times import written
 
+UNKNOWN = "I do not know. "
+
 _LISTED = 12
+_CLOSE = 0.1  # seconds
 _AS_GOOD = 3.0  # log-odds
 
 
@@ -18,7 +22,7 @@ def about(
     reader: Reader, reading: Reading, found: Sequence[Appearance], counts: Sequence[int | None]
 ) -> str:
     """Answer when, how long, how often, how many or whether, from a thing's appearances."""
-    spans = _listed([reader.label_span(one.t0, one.t1) for one in found])
+    spans = listed([reader.label_span(one.t0, one.t1) for one in found])
     unchecked = sum(not one.confidence for one in found)
     doubt = f" I had no time to check {unchecked} of these." if unchecked else ""
     if reading.asks is Asks.COUNT:
@@ -32,6 +36,12 @@ def about(
     if reading.asks is Asks.WHETHER:
         return f"Yes, at {spans}.{doubt}"
     if reading.is_about_end:
+        hidden = {gap.t0 for gap in coverage.blind(reader.gaps())}
+        unseen = [one.t1 for one in found if any(abs(one.t1 - t0) < _CLOSE for t0 in hidden)]
+        if unseen:
+            left = [one.t1 for one in found if one.t1 not in unseen]
+            lost = f"Still in view at {times(reader, unseen)}, when the record breaks off."
+            return (f"At {times(reader, left)}. " if left else UNKNOWN) + lost + doubt
         if (last := reader.last()) and last.t1 <= found[-1].t1 and len(found) == 1:
             return f"Not yet: in view from {reader.label(found[0].t0)} to the end."
         return f"At {times(reader, [one.t1 for one in found])}.{doubt}"
@@ -42,7 +52,7 @@ def about(
     if len(found) > 1 and best is found[0] and leeway:
         return f"At {spans}.{doubt}"
     others = [reader.label_span(one.t0, one.t1) for one in found if one is not best]
-    also = f" Also at {_listed(others)}." if others else ""
+    also = f" Also at {listed(others)}." if others else ""
     return f"At {reader.label(best.t0)}, until {reader.label(best.t1)}.{also}{doubt}"
 
 
@@ -69,7 +79,7 @@ def capitalised(text: str) -> str:
 
 def times(reader: Reader, moments: Sequence[float]) -> str:
     labels = [reader.label(time) for time in moments[: _LISTED + 2]]
-    return _listed(labels + [""] * (len(moments) - len(labels)))
+    return listed(labels + [""] * (len(moments) - len(labels)))
 
 
 def counted(count: int, noun: str) -> str:
@@ -81,7 +91,7 @@ def number_in(text: str) -> int | None:
     return found and (int(found[0]) if found[0].isdigit() else CARDINALS[found[0]])
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     if len(items) > _LISTED + 2:
         items = [*items[:_LISTED], f"{len(items) - _LISTED} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

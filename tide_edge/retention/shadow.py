@@ -10,9 +10,8 @@ from tide_edge.retention.blas import one_thread
 from tide_edge.units import Floats
 
 _SIZE, _VALUES = 128, 32
-# A saved memory may have this many heads, each with _SIZE values. Heads, and a head's values, do
-# not affect each other, so ours is simply a part of the first.
-_SAVED_HEADS = 8
+# The projections are cut from a draw for this many heads. Saved states depend on that draw.
+_DRAWN_HEADS = 8
 _WRITE = 0.5
 _DECAY = 0.9995  # for each token
 _THRESHOLD = 1.0  # standard deviations; sparse keys overwrite each other less
@@ -28,13 +27,12 @@ class ShadowMemory:
     def __init__(self, width: int) -> None:
         self.width = whole_number("the width of embeddings", width, 1, 2**15)
         # RandomState's stream is frozen, so scores do not change with NumPy's version.
-        normal = np.random.RandomState(0).standard_normal((width, 2, _SAVED_HEADS, _SIZE))
+        normal = np.random.RandomState(0).standard_normal((width, 2, _DRAWN_HEADS, _SIZE))
         self._projection = np.hstack([normal[:, 0, 0], normal[:, 1, 0, :_VALUES]], dtype=np.float32)
         self.state = np.zeros((_SIZE, _VALUES), np.float32)  # [key, value]
 
     def restore(self, saved: Floats) -> None:
-        first = saved[0, :, :_VALUES] if saved.ndim == 3 else saved
-        self.state = np.array(first, np.float32).reshape(self.state.shape)
+        self.state = np.array(saved, np.float32).reshape(self.state.shape)
 
     def write(self, embeddings: Floats) -> float:
         """Write the rows in order. Return the state's change for each value written: about 0.5 if

@@ -9,6 +9,7 @@ from tide_edge.events import (
     AnswerEvent,
     Event,
     Evidence,
+    GapEvent,
 )
 from tide_edge.runtime.jobs import Job
 from tide_edge.runtime.lane import Lane
@@ -29,6 +30,7 @@ class Exchange:
     first_token_ms: float = 0.0
     answer: str = ""
     evidence: list[Evidence] = field(default_factory=list)
+    gaps: list[GapEvent] = field(default_factory=list)
     is_cancelled: bool = False  # any thread may set this
     has_begun: bool = False
     is_awaited: bool = False

@@ -39,6 +39,9 @@ class Clock:
         self.time = 0.0  # the latest that the stream has reached
         self.first_time: float | None = None
         self.place: Place | None = None  # of the last source, if that was a recording
+        self.keeps_time = (
+            False  # whether the last source was a camera, whose time goes on unwatched
+        )
         self._next_frame = 0.0  # when one is due
         self._pushed = 0.0  # the time of the last frame or words
         self._sound: tuple[float, float] | None = None  # when the last began and ended
@@ -55,6 +58,10 @@ class Clock:
         self.time = max(self.time, time)
         if pushed:
             self._pushed = time
+
+    def skip_to(self, time: float) -> None:
+        """Have whatever comes next begin no earlier than this."""
+        self._next_frame = max(self._next_frame, time)
 
     def note(self, incoming: Incoming) -> None:
         """Move on past an item that has been taken."""
@@ -94,9 +101,11 @@ class Clock:
             "next_frame": self._next_frame,
             "pushed": self._pushed,
             "sound": self._sound,
+            "keeps_time": self.keeps_time,
         }
 
     def restore(self, state: State) -> None:
         self.time, self.first_time = seconds(state["time"]), state["first_time"]
         self._next_frame, self._pushed = float(state["next_frame"]), float(state["pushed"])
         self._sound = tuple(state["sound"]) if state["sound"] else None
+        self.keeps_time = bool(state["keeps_time"])

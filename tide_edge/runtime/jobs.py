@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 class Work(Enum):
     QUICK = auto()  # takes next to no time, so it goes ahead of the others
+    ALERT = auto()  # a live source's, on which an alert may be waiting
     STREAM = auto()
     ANSWER = auto()
 

@@ -15,6 +15,7 @@ from tide_edge.runtime.scheduler import Scheduler
 
 T = TypeVar("T")
 
+_OF_STREAMS = (Work.ALERT, Work.STREAM)
 _CLOSED = "the session is closed"
 _FORKED = (
     "another thread was using this session or model when the process forked; make a new one here, "
@@ -141,7 +142,7 @@ class Lane:
         yield from (job for job in self._next_jobs() if job.step.when())
 
     def has_stream_work(self) -> bool:
-        return any(job.work is Work.STREAM and job.step.when() for job in self._next_jobs())
+        return any(job.work in _OF_STREAMS and job.step.when() for job in self._next_jobs())
 
     def has_live_work(self) -> bool:
         return bool(self._background) and self.has_stream_work()

@@ -1,30 +1,39 @@
-"""From an item of the stream to a unit in the KV cache, and to any alert that it raises."""
+"""From a perceived item to a unit in the KV cache, and to any alert that it raises."""
 
 import contextlib
 import dataclasses
+import functools
+import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tide_edge.alerts.rules import Alerts
+from tide_edge.archive.blobs import pixels_of
+from tide_edge.archive.reader import Still
 from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.encoding.segmenter import segmenter_for
+from tide_edge.encoding.vision import encode_frames, prepared
 from tide_edge.engine.interrupt import Interrupt, Interrupted
-from tide_edge.events import AlertEvent, Kept, SummaryEvent
+from tide_edge.errors import StorageError
+from tide_edge.events import AlertEndEvent, AlertEvent, Kept, SummaryEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.memory.working_memory import WorkingMemory
+from tide_edge.perception.gate import Gate, JudgedFrame, Verdict
+from tide_edge.perception.motion import ChangeDetector
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import name_of
+from tide_edge.runtime.backlog import Backlog
 from tide_edge.runtime.clock import Clock, Incoming
 from tide_edge.runtime.event_stream import EventStream
 from tide_edge.runtime.jobs import Step, Steps, Work
+from tide_edge.runtime.perceiver import Break, Perceived, Perceiver
 from tide_edge.runtime.recent_frames import RecentFrames
 from tide_edge.runtime.segment_queue import Mark, SegmentQueue
 from tide_edge.sources.frames import Frame, Ticks
 from tide_edge.sources.glimpses import Glimpses, shrunk
-from tide_edge.sources.masks import masked
 from tide_edge.support.areas import Area
 from tide_edge.support.times import SLACK, Stopwatch
 from tide_edge.units import Present, Segment, State
@@ -55,6 +64,8 @@ class Pipeline:
         self.model, self.settings, self.events = model, settings, events
         self.segmenter = segmenter_for(model, settings, events.warn_once)
         self.recorder = recorder
+        self.perceiver = Perceiver(settings, recorder, events)
+        self.backlog = Backlog(recorder)
         self.queue = SegmentQueue()
         self.memory = WorkingMemory(model, settings, policy, signal)
         self.alerts = Alerts(model, settings.fps)
@@ -66,9 +77,12 @@ class Pipeline:
         # For frames that are pushed. Sources and feeds look between the ticks themselves.
         self.glimpses = Glimpses(Ticks(settings.fps), shrunk) if settings.takes_glimpses else None
         self._interrupt = interrupt
-        self._masks = [Area.of(mask) for mask in settings.masks]
+        self.revisits: deque[Still] = deque()  # archived pictures, for a memory that lacks them
+        self._gate = Gate(1 / settings.fps)
+        self._detector: ChangeDetector | None = None  # as of the last frame that was encoded
         self._unjudged: deque[Segment] = deque()
-        self._dropped_before = 0  # as the last frame was taken
+        self._broken_at: float | None = None  # when alerts end, once those segments are judged
+        self._follows_gap = False
         self._is_lent = False
         self._kept: list[Kept] = []  # a copy, which any thread may read
         if self.memory.budget > (trained := model.weights.context):
@@ -76,25 +90,41 @@ class Pipeline:
                 f"{model.name} was trained on {trained} cells; answers get worse past that"
             )
 
-    def step(self, inbox: deque[Any] | None = None) -> None:
-        """Take the first of `inbox`, an `Incoming` or a `Flush`, along a frame's whole path.
+    def step(self, inbox: deque[Any] | None = None, *, stores: bool = True) -> None:
+        """Take the first of `inbox`, a `Perceived`, a `Break` or a `Flush`, along its whole path.
 
         Each stage happens whole or not at all, and the next step goes on where this one stopped.
-        While an answer has the KV cache, segments are judged at once and stored afterwards.
+        While an answer has the KV cache, or unless it `stores`, segments are only judged for now.
         """
         with self.timed(), contextlib.suppress(Interrupted):
-            if inbox and not self._unjudged:
+            if self.revisits:
+                self._revisit()
+            elif inbox and not self.has_own_work:
                 self._encode(inbox[0])
                 inbox.popleft()
-            self._store()
-            self._judge()
-            for _ in range(_EXTRA_STORES):
+            if stores or self.queue.is_full:
                 self._store()
+            self._judge()
+            for _ in range(_EXTRA_STORES * stores):
+                self._store()
+
+    def store(self) -> None:
+        with self.timed():
+            self._store()
+
+    @property
+    def can_store(self) -> bool:
+        return isinstance(self.queue.head, Segment) and not self._is_lent
+
+    @property
+    def has_own_work(self) -> bool:
+        """Whether a step has something to finish before it takes anything new."""
+        return bool(self._unjudged or self.revisits) or self._broken_at is not None
 
     @property
     def has_work(self) -> bool:
         """Whether a step would do something with nothing new."""
-        return bool(self._unjudged) or self._can_store
+        return self.has_own_work or self.can_store
 
     def settle(self) -> Steps[None]:
         """Finish with the segments that there are, short of trying again what has failed."""
@@ -102,10 +132,18 @@ class Pipeline:
             yield Step(Work.STREAM)
             self.step()
 
-    def take(self, inbox: deque[Any], count: int = 1) -> Steps[None]:
-        """Take so many from `inbox`, each all the way."""
-        for _ in range(count):
-            first = inbox[0]
+    def take(self, inbox: deque[Any], count: int = 1, patience: float = math.inf) -> Steps[None]:
+        """Perceive so many from `inbox`, and take each all the way, while their source waits."""
+        while count:
+            while type(inbox[0]) is Incoming:
+                yield Step(Work.STREAM)
+                with self.timed(), contextlib.suppress(Interrupted), self._interrupt.heeded():
+                    *breaks, inbox[0] = self.perceiver.take(
+                        inbox[0], self.alerts.conditions, patience
+                    )
+                    inbox.extendleft(breaks)
+                    count += len(breaks)
+            first, count = inbox[0], count - 1
             while (is_waiting := bool(inbox) and inbox[0] is first) or self.has_work:
                 yield Step(Work.STREAM)
                 self.step(inbox if is_waiting else None)
@@ -120,19 +158,17 @@ class Pipeline:
         return mark.present.time if (mark := self.mark) else self.clock.time
 
     @property
-    def archived_time(self) -> float:
-        """The time that the archive has reached. After a kill, that is past the memory's."""
-        store = self.recorder.store if self.recorder else None
-        if store and store.saved and (reached := store.checkpoint()) != store.saved:
-            return max(self.clock.time, reached.end)
-        return self.clock.time
+    def next_time(self) -> float:
+        """The time at which another source would begin. After a kill, the record is the further."""
+        own, recorded = self.clock.next_time, self.perceiver.end
+        return recorded if recorded > own + 0.5 / self.settings.fps else own
 
     @property
     def horizon(self) -> float:
         """The time from which a question that is asked now must ignore the archive."""
         if mark := self.mark:
             return mark.present.time + 2 * SLACK
-        return max(self.archived_time + 2 * SLACK, self.clock.next_time)
+        return max(self.next_time, self.clock.time + 2 * SLACK, self.perceiver.time + 2 * SLACK)
 
     def present(self) -> Present:
         return self.segmenter.present(self.clock.time)
@@ -142,17 +178,16 @@ class Pipeline:
         """Leave the KV cache to a question, and give the moment that the question is about."""
         self._is_lent = True
         try:
-            yield mark.present if (mark := self.mark) else self.present()
+            yield mark.present if (mark := self.mark) else self._latest()
         finally:
             self._is_lent = False
 
     def remove_alert(self, condition: str) -> None:
-        for end in self.alerts.remove(condition, self.clock.time):
-            self.events.publish(end)
+        self._raise(self.alerts.remove(condition, self.clock.time))
 
     def set_masks(self, masks: tuple[str, ...]) -> None:
         self.settings = dataclasses.replace(self.settings, masks=masks)
-        self._masks = [Area.of(mask) for mask in masks]
+        self.perceiver.masks = [Area.of(mask) for mask in masks]
 
     def forget(self) -> None:
         """Empty the memory and the archive. The time and the alerts' conditions stay."""
@@ -162,8 +197,10 @@ class Pipeline:
         for condition in conditions:
             self.remove_alert(condition)
         self._close_caches()
-        if self.recorder:
-            self.recorder.clear()
+        self.perceiver.forget()
+        self.backlog.clear()
+        self.revisits.clear()
+        self._gate, self._detector = Gate(1 / self.settings.fps), None
         self.memory, self.alerts = memory, Alerts(self.model, self.settings.fps)
         self.segmenter = segmenter_for(self.model, self.settings, self.events.warn_once)
         self.queue.remove_segments()
@@ -211,6 +248,9 @@ class Pipeline:
             "alerts": self.alerts.state(),
             "unstored": [segment.state() for segment in self.queue.segments()],
             "unjudged": [segment.state() for segment in self._unjudged],
+            "detector": self._detector and self._detector.state(),
+            "gate": self._gate.state(),
+            "follows_gap": self._follows_gap,
             "dropped": self.dropped,
             "busy_ms": self.busy_ms,
         }
@@ -220,11 +260,15 @@ class Pipeline:
         self.memory.restore(state["mind"])
         self.segmenter.restore(state["senses"])
         self.alerts.restore(state["alerts"])
-        for segment in state.get("unstored", ()):
+        for segment in state["unstored"]:
             self.queue.add(Segment.restored(segment))
-        self._unjudged.extend(map(Segment.restored, state.get("unjudged", ())))
+        self._unjudged.extend(map(Segment.restored, state["unjudged"]))
         self.dropped, self.busy_ms = int(state["dropped"]), float(state["busy_ms"])
-        self._dropped_before = self.dropped
+        self._follows_gap = bool(state["follows_gap"])
+        if self.recorder:
+            observer = self.perceiver.observer
+            self._detector = observer.detector = observer.detector.restored(state["detector"])
+            self._gate = self._gate.restored(state["gate"])
         self.note_kept()
 
     def _close_caches(self) -> None:
@@ -232,36 +276,62 @@ class Pipeline:
         self.segmenter.close()
         self.alerts.close()
 
-    def _encode(self, incoming: Incoming | Flush) -> None:
-        sighting = None
-        with self._interrupt.heeded():
-            if isinstance(incoming, Flush):
-                segments = self.segmenter.flush(ending=incoming.ending)
-            else:
-                if isinstance(item := incoming.item, Frame):
-                    item = masked(item, self._masks, self.events.warn_once)
-                if self.recorder:
-                    sighting = self.recorder.look(
-                        item,
-                        self.alerts.holds,
-                        follows_drop=self.dropped > self._dropped_before,
-                    )
-                segments = self.segmenter.take(sighting.frame if sighting else item)
-        if self.recorder:
-            self.recorder.record(sighting, segments)
-        for segment in segments:
-            if lost := self.queue.add(segment):
-                self.dropped += len(lost.pictures) * self.model.family.frames_per_picture
-        self._unjudged.extend(segments if self.alerts.conditions else ())
-        if isinstance(incoming, Incoming):
-            self.clock.note(incoming)
-            if isinstance(item, Frame):
-                self.frames.add(item)
-                self._dropped_before = self.dropped
+    def _latest(self) -> Present:
+        """If the memory is behind the record, a question is still about the record's present."""
+        present, perceiver = self.present(), self.perceiver
+        is_behind = bool(self.queue) and not self.is_stalled
+        if not is_behind and perceiver.time <= present.time:
+            return present
+        newest, held = perceiver.newest, None
+        if newest:
+            held = functools.cache(
+                lambda: encode_frames(self.model, [prepared(self.model, newest)])
+            )
+        return Present(max(present.time, perceiver.time), present.waiting, held)
 
-    @property
-    def _can_store(self) -> bool:
-        return isinstance(self.queue.head, Segment) and not self._is_lent
+    def _encode(self, entry: Perceived | Break | Flush) -> None:
+        gate = self._gate
+        with self._interrupt.heeded():
+            if isinstance(entry, Perceived):
+                item = entry.item
+                if entry.seen and not self.settings.every_frame:
+                    gate, item = self.perceiver.observer.judge(gate, entry.seen, self.alerts.holds)
+                segments = self.segmenter.take(item)
+            else:
+                segments = self.segmenter.flush(ending=isinstance(entry, Break) or entry.ending)
+        self._gate = gate
+        self._queue(segments)
+        self._unjudged.extend(segments if self.alerts.conditions else ())
+        if isinstance(entry, Break):
+            self._broken_at, self._follows_gap = entry.time, True
+            self._gate = Gate(gate.period)
+        elif isinstance(entry, Perceived):
+            self.clock.note(entry)
+            self._detector = entry.seen.detector if entry.seen else self._detector
+            if isinstance(entry.item, Frame):
+                self.frames.add(entry.item)
+
+    def _revisit(self) -> None:
+        """The picture raises no alert, since it has been judged before."""
+        assert self.recorder
+        still = self.revisits[0]
+        with contextlib.suppress(StorageError), self._interrupt.heeded():
+            pixels = pixels_of(self.recorder.reader().jpeg(still))
+            taken = self.segmenter.take(JudgedFrame(still.t0, pixels, Verdict.PASSED))
+            self._queue(taken)
+            self._queue(self.segmenter.flush())
+        self.revisits.popleft()
+        self._follows_gap = True
+
+    def _queue(self, segments: list[Segment]) -> None:
+        if self.recorder:
+            self.recorder.add_segments(segments)
+        for segment in segments:
+            if self._follows_gap and segment.pictures:
+                segment, self._follows_gap = dataclasses.replace(segment, follows_gap=True), False
+            # With an archive, a picture that the memory goes without is not lost.
+            if (lost := self.queue.add(segment)) and not self.recorder:
+                self.dropped += len(lost.pictures) * self.model.family.frames_per_picture
 
     def _store(self) -> None:
         """No interrupt is heeded here, because an eviction cannot be undone."""
@@ -283,7 +353,15 @@ class Pipeline:
             with self._interrupt.heeded():
                 alerts = self.alerts.judge(self._unjudged[0])
             self._unjudged.popleft()
-            for alert in alerts:
-                if self.recorder and isinstance(alert, AlertEvent):
-                    self.recorder.record_alert(alert)
-                self.events.publish(alert)
+            self._raise(alerts)
+        if (time := self._broken_at) is not None:
+            self._broken_at = None
+            self._raise(self.alerts.end_all(time))
+            if self.recorder:  # which may have some from an earlier run
+                self.recorder.end_events(time)
+
+    def _raise(self, alerts: Iterable[AlertEvent | AlertEndEvent]) -> None:
+        for alert in alerts:
+            if self.recorder:
+                self.recorder.add_event(alert)
+            self.events.publish(alert)

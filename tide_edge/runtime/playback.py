@@ -9,6 +9,7 @@ from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.runtime.clock import Incoming, Place
 from tide_edge.runtime.jobs import Steps
 from tide_edge.runtime.lane import Lane
+from tide_edge.runtime.perceiver import Break
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.source import Reading
@@ -28,13 +29,13 @@ class Playback:
     ) -> None:
         self._lane, self._pipeline, self._reading = lane, pipeline, reading
         self._entries = self._read(place, marks)
-        self._ahead: deque[Incoming | Event | Exception] = deque()
+        self._ahead: deque[Incoming | Break | Event | Exception] = deque()
 
     def events(self) -> Events:
         with contextlib.closing(self._reading):
             while self._has_entry():
                 entry = self._ahead[0]
-                if isinstance(entry, Incoming):
+                if not isinstance(entry, Event | Exception):
                     despite_downloads(self._take_while_reading)
                     yield from self._lane.drain()
                     continue
@@ -85,7 +86,7 @@ class Playback:
     def _take(self) -> Steps[None]:
         """Stop at the first item that causes events, as the caller may ask a question there."""
         for _ in range(len(self._ahead)):
-            if self._lane.events.unread or not isinstance(self._ahead[0], Incoming):
+            if self._lane.events.unread or isinstance(self._ahead[0], Event | Exception):
                 return
             yield from self._pipeline.take(self._ahead)
 

@@ -14,6 +14,8 @@ from tide_edge.sources.sound import Sound, as_pcm, pieces
 from tide_edge.support.times import seconds
 from tide_edge.units import Floats, Pixels, Words
 
+_LONGEST_PAUSE = 10.0  # seconds between two frames, over which the first is taken to have lasted
+
 
 def push(
     lane: Lane, pipeline: Pipeline, frame: object, audio: object, text: object, time: float | None
@@ -29,7 +31,7 @@ def push(
         nonlocal time
         if not inbox:  # as it is unless a download broke off the first attempt
             time = _fill(inbox, pipeline, pixels, samples, words, time)
-        yield from pipeline.take(inbox, len(inbox))
+        yield from pipeline.take(inbox, len(inbox), _LONGEST_PAUSE)
         pipeline.clock.reach(time or 0.0, pushed=pixels is not None or bool(words))
 
     despite_downloads(lambda: lane.run(take()))
@@ -46,6 +48,8 @@ def _fill(
 ) -> float:
     """Put what was pushed into `inbox`, and return its time."""
     clock, ticks = pipeline.clock, Ticks(pipeline.settings.fps)
+    if given is None and pipeline.perceiver.resumes_from is not None:
+        clock.skip_to(pipeline.next_time)  # so that it replaces nothing that the record has
     time, sound_time = clock.times_for(
         given, frame=pixels is not None, sound=samples is not None, words=bool(text)
     )
@@ -53,6 +57,7 @@ def _fill(
         words = Words(time, text, spoken=False)
         pipeline.memory.check_fits(words)
         inbox.append(Incoming(words, ticks))
+    clock.keeps_time &= pixels is None
     is_due, glimpses = clock.is_frame_due(time), pipeline.glimpses
     if pixels is not None and not is_due and glimpses and glimpses.is_due(time):
         glimpses.keep(time, pixels.copy())

@@ -19,13 +19,15 @@ from tide_edge.events import (
 from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.perception.embedder import Index
 from tide_edge.query.recall import tidied
-from tide_edge.query.timeline import described
+from tide_edge.query.timeline import described, outline
 from tide_edge.runtime.answer_stream import AnswerStream, Exchange
-from tide_edge.runtime.composer import pieces_of
+from tide_edge.runtime.composer import Composer
 from tide_edge.runtime.jobs import Step, Steps, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
+from tide_edge.runtime.record import Record
 from tide_edge.runtime.streamer import Streamer
+from tide_edge.runtime.timed_questions import Time
 from tide_edge.units import Floats
 from tide_edge.vlm.decoder import Decoding, Sampling
 from tide_edge.vlm.prompt import Prompt, build_prompt, check_question
@@ -35,8 +37,9 @@ from tide_edge.vlm.verifier import Verifier
 class Questions:
     """A session's questions are answered in the order in which they were asked."""
 
-    def __init__(self, lane: Lane, pipeline: Pipeline, streaming: Streamer) -> None:
-        self._lane, self._pipeline, self._streaming = lane, pipeline, streaming
+    def __init__(self, lane: Lane, pipeline: Pipeline, streamer: Streamer, record: Record) -> None:
+        self._lane, self._pipeline, self._streamer = lane, pipeline, streamer
+        self._record = record
         self._current: Exchange | None = None
 
     def ask(
@@ -44,7 +47,8 @@ class Questions:
         text: str,
         max_tokens: int,
         sampling: Sampling,
-        period: tuple[float, float] | None,
+        start: Time | None,
+        end: Time | None,
         *,
         remember: bool,
         whole: bool,
@@ -53,6 +57,11 @@ class Questions:
         model, lane = self._pipeline.model, self._lane
         decoding = Decoding(model.vocabulary, max_tokens, sampling)
         check_question(model, text)
+        period = None
+        if start is not None or end is not None:
+            reader = self._record.between(start, end)
+            period = reader.start, reader.end
+        self._record.index()
         question = Exchange(text, decoding, remember, whole, period)
 
         def begin() -> AnswerStream:
@@ -75,7 +84,11 @@ class Questions:
         self._make_way()
         return despite_downloads(lambda: self._lane.run(self._logits(text, reply)))
 
-    def describe(
+    def timeline(self, start: Time | None, end: Time | None) -> list[SceneEvent]:
+        reader, index = self._record.between(start, end), self._record.index()
+        return [self._describe(reader, index, entry) for entry in outline(reader)]
+
+    def _describe(
         self, reader: Reader, index: Index | None, entry: Scene | SceneEvent
     ) -> SceneEvent:
         """Give an entry of the timeline its line."""
@@ -112,8 +125,10 @@ class Questions:
         with pipeline.lending() as present:
             announce(QuestionEvent(present.time, question.text))
             question.has_begun = True
-            is_ongoing = self._streaming.is_streaming or pipeline.clock.place is None
-            with contextlib.closing(pieces_of(pipeline, question, present, is_ongoing)) as pieces:
+            is_ongoing = self._streamer.is_streaming or pipeline.clock.place is None
+            is_live, reader = self._streamer.live is not None, self._record.reader()
+            composer = Composer(pipeline, question, present, reader, is_live, is_ongoing)
+            with contextlib.closing(composer.pieces()) as pieces:
                 yield next_step
                 for piece in () if question.is_cancelled else pieces:
                     if piece is not None:
@@ -126,6 +141,7 @@ class Questions:
             *(present.time, question.text, question.answer),
             *(question.first_token_ms or total_ms, decoding.tokens, total_ms),
             *(decoding.truncated, question.is_cancelled, tidied(question.evidence)),
+            gaps=question.gaps,
         )
         announce(answer)
         if question.remember and not answer.cancelled:
@@ -147,11 +163,11 @@ class Questions:
             self._current = None
 
     def _make_way(self) -> None:
-        if live := self._streaming.live:
+        if live := self._streamer.live:
             live.give_way()
 
     def _catch_up(self) -> Steps[None]:
-        live = self._streaming.live
+        live = self._streamer.live
         yield from live.catch_up() if live else self._pipeline.settle()
         yield Step(Work.ANSWER)
 

@@ -25,14 +25,6 @@ class RecentFrames:
             self._small.append(Frame(oldest.time, fit(oldest.pixels, _THUMBNAIL, _THUMBNAIL)))
         self._whole.append(frame)
 
-    @property
-    def size(self) -> tuple[int, int] | None:
-        """The height and width of the newest frame, before any shrinking."""
-        for frame in list(self._whole.copy())[-1:]:
-            scale = frame.scale if isinstance(frame, ShrunkFrame) else 1.0
-            return round(frame.pixels.shape[0] / scale), round(frame.pixels.shape[1] / scale)
-        return None
-
     def at(self, time: float) -> Pixels | None:
         whole = self._whole.copy()  # first, as a frame is among the small before it leaves these
         frames = sorted([*whole, *self._small.copy()], key=lambda frame: frame.time)

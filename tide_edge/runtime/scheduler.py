@@ -13,6 +13,7 @@ from tide_edge.runtime.jobs import Job, Work
 from tide_edge.support.exit_guard import delaying_exit
 
 _ANSWER_SHARE = 2 / 3  # the seconds that answers are owed for each second that streams take
+_REST_SHARE = 1 / 9  # and that all other work is owed for each second that alerts take
 _MOST_DEBT = 0.2  # seconds; answers that ran while no stream had work do not pay for more
 # Seconds for which a session that was quiet may go ahead of busy ones. That is enough for a frame
 # or an alert's sentence, and a long quiet earns no more.
@@ -35,7 +36,10 @@ class Client(Protocol):
 
 
 class Scheduler:
-    """Streams and answers share the time. Within each, the session that has had least goes next."""
+    """Alerts go first, and streams and answers share the rest of the time.
+
+    Within each kind, the session that has had least goes next.
+    """
 
     def __init__(self) -> None:
         self.changed = threading.Condition()
@@ -43,6 +47,7 @@ class Scheduler:
         self._lanes: weakref.WeakSet[Client] = weakref.WeakSet()
         self._is_stopped = False
         self._owed = 0.0  # seconds, to answers
+        self._owed_by_alerts = 0.0
         self._level = dict.fromkeys(Work, 0.0)  # the most that a lane had used as its step began
         # What the last lane to run out of jobs had used, and when it did.
         self._rested = (dict.fromkeys(Work, 0.0), 0.0)
@@ -131,7 +136,8 @@ class Scheduler:
 
     def _choose(self) -> tuple[Client, Job[Any]] | None:
         slow = (Work.ANSWER, Work.STREAM) if self._owed > 0 else (Work.STREAM, Work.ANSWER)
-        order = (Work.QUICK, *slow)
+        is_owed = self._owed_by_alerts > 0
+        order = (Work.QUICK, *((*slow, Work.ALERT) if is_owed else (Work.ALERT, *slow)))
         ready = [(lane, job) for lane in self.busy for job in lane.ready()]
 
         def rank(pair: tuple[Client, Job[Any]]) -> tuple[int, float]:
@@ -154,10 +160,15 @@ class Scheduler:
             return
         level = self._level[work] = max(self._level[work], lane.used[work])
         lane.used[work] = max(lane.used[work], level - _MOST_CREDIT) + seconds
+        if work is Work.ALERT:
+            owed = self._owed_by_alerts
+            self._owed_by_alerts = max(owed, min(owed, 0) + seconds * _REST_SHARE)
+            return
+        self._owed_by_alerts = max(self._owed_by_alerts - seconds, -_MOST_CREDIT)
         if work is Work.ANSWER:
             self._owed = max(self._owed - seconds, -_MOST_DEBT)
         else:
-            # A camera that waits loses frames, so answers count as one rival among those.
+            # A camera that waits falls behind, so answers count as one rival among those.
             rivals = 1 + sum(other.has_live_work() for other in self.busy if other is not lane)
             self._owed = max(self._owed, min(self._owed, 0) + seconds * _ANSWER_SHARE / rivals)
 

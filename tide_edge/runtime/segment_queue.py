@@ -31,6 +31,11 @@ class SegmentQueue:
         except IndexError:  # which a test beforehand would not rule out, as any thread may look
             return None
 
+    @property
+    def is_full(self) -> bool:
+        """Whether one more would push out something that is not a repeat."""
+        return sum(not _is_repeat(one) for one in self.segments()) >= MOST_WAITING - 1
+
     def segments(self) -> list[Segment]:
         return [entry for entry in self._entries.copy() if isinstance(entry, Segment)]
 
@@ -58,7 +63,13 @@ class SegmentQueue:
         self._entries = deque(marks)
 
 
-def _worth(segment: Segment, following: Segment) -> tuple[bool, bool]:
-    """A picture that the next segment repeats is missed least, and sound or words most."""
+def _is_repeat(segment: Segment) -> bool:
+    is_old = all(picture.is_repeat for picture in segment.pictures)
+    return is_old and not (segment.has_sound_or_words or segment.follows_gap)
+
+
+def _worth(segment: Segment, following: Segment) -> tuple[bool, bool, bool]:
+    """A repeat is missed least, then a picture that the next repeats, and sound or words most."""
     kept = {picture.serial for picture in following.pictures}
-    return segment.has_sound_or_words, any(one.serial not in kept for one in segment.pictures)
+    is_alone = any(one.serial not in kept for one in segment.pictures)
+    return not _is_repeat(segment), segment.has_sound_or_words, is_alone

@@ -1,17 +1,20 @@
 """What `Session.stream` does: fits a source into the session's time, and plays or follows it."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from time import monotonic
 
 from tide_edge.encoding.intake import read_for
-from tide_edge.errors import InputError
+from tide_edge.errors import InputError, StorageError
 from tide_edge.events import MarkEvent
 from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.runtime.clock import Place
+from tide_edge.runtime.ingest import Nature
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.live import Live
 from tide_edge.runtime.pipeline import Flush, Pipeline
@@ -22,9 +25,11 @@ from tide_edge.sources.live.capture import Capture, Pace
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.live.snapshots import snapshots
 from tide_edge.sources.source import Reading, Source
-from tide_edge.support.times import SLACK
+from tide_edge.support.times import SLACK, STALL
 
 _SPEECH_BACKLOG = 30.0  # seconds of sound that may wait; it costs little until an utterance ends
+_FEED_BYTES = 2**26  # of frames that may wait for perception, if there is an archive to keep them
+_LEFTOVERS = Nature(is_recording=True, is_now=False, is_patient=False)
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +38,7 @@ class Streamer:
     def __init__(self, lane: Lane, pipeline: Pipeline) -> None:
         self.live: Live | None = None
         self.resumes = False  # whether the same recording goes on from the saved place
+        self.ended_at = -math.inf  # by the monotonic clock
         self._lane, self._pipeline = lane, pipeline
         self._fps = pipeline.settings.fps
         self._source: object = None  # the one that is being streamed
@@ -62,15 +68,25 @@ class Streamer:
                     "%s gives one picture; --realtime asks it again and again", recording.name
                 )
             skip = self._saved_place_in(recording, start)
+            lane.call(lambda: self._take_over(is_replay=skip is not None))
+            if recording and self._pipeline.backlog:  # which a camera has left
+                (nothing := Feed()).close()
+                yield from self._follow(nothing, Place("", 0, 0), 0, 0, deque(), _LEFTOVERS)
             place = lane.call(lambda: self._place(recording, start, goes_on=skip is not None))
             own = Ticks(self._fps, place.start)
             first = own.time_of(max(0, own.at_or_before(place.last[0])))
             self._skip = skip or (0, 0.0)
             if not recording or realtime:
-                yield from self._follow(source, place, first, end, due, realtime)
+                captures = list(self._captures(source, end, realtime))
+                nature = _nature_of(captures, is_recording=recording is not None)
+                feed = source if isinstance(source, Feed) else Feed()
+                yield from self._follow(feed, place, first, end, due, nature, captures)
+                if feed.is_handed_over:
+                    return
             elif end > first + SLACK:
                 reading = self._read(recording, end, first)
                 yield from Playback(lane, self._pipeline, reading, place, due).events()
+            self._pipeline.perceiver.finish(recording.missing if recording else 0.0)
             despite_downloads(lambda: lane.run(self._pipeline.take(deque([Flush(ending=True)]))))
             yield from lane.drain()
             for mark in due:
@@ -78,7 +94,7 @@ class Streamer:
                 yield event
         finally:
             if self._source is token:
-                self._source = None
+                self._source, self.ended_at = None, monotonic()
                 source.close()
 
     def _claim(self, token: object) -> None:
@@ -104,13 +120,27 @@ class Streamer:
             _log.info("%s is not the recording that was saved, so it follows that", recording.name)
         return skip
 
+    def _take_over(self, *, is_replay: bool) -> None:
+        """Settle what an earlier run left in the archive, whose word counts over the memory's."""
+        pipeline = self._pipeline
+        if pipeline.recorder is None:
+            return
+        pipeline.backlog.restore(after=pipeline.clock.time)
+        if is_replay:  # it comes again from where the memory was saved
+            pipeline.backlog.clear()
+        elif pipeline.perceiver.resumes_from is not None:
+            pipeline.perceiver.follow_record()
+            with contextlib.suppress(StorageError):
+                pipeline.alerts.agree_with(pipeline.recorder.reader().occurring())
+
     def _place(self, recording: Source | None, start: float | None, *, goes_on: bool) -> Place:
         """Settle how the source's times map to the session's."""
         clock = self._pipeline.clock
         if (place := clock.place) is None or not goes_on:
             start = start or 0.0
-            follows = max(clock.next_time, self._pipeline.archived_time)
-            place = Place("", start, 0.0 if clock.first_time is None else follows - start)
+            is_first = clock.first_time is None and self._pipeline.perceiver.reached is None
+            place = Place("", start, 0.0 if is_first else self._pipeline.next_time - start)
+        clock.keeps_time = False
         clock.place, self._recording = place if recording else None, recording
         return place
 
@@ -120,23 +150,23 @@ class Streamer:
 
     def _follow(
         self,
-        source: Source | Camera | Feed,
+        feed: Feed,
         place: Place,
         start: float,
         end: float,
         marks: deque[float],
-        realtime: bool,
+        nature: Nature,
+        captures: Sequence[Capture] = (),
     ) -> Events:
-        feed, family = source if isinstance(source, Feed) else Feed(), self._pipeline.model.family
+        pipeline, family = self._pipeline, self._pipeline.model.family
         sound = 2 * family.unit_seconds if family.unit_seconds else _SPEECH_BACKLOG
-        # A `Source` gives its glimpses itself.
-        glimpses = self._pipeline.settings.takes_glimpses and not isinstance(source, Source)
+        sound, room = (_SPEECH_BACKLOG, _FEED_BYTES) if pipeline.recorder else (sound, 0)
+        glimpses = pipeline.settings.takes_glimpses and not any(c.has_glimpses for c in captures)
         frames = family.frames_in_unit(self._fps) + 1
-        feed.set_pace(Ticks(self._fps, start), frames, sound, glimpses=glimpses)
-        captures = list(self._captures(source, end, realtime))
+        feed.set_pace(Ticks(self._fps, start), frames, sound, glimpses=glimpses, room=room)
         threads = [capture.start(feed, start, end) for capture in captures]
-        is_now = all(one.pace is not Pace.PATIENT or one.reopens for one in captures)
-        self.live = Live(self._lane, self._pipeline, feed, place, end, marks, is_now=is_now)
+        pipeline.clock.keeps_time = nature.is_camera
+        self.live = Live(self._lane, pipeline, feed, place, end, marks, nature)
         try:
             yield from self.live.events()
         finally:
@@ -149,7 +179,9 @@ class Streamer:
         if isinstance(source, Camera):
             yield Capture(source.name, lambda _: source.read(self._fps), Pace.OWN, reopens=True)
             if microphone := source.microphone:
-                yield Capture(microphone.name, lambda _: microphone.read(), Pace.OWN, reopens=True)
+                yield Capture(
+                    microphone.name, lambda _: microphone.read(), Pace.OWN, True, leads=False
+                )
         elif isinstance(source, Source) and source.is_snapshot:
             polled = functools.partial(snapshots, source.location, self._fps)
             yield Capture(source.name, lambda _: polled(), Pace.OWN, reopens=True)
@@ -158,4 +190,10 @@ class Streamer:
             pace = Pace.CLOCK if realtime else Pace.PATIENT if is_on_demand else Pace.OWN
             reopens = source.is_live and source.location.is_url and source.duration is None
             read = functools.partial(self._read, source, math.inf if reopens else end)
-            yield Capture(source.name, read, pace, reopens)
+            patience = self._pipeline.perceiver.patience(STALL)
+            yield Capture(source.name, read, pace, reopens, patience, has_glimpses=True)
+
+
+def _nature_of(captures: Sequence[Capture], *, is_recording: bool) -> Nature:
+    is_now = all(one.pace is not Pace.PATIENT or one.reopens for one in captures)
+    return Nature(is_recording, is_now, any(one.pace is Pace.PATIENT for one in captures))

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tide_edge.archive.reader import Reader
+from tide_edge.errors import StorageError
 from tide_edge.events import AnswerEvent, Event, PieceEvent, ProgressEvent
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.queues import Ticket
 from tide_edge.session import Session
+from tide_edge.support.times import written
 
 
 def ask(
@@ -39,4 +41,8 @@ def ask(
 
 def labelled(record: dict[str, Any], reader: Reader) -> dict[str, Any]:
     """Add to a record with `t0` and `t1` how a person would write that time."""
-    return record | {"label": reader.label_span(record["t0"], record["t1"])}
+    try:
+        label = reader.label_span(record["t0"], record["t1"])
+    except StorageError:
+        label = written(record["t0"])
+    return record | {"label": label}

@@ -15,8 +15,7 @@ from tide_edge.errors import TideError
 from tide_edge.server.guard import Access, Guard
 from tide_edge.server.replies import Json, failure, status_of
 from tide_edge.server.routes import alerts, moments, openai, questions, status, streams
-from tide_edge.server.service import Service
-from tide_edge.server.views import VERSION
+from tide_edge.server.service import VERSION, Service
 from tide_edge.site.config import causes
 
 _STATIC = Path(__file__).with_name("static")

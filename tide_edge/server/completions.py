@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tide_edge import config
 from tide_edge.engine.grammar import Grammar
-from tide_edge.events import Evidence, PieceEvent, ProgressEvent
+from tide_edge.events import Evidence, GapEvent, PieceEvent, ProgressEvent
 from tide_edge.server import answers
 from tide_edge.server.messages import ChatRequest
 from tide_edge.server.queues import Ticket
@@ -26,6 +26,7 @@ class Completion:
     prompt_tokens: int
     tokens: int
     evidence: list[Evidence] = field(default_factory=list)
+    gaps: list[GapEvent] = field(default_factory=list)
 
 
 class _Writer:
@@ -62,14 +63,14 @@ def complete(
     service: Service, request: ChatRequest, session: Session | None, ticket: Ticket
 ) -> Completion:
     """Emit the text as it is written. With a session, the request's `question` is put to it."""
-    model, rules, writer = service.loading.model, request.rules, _Writer(ticket, request.stops)
+    model, rules, writer = service.site.loader.model, request.rules, _Writer(ticket, request.stops)
     decoding = Decoding(
         model.vocabulary,
         request.limit or (_JSON_TOKENS if rules else config.MAX_TOKENS),
         Sampling(request.temperature or 0.0, request.seed and request.seed % 2**53),
         grammar=Grammar(model.weights, model.vocabulary, rules) if rules else None,
     )
-    evidence: list[Evidence] = []
+    plain = Completion("", False, 0, 0)
     if session is None:
         chat = request.conversation(model.family.frame_side)
     elif rules is None:
@@ -77,11 +78,17 @@ def complete(
     else:  # code writes many answers, and it follows no grammar, so the model rewrites them
         plain = _recalled(session, request, ticket, None)
         chat = Conversation([Turn([request.question or ""], plain.text), Turn([_AS_JSON])])
-        evidence = plain.evidence
     service.errands().reply(chat, decoding, writer.goes_on, writer.write)
     writer.flush()
     is_truncated = decoding.truncated and not writer.is_stopped
-    return Completion(writer.text, is_truncated, decoding.prompt_tokens, decoding.tokens, evidence)
+    return Completion(
+        writer.text,
+        is_truncated,
+        decoding.prompt_tokens,
+        decoding.tokens,
+        plain.evidence,
+        plain.gaps,
+    )
 
 
 def _recalled(
@@ -95,7 +102,9 @@ def _recalled(
     limit = request.limit if writer else None
     answer = answers.ask(session, ticket, question, hear, max_tokens=limit)
     asked = len(session.model.vocabulary.tokenize(question))
-    found = Completion(answer.text, answer.truncated, asked, answer.tokens, answer.evidence)
+    found = Completion(
+        answer.text, answer.truncated, asked, answer.tokens, answer.evidence, answer.gaps
+    )
     if writer is None:
         return found
     writer.flush()

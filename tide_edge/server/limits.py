@@ -1,17 +1,13 @@
-"""What the server refuses, and with which status. docs/server.md lists these."""
+"""What the server refuses, and with which status. docs/http.md lists these."""
 
 from tide_edge.errors import InputError
 
-STREAMS = 16
 WAITING = 32  # questions and chats, counting those under way; and as many searches and downloads
 LISTENERS = 64  # to events
 BODY = 2**20  # bytes
 BODY_WITH_PICTURES = 2**25
 PICTURES = 32  # in one chat
-ALERT = 160  # characters, which never make more tokens than an alert may have
-ADDRESS = 2048  # characters
 CLIP = 3600.0  # seconds
-KEPT = 1000  # answers, and alerts, of each stream; also the most of each kind in a timeline
 
 
 class RefusedError(InputError):

@@ -7,8 +7,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tide_edge.server.service import Service
-from tide_edge.server.views import view_of
 from tide_edge.site.supervisor import State
+from tide_edge.site.views import view_of
 
 _OF_STREAMS = (  # the kind, the name, the field of the view, and the meaning
     (GaugeMetricFamily, "lag_seconds", "lag", "How far a live source is ahead of the model."),
@@ -25,7 +25,7 @@ class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         service, waiting = self._service, self._service.waiting
         for name, value, meaning in (
-            ("model_ready", service.loading.loaded is not None, "Whether the model is loaded."),
+            ("model_ready", service.site.loader.loaded is not None, "Whether the model is loaded."),
             ("requests_waiting", len(waiting), "Questions and chats in the queues."),
             ("listeners", len(service.listeners), "Clients that listen to events."),
         ):
@@ -39,7 +39,7 @@ class Figures(Collector):
         yield from self._of_streams()
 
     def _of_streams(self) -> Iterator[Metric]:
-        views = [(stream.started, view_of(stream)) for stream in self._service.streams]
+        views = [(stream.started, view_of(stream)) for stream in self._service.site]
         for kind, name, field, meaning in _OF_STREAMS:
             family = kind(f"tide_edge_stream_{name}", meaning, labels=["stream"])
             for _, view in views:
@@ -55,7 +55,7 @@ class Figures(Collector):
         for started, view in views:
             for state in typing.get_args(State):
                 states.add_metric([view.name, state], view.state == state)
-            alerts.add_metric([view.name], started.alerting.count if started else 0)
+            alerts.add_metric([view.name], started.relay.count if started else 0)
             notices.add_metric([view.name, "sent"], sum(one.sent for one in view.outputs))
             notices.add_metric([view.name, "lost"], sum(one.lost for one in view.outputs))
         yield from (states, alerts, notices)

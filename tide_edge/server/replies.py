@@ -10,7 +10,9 @@ from starlette.types import Receive, Scope, Send
 
 from tide_edge.errors import InputError, StorageError, TideError
 from tide_edge.server.limits import RefusedError
+from tide_edge.site.errors import ConflictError, NotFoundError, NotReadyError
 
+_STATUSES: dict[type[TideError], int] = {NotFoundError: 404, ConflictError: 409, NotReadyError: 503}
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -26,6 +28,8 @@ class Json(Response):
 def status_of(error: TideError) -> int:
     if isinstance(error, RefusedError):
         return error.status
+    if status := _STATUSES.get(type(error)):
+        return status
     return 400 if isinstance(error, InputError) else 507 if isinstance(error, StorageError) else 500
 
 

@@ -11,7 +11,7 @@ from tide_edge import config
 from tide_edge.alerts.destinations import destinations_at
 from tide_edge.alerts.rules import MAX_ALERTS
 from tide_edge.errors import InputError
-from tide_edge.server import limits
+from tide_edge.site import limits
 from tide_edge.sources.names import MAX_NAME
 from tide_edge.support import areas
 from tide_edge.support.times import seconds
@@ -87,6 +87,10 @@ class StreamSettings(Choices):
     name: Name
     kind: Kind
     source: str = ""
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind in ("file", "upload")
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "StreamSettings":

@@ -27,7 +27,7 @@ _SHORTEST_TOKEN = 16
 _log = logging.getLogger(__name__)
 
 
-class Record(Strict):
+class Manifest(Strict):
     """What `stream.json` holds. `declared` and `common` are as they were at the last start."""
 
     format: int = FORMAT
@@ -59,22 +59,22 @@ class StreamFolder:
         return self.path / "upload"
 
     @property
-    def record(self) -> Path:
+    def manifest(self) -> Path:
         return self.path / "stream.json"
 
-    def read(self) -> Record:
+    def read(self) -> Manifest:
         try:
-            values = json.loads(self.record.read_bytes())
+            values = json.loads(self.manifest.read_bytes())
             is_newer = values["format"] > FORMAT
         except (OSError, ValueError, LookupError, TypeError):
-            raise InputError(f"{self.record} is missing or damaged") from None
+            raise InputError(f"{self.manifest} is missing or damaged") from None
         if is_newer:
-            raise InputError(f"{self.record} needs a newer tide-edge")
-        with explained(f"{self.record}: "):
-            return Record.model_validate(values)
+            raise InputError(f"{self.manifest} needs a newer tide-edge")
+        with explained(f"{self.manifest}: "):
+            return Manifest.model_validate(values)
 
-    def write(self, record: Record) -> None:
-        _write_private(self.record, json.dumps(record.model_dump(), indent=2) + "\n")
+    def write(self, manifest: Manifest) -> None:
+        _write_private(self.manifest, json.dumps(manifest.model_dump(), indent=2) + "\n")
 
     def remove(self) -> None:
         """The rename is what counts, and the next start completes a removal that was cut short."""
@@ -126,7 +126,7 @@ class DataFolder:
             raise StorageError(f"cannot make the stream's folder: {error.strerror}") from None
         return StreamFolder(path)
 
-    def stored(self) -> list[tuple[StreamFolder, Record]]:
+    def stored(self) -> list[tuple[StreamFolder, Manifest]]:
         """Return the streams, oldest first. One that cannot be read is left as it is."""
         found = []
         for path in filter(Path.is_dir, self._streams.iterdir()):

@@ -10,7 +10,7 @@ from tide_edge import config
 from tide_edge.errors import DownloadError
 from tide_edge.hub import store
 from tide_edge.model import Model
-from tide_edge.server.limits import RefusedError
+from tide_edge.site.errors import NotReadyError
 
 _RETRY = 30.0  # seconds
 
@@ -54,7 +54,7 @@ class ModelLoader:
     @property
     def model(self) -> Model:
         if self.loaded is None:
-            raise RefusedError(503, "the model is not loaded yet")
+            raise NotReadyError("the model is not loaded yet")
         return self.loaded
 
     def status(self) -> ModelStatus:

@@ -43,8 +43,8 @@ class Notifier:
         self.stream, self.cooldown = stream, cooldown
         self.outboxes: tuple[Outbox, ...] = ()
         self._session, self._warn, self._on_notice = session, warn, on_notice
-        # As a stream's work, a sentence does not wait behind other people's questions.
-        self._errands = Errands(session.model, session.model.scheduler, Work.STREAM)
+        # As an alert's work, a sentence does not wait behind other people's questions.
+        self._errands = Errands(session.model, session.model.scheduler, Work.ALERT)
         self._undescribed: queue.SimpleQueue[tuple[Notice, Picture | None, float] | None]
         self._undescribed = queue.SimpleQueue()
         self._last_sent: dict[str, float] = {}
@@ -56,7 +56,11 @@ class Notifier:
 
     def __call__(self, event: Event) -> None:
         self.show_alerts()
-        if isinstance(event, AlertEvent | AlertEndEvent) and self._is_due(event):
+        if (
+            isinstance(event, AlertEvent | AlertEndEvent)
+            and self._is_news(event)
+            and self._is_due(event)
+        ):
             # With so many waiting, the rest skip their sentences, which empties the queue at once.
             patience = _PATIENCE * (self._undescribed.qsize() < MOST_WAITING)
             self._undescribed.put((*self.notice_of(event), monotonic() + patience))
@@ -88,7 +92,7 @@ class Notifier:
         """Return a notice without its sentence, and its picture's encoding if that was kept."""
         session = self._session
         shown = event.t + (session.model.family.frames_in_unit(session.fps) - 1) / session.fps
-        notice = Notice(event, self.stream, datetime.now(), written(event.t), None)
+        notice = Notice(event, self.stream, datetime.now().astimezone(), written(event.t), None)
         with contextlib.suppress(StorageError):  # of which the session has warned
             if reader := session.archive:
                 time = reader.time_of_day(event.t) or notice.time
@@ -107,6 +111,10 @@ class Notifier:
         for outbox in self.outboxes:
             outbox.close(deadline, for_good=for_good)
 
+    def _is_news(self, event: AlertEvent | AlertEndEvent) -> bool:
+        """After a kill, part of a stream is judged a second time."""
+        return (recorder := self._session.record.recorder) is None or recorder.mark_told(event)
+
     def _is_due(self, event: AlertEvent | AlertEndEvent) -> bool:
         text = event.condition
         if isinstance(event, AlertEndEvent):
@@ -122,6 +130,8 @@ class Notifier:
     def _run(self) -> None:
         while waiting := self._undescribed.get():
             notice = dataclasses.replace(waiting[0], description=self._sentence(*waiting))
+            if isinstance(notice.event, AlertEvent) and (recorder := self._session.record.recorder):
+                recorder.describe(notice.event, notice.description)
             for outbox in self.outboxes:
                 outbox.put(notice)
             self._on_notice(notice)

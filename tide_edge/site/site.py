@@ -1,4 +1,4 @@
-"""All of a server's streams, and their names."""
+"""All the streams of one data folder, and their names."""
 
 import contextlib
 import itertools
@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tide_edge.errors import InputError
-from tide_edge.server import limits
-from tide_edge.server.limits import RefusedError
+from tide_edge.site import limits
 from tide_edge.site.config import StreamSettings
 from tide_edge.site.declarations import Declaration, Values, applied, key_of_name
-from tide_edge.site.folder import DataFolder, Record, StreamFolder
+from tide_edge.site.errors import ConflictError, NotFoundError
+from tide_edge.site.folder import DataFolder, Manifest, StreamFolder
 from tide_edge.site.model_loader import ModelLoader
-from tide_edge.site.stream import Published, Recipe, Stream
+from tide_edge.site.recipe import Recipe
+from tide_edge.site.stream import Published, Stream
 from tide_edge.sources.names import MAX_NAME
 
 
@@ -23,12 +24,12 @@ class Site:
     def __init__(
         self,
         data: DataFolder,
-        loading: ModelLoader,
+        loader: ModelLoader,
         recipe: Recipe,
         common: Values,
         publish: Callable[[Published], None],
     ) -> None:
-        self._data, self._loading, self._recipe, self._common = data, loading, recipe, common
+        self.data, self.loader, self._recipe, self._common = data, loader, recipe, common
         self._publish = publish
         self._lock = threading.RLock()  # over the list and the names in it
         self._all: tuple[Stream, ...] = ()
@@ -41,21 +42,32 @@ class Site:
         for stream in self:
             if name in (stream.folder.id, stream.settings.name):
                 return stream
-        raise RefusedError(404, f"there is no stream named {name[:MAX_NAME]!r}")
+        raise NotFoundError(f"there is no stream named {name[:MAX_NAME]!r}")
+
+    @property
+    def health(self) -> str:
+        """It is "ok" if every stream is recording, has finished or is paused."""
+        if (state := self.loader.status().state) != "ready":
+            return state
+        if not any(stream.is_in_trouble for stream in self):
+            return "ok"
+        return "degraded" if any(stream.is_recording for stream in self) else "not recording"
 
     def restore(self, declarations: Sequence[Declaration]) -> None:
         """Bring back the stored streams, and change or add those that are declared."""
-        declared, stored = {one.key: one for one in declarations}, self._data.stored()
-        claimed = {record.key for _, record in stored}
-        for folder, record in stored:
+        declared, stored = {one.key: one for one in declarations}, self.data.stored()
+        claimed = {manifest.key for _, manifest in stored}
+        for folder, manifest in stored:
             # A stream that moves into the config file keeps its memory.
-            heir = declared.get(key := key_of_name(record.settings.name))
-            is_free = key not in claimed and record.key not in declared
-            if heir and is_free and heir.values["kind"] == record.settings.kind:
-                record.key = key
-            declaration = declared.pop(record.key or "", None)
-            folder.write(record := self._updated(record, declaration.values if declaration else {}))
-            self._all += (Stream(folder, record, self._publish),)
+            heir = declared.get(key := key_of_name(manifest.settings.name))
+            is_free = key not in claimed and manifest.key not in declared
+            if heir and is_free and heir.values["kind"] == manifest.settings.kind:
+                manifest.key = key
+            declaration = declared.pop(manifest.key or "", None)
+            folder.write(
+                manifest := self._updated(manifest, declaration.values if declaration else {})
+            )
+            self._all += (Stream(folder, manifest, self._publish),)
         for one in sorted(declared.values(), key=lambda one: one.may_be_renamed):
             settings = StreamSettings.of(one.values)
             self.add(settings, may_be_renamed=one.may_be_renamed, declaration=one)
@@ -63,12 +75,12 @@ class Site:
     def start(self) -> None:
         """Precondition: the model is loaded."""
         for stream in self:
-            stream.start(self._loading.model, self._recipe)
+            stream.start(self.loader.model, self._recipe)
 
     def free_name(self, name: str, *, may_be_renamed: bool) -> str:
         """Return a name for another stream, or refuse one."""
         if len(self._all) >= limits.STREAMS:
-            raise RefusedError(409, f"there can be at most {limits.STREAMS} streams")
+            raise ConflictError(f"there can be at most {limits.STREAMS} streams")
         if may_be_renamed:
             numbered = (f"{name[: MAX_NAME - 3]}-{number}" for number in itertools.count(2))
             return next(itertools.filterfalse(self._is_taken, itertools.chain([name], numbered)))
@@ -84,12 +96,12 @@ class Site:
     ) -> Stream:
         with self._lock:
             name = self.free_name(settings.name, may_be_renamed=may_be_renamed)
-            record = Record(settings=settings.changed({"name": name}))
+            manifest = Manifest(settings=settings.changed({"name": name}))
             if declaration:
-                record.key, record.declared = declaration.key, declaration.values
-            record = self._updated(record, {})
-            (folder := folder or self._data.new()).write(record)
-            self._all += (stream := Stream(folder, record, self._publish),)
+                manifest.key, manifest.declared = declaration.key, declaration.values
+            manifest = self._updated(manifest, {})
+            (folder := folder or self.data.new()).write(manifest)
+            self._all += (stream := Stream(folder, manifest, self._publish),)
         return self._started(stream)
 
     def change(self, stream: Stream, values: Mapping[str, Any]) -> Stream:
@@ -97,13 +109,13 @@ class Site:
         with self._lock:
             before = stream.settings
             if stream not in self._all:
-                raise RefusedError(409, "the stream was changed or deleted meanwhile")
+                raise ConflictError("the stream was changed or deleted meanwhile")
             if values.get("name", before.name) != before.name:
                 self._unused(values["name"])
             stream.change(lambda _: values)
             if stream.settings.source == before.source:
                 return stream
-            again = Stream(stream.folder, stream.record, self._publish)
+            again = Stream(stream.folder, stream.manifest, self._publish)
             self._all = tuple(again if one is stream else one for one in self)
             try:
                 stream.close()
@@ -124,25 +136,25 @@ class Site:
             for stream in self:
                 stack.callback(stream.close)
 
-    def _updated(self, record: Record, declared: Values) -> Record:
+    def _updated(self, manifest: Manifest, declared: Values) -> Manifest:
         try:
-            settings = applied(record.settings, record.declared, declared)
-            settings = applied(settings, record.common, self._common)
+            settings = applied(manifest.settings, manifest.declared, declared)
+            settings = applied(settings, manifest.common, self._common)
         except InputError as error:
-            raise InputError(f"{record.settings.name}: {error}") from None
-        now = {"declared": record.declared | declared, "common": record.common | self._common}
-        return record.model_copy(update=now | {"settings": settings})
+            raise InputError(f"{manifest.settings.name}: {error}") from None
+        now = {"declared": manifest.declared | declared, "common": manifest.common | self._common}
+        return manifest.model_copy(update=now | {"settings": settings})
 
     def _started(self, stream: Stream) -> Stream:
-        if model := self._loading.loaded:
+        if model := self.loader.loaded:
             stream.start(model, self._recipe)
         return stream
 
     def _unused(self, name: str) -> str:
         if self._is_taken(name):
-            raise RefusedError(409, f"the name {name!r} is taken, by another stream or the model")
+            raise ConflictError(f"the name {name!r} is taken, by another stream or the model")
         return name
 
     def _is_taken(self, name: str) -> bool:
         taken = [text for one in self for text in (one.settings.name, one.folder.id)]
-        return name in (*taken, self._loading.name)
+        return name in (*taken, self.loader.name)

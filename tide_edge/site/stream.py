@@ -1,4 +1,4 @@
-"""One served stream: its settings on the disk and, once the model is there, its session."""
+"""One stream of a site: its settings on the disk and, once the model is there, its session."""
 
 import contextlib
 import logging
@@ -9,9 +9,9 @@ from time import monotonic
 from typing import Any
 
 from tide_edge.archive.blobs import pixels_of
+from tide_edge.archive.exports import no_picture
 from tide_edge.archive.reader import Reader
-from tide_edge.config import ARCHIVE_SIZE
-from tide_edge.errors import TideError
+from tide_edge.errors import StorageError, TideError
 from tide_edge.events import (
     Event,
     PieceEvent,
@@ -22,12 +22,13 @@ from tide_edge.events import (
     WarningEvent,
 )
 from tide_edge.model import Model
-from tide_edge.server.limits import RefusedError
 from tide_edge.session import Session
 from tide_edge.site.alert_relay import AlertRelay
 from tide_edge.site.config import StreamSettings
-from tide_edge.site.folder import Record, StreamFolder
+from tide_edge.site.errors import ConflictError, NotFoundError, NotReadyError
+from tide_edge.site.folder import Manifest, StreamFolder
 from tide_edge.site.journal import Journal
+from tide_edge.site.recipe import Recipe
 from tide_edge.site.supervisor import State, Supervisor
 from tide_edge.sources.frames import Frame
 
@@ -40,44 +41,20 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How sessions are made. `arguments` gives a new session's, each time with its own policy."""
-
-    arguments: Callable[[], dict[str, Any]]
-    save_every: float
-    archive_size: str | None = None
-
-    def session(self, model: Model, folder: StreamFolder) -> Session:
-        arguments = self.arguments()
-        if not folder.memory.exists():
-            return Session(model, archive_size=self.archive_size or ARCHIVE_SIZE, **arguments)
-        session = Session.load(
-            folder.memory,
-            model,
-            policy=arguments["policy"],
-            signal=arguments["signal"],
-            archive_size=self.archive_size,
-        )
-        for name in arguments.keys() & {"max_tokens", "temperature", "seed"}:
-            setattr(session, name, arguments[name])
-        return session
-
-
-@dataclass(frozen=True)
 class Running:
     session: Session
     journal: Journal
-    alerting: AlertRelay
-    watching: Supervisor
+    relay: AlertRelay
+    supervisor: Supervisor
 
 
 class Stream:
     """`publish` gets the stream's events as records, on whichever thread they come."""
 
     def __init__(
-        self, folder: StreamFolder, record: Record, publish: Callable[[Published], None]
+        self, folder: StreamFolder, manifest: Manifest, publish: Callable[[Published], None]
     ) -> None:
-        self.folder, self.record = folder, record
+        self.folder, self.manifest = folder, manifest
         self.started: Running | None = None
         self.picture_size: tuple[float, float] | None = None  # the height and width
         self._warning = ("", 0.0)  # the last one, and when it came
@@ -87,17 +64,25 @@ class Stream:
 
     @property
     def settings(self) -> StreamSettings:
-        return self.record.settings
+        return self.manifest.settings
 
     @property
     def state(self) -> State:
         if started := self.started:
-            return started.watching.state
+            return started.supervisor.state
         return "failed" if self._failure else "loading"
 
     @property
     def message(self) -> str:
-        return started.watching.message if (started := self.started) else self._failure
+        return started.supervisor.message if (started := self.started) else self._failure
+
+    @property
+    def is_recording(self) -> bool:
+        return self.state in ("live", "watching")
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return not self.is_recording and self.state not in ("ended", "waiting")
 
     @property
     def warning(self) -> str:
@@ -109,63 +94,65 @@ class Stream:
     def running(self) -> Running:
         if (started := self.started) is None:
             if self._failure or self._is_closed:
-                raise RefusedError(
-                    409, f"the stream cannot be used: {self._failure or 'it is gone'}"
-                )
-            raise RefusedError(503, "the stream is waiting for the model")
+                raise ConflictError(f"the stream cannot be used: {self._failure or 'it is gone'}")
+            raise NotReadyError("the stream is waiting for the model")
         return started
 
     @property
     def archive(self) -> Reader:
         if (reader := self.running.session.archive) is None:
-            raise RefusedError(409, "the stream keeps no archive")
+            raise ConflictError("the stream keeps no archive")
         return reader
 
     def frame(self, time: float | None) -> Frame:
-        """Return the archive's frame at a time. With None, a live source's newest comes first."""
-        feed, reader = self.running.session.feed, self.archive
-        if time is None and feed and feed.newest_frame:
-            return feed.newest_frame
+        """Return the archive's frame at a time, or with None the present. A gap has none."""
+        session, reader = self.running.session, self.archive
+        gap = session.outage if time is None else reader.gap_at(time)
+        if time is None and not gap and session.feed and session.feed.newest_frame:
+            return session.feed.newest_frame
+        if gap := gap or (reader.outage() if time is None and not self.settings.is_file else None):
+            raise NotFoundError(no_picture(reader, gap))
         if (still := reader.last() if time is None else reader.at(time) or reader.first()) is None:
-            raise RefusedError(404, "the stream has no picture yet")
+            raise NotFoundError("the stream has no picture yet")
         return Frame(still.t0, pixels_of(reader.jpeg(still)))
 
     def start(self, model: Model, recipe: Recipe) -> None:
-        """A failure, such as a memory that another model made, is this stream's alone."""
+        """A failure, such as a memory that a later release wrote, is this stream's alone."""
         with self._lock, contextlib.ExitStack() as undo:
             if self._is_closed or self.started:
                 return
             settings = self.settings
             try:
                 journal = undo.enter_context(contextlib.closing(Journal(self.folder.journal)))
-                session = undo.enter_context(recipe.session(model, self.folder))
-                alerting = AlertRelay(session, journal, settings, self._warn, self._tell)
-                undo.callback(alerting.notifier.close, 0)
-                session.subscribe(alerting)
+                session = recipe.session(model, self.folder.memory, self.manifest, self._warn)
+                undo.enter_context(session)
+                if recorder := session.record.recorder:
+                    journal.hand_alerts_to(recorder.store)
+                relay = AlertRelay(session, settings, self._warn, self._tell)
+                undo.callback(relay.notifier.close, 0)
+                session.subscribe(relay)
                 session.subscribe(self._on_event)
-                _apply(settings, session, alerting)
-                if settings.kind not in ("file", "upload"):
-                    alerting.catch_up()
-                if (reader := session.archive) and (still := reader.last()):
-                    self.picture_size = pixels_of(reader.jpeg(still)).shape[:2]
-                session.autosave(self.folder.memory, recipe.save_every)
+                _apply(settings, session, relay)
+                with contextlib.suppress(StorageError):  # which is no reason to stop recording
+                    if (reader := session.archive) and (still := reader.last()):
+                        self.picture_size = pixels_of(reader.jpeg(still)).shape[:2]
             except TideError as error:
                 self._failure = str(error)
                 self._warn(self._failure)
                 return
-            watching = Supervisor(session, settings, self.folder, self._warn)
-            self.started = Running(session, journal, alerting, watching)
-            watching.start()
+            supervisor = Supervisor(session, settings, self.folder, self._warn)
+            self.started = Running(session, journal, relay, supervisor)
+            supervisor.start()
             undo.pop_all()
 
     def change(self, changes: Callable[[StreamSettings], Mapping[str, Any]]) -> None:
         """Store what `changes` makes of the settings, and apply all of it but a new source."""
         with self._lock:
             settings = self.settings.changed(changes(self.settings))
-            self.folder.write(record := self.record.model_copy(update={"settings": settings}))
-            self.record = record
+            self.folder.write(manifest := self.manifest.model_copy(update={"settings": settings}))
+            self.manifest = manifest
             if started := self.started:
-                _apply(settings, started.session, started.alerting)
+                _apply(settings, started.session, started.relay)
 
     def close(self, *, for_good: bool = False) -> None:
         """Save the memory, unless the stream is being deleted."""
@@ -173,14 +160,14 @@ class Stream:
             started, self.started, self._is_closed = self.started, None, True
         if started is None:
             return
-        started.watching.stop()
+        started.supervisor.stop()
         with contextlib.ExitStack() as stack:
             stack.callback(started.journal.close)
             patience = 0 if for_good else _LAST_DELIVERY
-            stack.callback(started.alerting.notifier.close, patience, for_good=for_good)
+            stack.callback(started.relay.notifier.close, patience, for_good=for_good)
             stack.enter_context(started.session.paused())
             stack.callback(started.session.release)
-            if not for_good and started.watching.state != "ended":  # which has been saved
+            if not for_good and started.supervisor.state != "ended":  # which has been saved
                 started.session.save(self.folder.memory)
 
     def _on_event(self, event: Event) -> None:
@@ -201,7 +188,7 @@ class Stream:
         self._publish(record | {"stream": self.settings.name, "stream_id": self.folder.id})
 
 
-def _apply(settings: StreamSettings, session: Session, alerting: AlertRelay) -> None:
-    alerting.apply(settings)
+def _apply(settings: StreamSettings, session: Session, relay: AlertRelay) -> None:
+    relay.apply(settings)
     if tuple(settings.masks) != session.settings.masks:
         session.set_masks(settings.masks)

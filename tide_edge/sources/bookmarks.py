@@ -22,8 +22,11 @@ class Bookmark:
     offset: float  # the time at which the part begins
     size: int  # of the beginning of its main track
     digest: str  # of that
+    is_of_file: bool = False  # then the digest is of the file's own beginning
 
     def is_in(self, location: Location) -> bool:
+        if self.is_of_file:
+            return location.fingerprint() == self.digest
         return hashlib.sha256(_beginning(location)[: self.size]).hexdigest() == self.digest
 
 
@@ -37,12 +40,13 @@ def of(part: Location, offset: float) -> str:
 
 def find(saved: str, parts: Sequence[Location]) -> tuple[int, float] | None:
     """Return which of the parts a saved bookmark is in, and the time at which that begins."""
-    if not saved.startswith("["):  # a URL, or a file as the first release knew it
-        return (0, 0.0) if parts[0].fingerprint() == saved else None
+    if not saved.startswith("["):  # a URL
+        return (0, 0.0) if parts[0].name == saved else None
     mark = Bookmark(*json.loads(saved))
     for index, part in enumerate(parts):
         # Among several, the name counts too, as two pictures of a still scene may be the same.
-        if part.is_file and (len(parts) == 1 or part.path.name == mark.name) and mark.is_in(part):
+        is_meant = len(parts) == 1 or mark.name in (part.path.name, "")
+        if part.is_file and is_meant and mark.is_in(part):
             return index, mark.offset
     return None
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from tide_edge.errors import InputError
+from tide_edge.events import Cause
 from tide_edge.support.exit_guard import using_opencv
 from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels
@@ -20,6 +21,7 @@ class Frame:
     time: float
     pixels: Pixels  # RGB, [height, width, 3]
     is_glimpse: bool = field(default=False, kw_only=True)  # it lies between two ticks
+    follows: Cause | None = field(default=None, kw_only=True)  # why frames before it are missing
 
 
 @dataclass(frozen=True)

@@ -104,14 +104,25 @@ class Part:
             if self._tracks[0].latest is None:
                 raise self._undecodable(container)
 
+    @property
+    def damage(self) -> int:
+        """How many packets of the main track have been damaged so far."""
+        return self._tracks[0].damaged
+
+    @property
+    def missing(self) -> float:
+        """The seconds by which the last reading fell short of what the file promises."""
+        main = self._tracks[0]
+        short = (self._promised or 0.0) - (main.ends - main.timeline.offset)
+        return short if short > _MISSING and not main.is_past_the_end else 0.0
+
     def warnings(self) -> Iterator[WarningEvent]:
         """Say what the last reading lost."""
         main = self._tracks[0]
         # One bad packet of sound is ordinary: a tag at the file's end, or a cut at its start.
         damaged = sum(t.damaged for t in self._tracks if t.damaged > isinstance(t, SoundTrack))
         ends = main.ends - main.timeline.offset
-        is_short = not main.is_past_the_end and ends < (self._promised or 0.0) - _MISSING
-        if (damaged or is_short) and not self.is_live:
+        if (damaged or self.missing) and not self.is_live:
             lost = f", less {damaged} damaged packet{'s' * (damaged > 1)}" if damaged else ""
             length = self.duration or 0.0
             whole = f" of {clock(length)}" if length > ends + _MISSING else ""

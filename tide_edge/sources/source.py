@@ -25,6 +25,7 @@ from tide_edge.units import PathLike, Words
 
 Reading = Generator[Item | WarningEvent, None, None]
 
+_LEAP = 1.75  # ticks between two frames, from which one is missing
 _MOST_EARLY = 64  # cues of a stream that may wait for its picture
 
 _log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class Source:
         self.has_picture, self.is_live = first.has_picture, first.is_live
         self.is_snapshot = first.is_still and self.location.is_url
         self.duration = None if more else first.duration  # as claimed, which may be wrong
+        self.missing = 0.0  # seconds that the last reading lacked at its end, through damage
         self._begun: deque[tuple[float, str]] = deque(maxlen=256)  # the last parts' bookmarks
         self._note = functools.cache(lambda message: _log.info("%s", message))
 
@@ -143,8 +145,9 @@ class Source:
         warnings: deque[WarningEvent],
     ) -> Generator[Item, None, None]:
         """Read the parts one after the other. One that cannot be read is left out."""
-        (first, offset), shown = skip, -math.inf
+        (first, offset), shown, has_lost = skip, -math.inf, False
         for location in self._locations[first:]:
+            damage = 0
             try:
                 if self._part.location is not location:
                     part = Part(location, self._wishes)
@@ -155,13 +158,18 @@ class Source:
                     if isinstance(item, Frame):
                         if item.time <= shown:  # the part before gave this tick's frame
                             continue
-                        shown = item.time
+                        has_leapt = item.time > shown + _LEAP / request.fps
+                        if has_lost or (has_leapt and self._part.damage > damage):
+                            item = dataclasses.replace(item, follows="damaged")
+                        shown, damage, has_lost = item.time, self._part.damage, False
                     yield item
             except InputError as error:
                 if len(self._locations) == 1:
                     raise
                 warnings.append(WarningEvent(f"{error}; it is left out"))
+                has_lost, self.missing = True, max(self.missing, 1 / request.fps)
                 continue
+            has_lost, self.missing = bool(self._part.missing), self._part.missing
             warnings.extend(self._part.warnings())
             offset = offset + 1 / request.fps if self._part.is_still else self._part.ends
             if self._part.is_past_the_end or offset >= whole.end - SLACK:

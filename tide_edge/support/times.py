@@ -9,6 +9,8 @@ from tide_edge.errors import InputError, real_number
 
 LATEST = 1e10  # seconds; leaves room for Unix timestamps
 UNIX = 1e9  # seconds; no stream lasts 31 years, so a later time is a Unix timestamp
+STALL = 5.0  # seconds without a frame, from which a live source counts as stalled
+INSTANT = 0.01  # seconds; the length of a gap in which the stream's time stood still
 SLACK = 1e-3  # seconds; containers round timestamps to about this
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
@@ -45,13 +47,20 @@ def interval(start: float | str, end: float | str | None) -> tuple[float, float]
 def written(at: float) -> str:
     """Write seconds as `M:SS`, or `H:MM:SS` from an hour on, and a Unix time as a local date."""
     if at >= UNIX:
-        return datetime.fromtimestamp(at + SLACK).strftime("%Y-%m-%d %H:%M:%S")
+        return on_the_clock(at + SLACK, "%Y-%m-%d %H:%M:%S")
     minutes, rest = divmod(int(at + SLACK), 60)
     return (
         f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}"
         if minutes >= 60
         else f"{minutes}:{rest:02d}"
     )
+
+
+def on_the_clock(unix: float, form: str, *, with_zone: bool = False) -> str:
+    """Write a local time. One that comes twice, as the clocks go back, always names its zone."""
+    moment = datetime.fromtimestamp(unix)
+    with_zone |= moment.replace(fold=1 - moment.fold).timestamp() != moment.timestamp()
+    return moment.astimezone().strftime(form + " %Z" * with_zone)
 
 
 def clock(at: float) -> str:

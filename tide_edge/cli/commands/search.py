@@ -9,6 +9,7 @@ from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.engine.library import ModelOptions
 from tide_edge.engine.system import default_threads
 from tide_edge.perception.embedder import SharedIndex
+from tide_edge.query import gaps
 from tide_edge.query.periods import between
 
 
@@ -20,6 +21,7 @@ def main(options: Search) -> None:
         index = shared.get(lambda message: note(f"warning: {message}")) if reader.last() else None
         matches = search(reader, index, options.text, options.limit)
         rows = [(reader.label_span(m.t0, m.t1), m.kind, f"{m.score:.2f}", m.text) for m in matches]
+        unwatched = (missing := reader.gaps()) and gaps.note(missing, reader.label_span)
     if options.json:
         for match in matches:
             print_json(match.to_dict())
@@ -27,3 +29,5 @@ def main(options: Search) -> None:
         print_table(rows, ("time", "kind", "score", ""))
     else:
         note("Nothing was found")
+    if unwatched:
+        note(unwatched)

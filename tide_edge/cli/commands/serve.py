@@ -21,29 +21,30 @@ from tide_edge.site import declarations
 from tide_edge.site.config import StreamSettings
 from tide_edge.site.folder import DataFolder
 from tide_edge.site.model_loader import ModelLoader
+from tide_edge.site.recipe import Recipe
 from tide_edge.site.site import Site
-from tide_edge.site.stream import Published, Recipe
+from tide_edge.site.stream import Published
 from tide_edge.sources.source import Source
 from tide_edge.support.sizes import byte_count
 from tide_edge.support.times import period
 
 
 def main(options: Serve) -> None:
-    with serving(options) as (service, _), signals.on_signal(service.streams.close):
+    with serving(options) as (service, _), signals.on_signal(service.site.close):
         run(options, service)
         threading.Event().wait()  # for a signal
 
 
 def run(options: Serve, service: Service) -> None:
     """Load the model and start the streams."""
-    service.loading.load(lambda: open_model(options))
-    service.streams.start()
+    service.site.loader.load(lambda: open_model(options))
+    service.site.start()
 
 
 @contextlib.contextmanager
 def serving(options: Serve) -> Iterator[tuple[Service, str]]:
     """Answer requests, as yet without a model, and give the service and its URL."""
-    declarations, common = _declarations(options), _common(options)
+    declared, common = _declarations(options), _common(options)
     recipe = Recipe(
         lambda: session_arguments(options),
         period(options.save_every, "--save-every"),
@@ -59,13 +60,13 @@ def serving(options: Serve) -> Iterator[tuple[Service, str]]:
         loading = ModelLoader(Path(options.model or config.MODEL).name)
         stack.callback(loading.close)
         listeners = Listeners(_print_record if options.json else _print_alert)
-        streams = Site(data, loading, recipe, common, listeners.publish)
-        stack.callback(streams.close)
-        streams.restore(declarations)
+        site = Site(data, loading, recipe, common, listeners.publish)
+        stack.callback(site.close)
+        site.restore(declared)
         access, is_new = Access(), not data.token_file.exists()
         if options.allow_host or not is_private(listener):
             access = Access.with_token(data.token(), [options.host, *(options.allow_host or ())])
-        service, url = Service(data, loading, streams, listeners, max_upload), url_of(listener)
+        service, url = Service(site, listeners, max_upload), url_of(listener)
         stack.enter_context(hosting(application(service, access), listener))
         # A log outlives the terminal, so it gets the token only once.
         is_shown = access.token and (is_new or sys.stderr.isatty())

@@ -9,6 +9,7 @@ from tide_edge.events import ProgressEvent
 from tide_edge.query.grammar import NUMBER
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.parser import Asks
+from tide_edge.query.wording import UNKNOWN
 from tide_edge.units import Words
 
 _FRAMES, _SENTENCES = 4, 40  # that stand for a period
@@ -50,7 +51,11 @@ def from_period(
 
 def nothing(inquiry: Inquiry) -> Answer:
     """The archive is empty. For a model that hears, the sound may still be in the memory."""
-    if inquiry.is_narrowed and not inquiry.reading.letters and not inquiry.model_hears:
+    is_blank = not inquiry.recall.memory.cache.ledger.arrived
+    is_searching = inquiry.is_narrowed or inquiry.reading.asks not in (Asks.GIST, Asks.OTHER)
+    if inquiry.recall.gaps and (is_blank or (is_searching and not inquiry.model_hears)):
+        yield f"{UNKNOWN}I have nothing from that time."
+    elif inquiry.is_narrowed and not inquiry.reading.letters and not inquiry.model_hears:
         yield "The archive has nothing from that time."
     else:
         yield (yield from inquiry.recall.with_memory(inquiry.asked))
@@ -60,8 +65,11 @@ def not_found(inquiry: Inquiry, what: str, opening: str = "", hint: str = "") ->
     """The working memory may know of what was typed, or of what came before the archive began."""
     extent, ledger = inquiry.reader.extent(), inquiry.recall.memory.cache.ledger
     began_late = extent is not None and ledger.arrived > 0 and extent[0] > ledger.start + _LATE
-    if not inquiry.is_narrowed and (began_late or inquiry.reading.is_personal):
+    gaps = inquiry.recall.gaps
+    if not inquiry.is_narrowed and ((began_late and not gaps) or inquiry.reading.is_personal):
         yield (yield from inquiry.recall.with_memory(inquiry.asked))
+    elif gaps:
+        yield f"{UNKNOWN}I did not find {what} in the time that I have a record of.{hint}"
     else:
         yield f"{opening}I did not find {what}.{hint}"
 

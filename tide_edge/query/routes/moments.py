@@ -1,10 +1,11 @@
 """Questions about the present, or about one time. The model sees that frame and no history."""
 
 import itertools
+import math
 from dataclasses import replace
 
 from tide_edge.archive.reader import Still
-from tide_edge.query import wording
+from tide_edge.query import gaps, wording
 from tide_edge.query.finder import FOUND, weigh
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.parser import Asks, Thing
@@ -24,13 +25,14 @@ def present(inquiry: Inquiry) -> Answer:
     elif not (missing := (yield from _missing(inquiry, still))):
         yield from _about(inquiry, still, "now")
     elif reading.asks is Asks.DETAIL and not reading.is_now:
-        yield from things.detail(inquiry)
+        yield from gaps.over_period(inquiry, things.detail)
     else:
         yield _denial(inquiry, missing, still, "now")
         if not reading.is_now and (
             last := (yield from things.locate(inquiry, replace(missing, nth=-1)))
         ):
             inquiry.cite([last])
+            inquiry.recall.gaps += inquiry.reader.within(last.t0, math.inf).gaps()
             yield f" The last sight was at {inquiry.reader.label_span(last.t0, last.t1)}."
 
 

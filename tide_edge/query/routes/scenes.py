@@ -20,7 +20,10 @@ _FINDING = ProgressEvent("finding the scenes")
 
 def timeline(inquiry: Inquiry) -> Answer:
     yield _FINDING
-    entries = outline(inquiry.reader)
+    # The answer ends by naming the gaps.
+    entries = [
+        one for one in outline(inquiry.reader) if isinstance(one, Scene) or one.kind != "gap"
+    ]
     yield from lines(inquiry, entries, _LINES) if entries else lookup.look_up(inquiry)
 
 

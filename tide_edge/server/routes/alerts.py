@@ -12,8 +12,9 @@ from tide_edge.server.limits import RefusedError
 from tide_edge.server.queues import Ticket
 from tide_edge.server.routes.streams import Output
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.server.views import StreamView, view_of
 from tide_edge.site.config import Condition, StreamSettings
+from tide_edge.site.limits import KEPT
+from tide_edge.site.views import StreamView, view_of
 from tide_edge.sources.masks import masked
 from tide_edge.support.areas import Area
 from tide_edge.support.times import LATEST
@@ -27,7 +28,7 @@ TheCondition = Annotated[Condition, Body(embed=True)]
 @router.get("/alerts")
 def occurrences(stream: TheStream) -> list[Record]:
     """List the times that alerts have fired, oldest first, each with its end and its sentence."""
-    reader, found = stream.archive, stream.running.journal.occurrences()
+    found = (reader := stream.archive).occurrences(KEPT)
     return [dataclasses.asdict(one) | {"label": reader.label(one.t)} for one in found]
 
 
@@ -95,7 +96,7 @@ async def test_output(
     """Send one alert named "a test", and give the `trouble` that it met, if any."""
     running = stream.running
     _url(stream.settings, index)  # which refuses one that is not there
-    notifier = running.alerting.notifier
+    notifier = running.relay.notifier
     destination = notifier.destinations[index]
 
     def work(_: Ticket) -> str | None:

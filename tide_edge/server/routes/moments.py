@@ -1,12 +1,9 @@
 """A stream's pictures, timeline and downloads."""
 
-import dataclasses
-import itertools
 import math
 import re
 import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO, Literal
 from urllib.parse import quote
 
@@ -15,14 +12,12 @@ from fastapi.responses import StreamingResponse
 
 from tide_edge.archive import exports
 from tide_edge.archive.blobs import jpeg_of
-from tide_edge.archive.reader import Reader
-from tide_edge.archive.scenes import scenes
 from tide_edge.errors import InputError
 from tide_edge.query.periods import between
 from tide_edge.server import limits
 from tide_edge.server.queues import Ticket
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.site.stream import Stream
+from tide_edge.site.timeline import timeline_of
 from tide_edge.sources.frames import fit
 from tide_edge.support.times import LATEST
 
@@ -46,7 +41,7 @@ def frame(
     t: Annotated[float | None, Query(ge=0, le=LATEST, description="Default: now.")] = None,
     side: Annotated[int | None, Query(ge=16, description="The most pixels each way.")] = None,
 ) -> Response:
-    """Give the picture at a time, from the archive, or the newest frame."""
+    """Give the picture at a time, from the archive, or the newest frame. A gap has none."""
     pixels = stream.frame(t).pixels
     return Response(jpeg_of(fit(pixels, side, side) if side else pixels), media_type="image/jpeg")
 
@@ -60,16 +55,17 @@ async def timeline(
     end: str | None = None,
     last: Annotated[float | None, Query(gt=0, description="Only so many seconds.")] = None,
 ) -> Record:
-    """List the scenes, events, alerts and words of a period, and what the cache holds of it.
+    """List a period's scenes, events, alerts, words and gaps, and what the cache holds of it.
 
-    `clocks` ties times to the server's time of day, which is counted like a Unix time.
+    `clocks` ties times to the server's time of day, which is counted like a Unix time, and
+    `zones` names the time zone of each.
     """
 
     def work(_: Ticket) -> Record:
         reader = between(stream.archive, start, end)
-        if last and (extent := reader.extent()):
-            reader = reader.within(extent[1] - last, math.inf)
-        return _timeline(stream, reader)
+        if last and (span := reader.span()):
+            reader = reader.within(max(span[0], span[1] - last), math.inf)
+        return timeline_of(stream.running.session, reader)
 
     return await service.chores.submit(request, "timelines", work).result()
 
@@ -93,7 +89,7 @@ async def export(
                 f"a clip can last {limits.CLIP:.0f} s at most; give a start and an end"
             )
         # No folder lists it, so nothing is left behind whatever happens.
-        file: Any = tempfile.TemporaryFile(dir=service.data.path)  # noqa: SIM115
+        file: Any = tempfile.TemporaryFile(dir=service.site.data.path)  # noqa: SIM115
         exports.write(reader, f".{suffix}", file)
         when = f" {reader.label(first)}" * (start is not None)
         return file, file.seek(0, 2), re.sub(r'[/\\:*?"<>|]', "-", f"{stream.settings.name}{when}")
@@ -102,32 +98,6 @@ async def export(
     disposition = f"attachment; filename*=UTF-8''{quote(name, '')}.{suffix}"
     headers = {"Content-Disposition": disposition, "Content-Length": str(size)}
     return StreamingResponse(_chunks(file), headers=headers, media_type=_TYPES[suffix])
-
-
-def _timeline(stream: Stream, reader: Reader) -> Record:
-    running, extent = stream.running, reader.extent()
-
-    def last_within(spans: Iterable[Record]) -> list[Record]:
-        inside = (one for one in spans if one["t0"] < reader.end and one["t1"] >= reader.start)
-        return list(deque(inside, limits.KEPT))
-
-    said = reversed(list(itertools.islice(reader.words(backwards=True), limits.KEPT)))
-    now = extent[1] if extent else 0.0
-    return {
-        "start": extent and extent[0],
-        "end": extent and extent[1],
-        "clocks": reader.local_clocks(limits.KEPT),
-        "scenes": last_within(
-            {"t0": one.t0, "t1": one.t1, "t": one.shown_at, "is_event": one.is_event}
-            for one in scenes(reader)
-        ),
-        "alerts": last_within(
-            {"t0": one.t, "t1": now if one.end is None else one.end, "text": one.condition}
-            for one in running.journal.occurrences()
-        ),
-        "words": [{"t0": one.time, "t1": reader.end_of(one), "text": one.text} for one in said],
-        "kept": last_within(map(dataclasses.asdict, running.session.summary().kept)),
-    }
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:

@@ -27,8 +27,8 @@ _STARTED = time.time()
 @router.get("/models")
 async def models(service: TheService) -> Record:
     """List the model itself, for chats with no memory, and then each stream."""
-    model = service.loading.model
-    named = [(one.settings.name, one.record.created) for one in service.streams]
+    model = service.site.loader.model
+    named = [(one.settings.name, one.manifest.created) for one in service.site]
     common = {"object": "model", "owned_by": "tide-edge", "max_model_len": context_of(model)}
     data = [
         {"id": name, "created": int(at), **common} for name, at in [(model.name, _STARTED), *named]
@@ -51,8 +51,8 @@ async def chat_completions(service: TheService, request: Request, body: ChatRequ
     await one_model(service, body.model)
     body.check()
     stream = None
-    if body.model != service.loading.name and body.question is not None:
-        stream = service.streams.find(body.model)
+    if body.model != service.site.loader.name and body.question is not None:
+        stream = service.site.find(body.model)
 
     def work(ticket: Ticket) -> Completion:
         return complete(service, body, stream.running.session if stream else None, ticket)
@@ -103,4 +103,4 @@ def _usage(done: Completion) -> Record:
 
 
 def _evidence(done: Completion) -> Record:
-    return {"evidence": list(map(dataclasses.asdict, done.evidence))} if done.evidence else {}
+    return {key: found for key in ("evidence", "gaps") if (found := dataclasses.asdict(done)[key])}

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from tide_edge import config
 from tide_edge.archive.search import MAX_MATCHES
+from tide_edge.errors import StorageError
 from tide_edge.events import PieceEvent, ProgressEvent
 from tide_edge.server import answers
 from tide_edge.server.queues import Task, Ticket
@@ -43,7 +44,8 @@ async def ask(service: TheService, stream: TheStream, request: Request, body: Ch
         answer = answers.ask(stream.running.session, ticket, body.question, hear, **options)
         record = answer.to_dict()
         record["evidence"] = [answers.labelled(one, stream.archive) for one in record["evidence"]]
-        stream.running.journal.add_answer(record)
+        with contextlib.suppress(StorageError):  # a full disk must not keep the answer back
+            stream.running.journal.add_answer(record)
         return record
 
     task = service.waiting.submit(request, stream.folder.id, work)

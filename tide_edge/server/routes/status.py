@@ -12,8 +12,9 @@ from tide_edge.server.guard import COOKIE, Access
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.metrics import Figures
 from tide_edge.server.replies import EventStream, Json, sse
-from tide_edge.server.service import Service, TheService, TheStream
-from tide_edge.server.views import StatusView, status_of
+from tide_edge.server.service import VERSION, Service, TheService, TheStream
+from tide_edge.site.model_loader import ModelStatus
+from tide_edge.site.views import StreamView, view_of
 
 router = APIRouter(tags=["Server"])
 
@@ -21,11 +22,25 @@ _STATUS_EVERY = 1.0  # seconds
 _A_YEAR = 365 * 86400
 
 
+@dataclasses.dataclass(frozen=True)
+class StatusView:
+    version: str
+    model: ModelStatus
+    streams: list[StreamView]
+    waiting: int
+    max_upload: int
+
+
+def status_of(service: Service) -> StatusView:
+    streams, model = list(map(view_of, service.site)), service.site.loader.status()
+    return StatusView(VERSION, model, streams, len(service.waiting), service.max_upload)
+
+
 @router.get("/health")
 async def health(service: TheService) -> Response:
-    """Answer 200 once the model is loaded, and 503 until then. This needs no token."""
-    state = service.loading.status().state
-    return Json({"status": "ok"}) if state == "ready" else Json({"status": state}, 503)
+    """Answer 200 while every camera is being recorded, and else 503. This needs no token."""
+    status = service.site.health
+    return Json({"status": status}, 200 if status == "ok" else 503)
 
 
 @router.get("/metrics")

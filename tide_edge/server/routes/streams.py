@@ -11,7 +11,6 @@ from tide_edge.errors import InputError, StorageError
 from tide_edge.server.addresses import checked_output, checked_source
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.service import TheService, TheStream
-from tide_edge.server.views import StreamView, view_of
 from tide_edge.site.browser_camera import BrowserCamera
 from tide_edge.site.config import (
     Address,
@@ -24,6 +23,7 @@ from tide_edge.site.config import (
 )
 from tide_edge.site.folder import StreamFolder
 from tide_edge.site.stream import Stream
+from tide_edge.site.views import StreamView, view_of
 from tide_edge.sources.names import name_of
 from tide_edge.sources.untrusted import check_recording
 
@@ -54,7 +54,7 @@ class NewStream(Changes):
 @router.get("/streams")
 async def list_streams(service: TheService) -> list[StreamView]:
     """List the streams."""
-    return list(map(view_of, service.streams))
+    return list(map(view_of, service.site))
 
 
 @router.post("/streams", status_code=201)
@@ -64,7 +64,7 @@ def add_stream(service: TheService, new: NewStream) -> StreamView:
         raise InputError("a stream needs either a source, or the kind `browser`")
     name = new.name or (name_of(new.source) if new.source else "camera")
     settings = StreamSettings.of(new.model_dump(exclude_none=True) | {"name": name})
-    return view_of(service.streams.add(settings, may_be_renamed=new.name is None))
+    return view_of(service.site.add(settings, may_be_renamed=new.name is None))
 
 
 @router.post("/uploads", status_code=201, openapi_extra=_RAW_BODY)
@@ -78,20 +78,20 @@ async def upload(
     """Add a recording, which is the request's whole body. It is named after `filename`."""
     values = {"name": name or name_of(f"./{filename}"), "kind": "upload", "alerts": alert}
     settings, may_be_renamed = StreamSettings.of(values), name is None
-    service.streams.free_name(settings.name, may_be_renamed=may_be_renamed)
+    service.site.free_name(settings.name, may_be_renamed=may_be_renamed)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise RefusedError(415, "send the file itself as the body, and not as a form")
-    folder = service.data.new()
+    folder = service.site.data.new()
 
     def add() -> Stream:
         check_recording(folder.upload, "the upload")
-        return service.streams.add(settings, may_be_renamed=may_be_renamed, folder=folder)
+        return service.site.add(settings, may_be_renamed=may_be_renamed, folder=folder)
 
     try:
         await _receive(request, folder)
         return view_of(await run_in_threadpool(add))
     finally:
-        if not folder.record.exists():
+        if not folder.manifest.exists():
             folder.remove()
 
 
@@ -106,13 +106,13 @@ def change_stream(service: TheService, stream: TheStream, changes: Changes) -> S
     """Replace the settings that are given. The memory stays."""
     if changes.source and stream.settings.kind != "url":
         raise InputError("only a stream from a URL can be given another source")
-    return view_of(service.streams.change(stream, changes.model_dump(exclude_none=True)))
+    return view_of(service.site.change(stream, changes.model_dump(exclude_none=True)))
 
 
 @router.delete("/streams/{stream}", status_code=204)
 def delete_stream(service: TheService, stream: TheStream) -> None:
     """Delete a stream with its memory, archive, chat and any upload."""
-    service.streams.remove(stream)
+    service.site.remove(stream)
 
 
 @router.put("/streams/{stream}/frame.jpg", status_code=204, openapi_extra=_RAW_BODY)
@@ -128,7 +128,7 @@ async def post_sound(stream: TheStream, request: Request) -> None:
 
 
 def _posting(stream: Stream) -> BrowserCamera:
-    if (posting := stream.running.watching.posting) is None:
+    if (posting := stream.running.supervisor.posting) is None:
         raise RefusedError(409, "this stream has a source of its own")
     return posting
 

@@ -13,7 +13,8 @@ function opener(selector, viewer, span, ...content) {
 
 function still(viewer, span) {
   const src = pathOf(viewer.id, "frame.jpg", { t: span.t ?? span.t0, side: 256 });
-  return streamWith(viewer.id)?.has_picture && h("img", { loading: "lazy", alt: "", src });
+  const gap = viewer.gapAt(span.t ?? span.t0);
+  return streamWith(viewer.id)?.has_picture && (!gap || gap.cause === "thinned") && h("img", { loading: "lazy", alt: "", src });
 }
 
 /** At the start of a span, whatever came is often only half in view. */

@@ -11,30 +11,42 @@ export function screen(id, side, action) {
   const cover = h("div.cover", message, action);
   const badges = h("div.badges");
   const showBadges = listIn(badges, ([kind, text]) => h(`span${kind}`, text));
-  let wanted, asked, isLoading = false;
+  let wanted, asked, isLoading = false, ifMissing = "";
 
   // One picture is fetched at a time, so that scrubbing never builds up a queue.
   function load() {
-    if (isLoading || wanted === asked) return;
+    if (isLoading || !wanted || wanted === asked) return;
     isLoading = true;
     image.src = asked = wanted;
   }
   image.onload = image.onerror = (event) => {
     isLoading = false;
-    image.hidden = event.type === "error";
-    if (image.hidden) asked = null;
-    else load();
+    if (event.type === "load" || asked !== wanted) {
+      image.hidden = event.type === "error" || !wanted;
+      if (!image.hidden && ifMissing) explain("");
+      return load();
+    }
+    image.hidden = true;
+    if (ifMissing) explain(ifMissing);
+    else asked = null;
   };
 
-  /** Shows the `moment`, or else the present. */
-  function show(stream, moment) {
-    const text = moment ? "" : coverOf(stream);
+  function explain(text) {
     setText(message, text);
     cover.hidden = !text;
+  }
+
+  /** Shows the `moment`, or else the present. No old picture stands in for a `gap`. */
+  function show(stream, moment, gap) {
+    // A thinned period keeps some of its pictures, and only the server knows which.
+    const isBlind = moment ? gap && gap.cause !== "thinned" : Boolean(stream.outage) || stream.state === "lost";
+    ifMissing = gap?.text ?? "";
+    explain(!moment ? coverOf(stream) : isBlind || (image.hidden && !isLoading) ? ifMissing : "");
     const firing = stream.occurring.map((condition) => [".firing", condition]);
     showBadges(moment ? [["", moment.label]] : firing);
-    if (!isUsable(stream) || !stream.has_picture) return;
-    const now = stream.state === "live" ? Math.floor(Date.now() / 250) : stream.time;
+    if (isBlind) [wanted, asked, image.hidden] = [null, null, true];
+    if (isBlind || !isUsable(stream) || !stream.has_picture) return;
+    const now = ["live", "not recording"].includes(stream.state) ? Math.floor(Date.now() / 250) : stream.time;
     wanted = pathOf(id, "frame.jpg", moment ? { t: moment.t, side } : { side, now });
     load();
   }

@@ -37,7 +37,7 @@ export function streamView(id) {
 
   // What is on the server's disk is read again only if the stream has moved on.
   async function refresh(stream) {
-    const now = JSON.stringify([stream.time, stream.state, stream.occurring, stream.outputs]);
+    const now = JSON.stringify([stream.time, stream.lag, stream.outage, stream.state, stream.occurring, stream.outputs]);
     if (!isUsable(stream) || now === read || performance.now() < due) return;
     const began = performance.now();
     due = Infinity;

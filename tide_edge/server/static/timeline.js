@@ -1,7 +1,7 @@
 // The lanes under the picture, and the slider that scrubs through them.
 import { h, setText } from "./dom.js";
 
-const LANES = { scenes: "Events", alerts: "Alerts", words: "Speech", kept: "In cache" };
+const LANES = { scenes: "Events", alerts: "Alerts", words: "Speech", kept: "In cache", gaps: "Gaps" };
 
 export function timelineOf(viewer) {
   const lanes = Object.keys(LANES).map((key) => h(`div.lane.${key}`));
@@ -23,7 +23,7 @@ export function timelineOf(viewer) {
     const share = (time) => (100 * (time - slider.min)) / (slider.max - slider.min || 1);
     const hasEvents = viewer.timeline.scenes.some((scene) => scene.is_event);
     const bar = (span) => {
-      const element = h((hasEvents && span.is_event === false) || span.whole === false ? "i.faint" : "i");
+      const element = h((hasEvents && span.is_event === false) || span.whole === false || span.cause === "thinned" ? "i.faint" : "i");
       Object.assign(element.style, { left: `${share(span.t0)}%`, width: `${share(span.t1) - share(span.t0)}%` });
       return element;
     };

@@ -7,10 +7,12 @@ import { thumbnail } from "./moments.js";
 import { screen } from "./screen.js";
 import { streamWith } from "./store.js";
 import { timelineOf } from "./timeline.js";
-import { sentence, timeLabel } from "./wording.js";
+import { gapText, sentence, timeLabel } from "./wording.js";
 
 const PERIODS = { "Last 10 minutes": 600, "Last hour": 3600, "Last day": 86400, Everything: "" };
 const MOST_THUMBNAILS = 40;
+
+const lastingAt = ({ outage }, time) => (outage && time >= outage.t0 ? outage : undefined);
 
 /** Sends "timeline" when that has been read, and "moment" when another is chosen. */
 export function viewerOf(id) {
@@ -33,7 +35,9 @@ export function viewerOf(id) {
 
   viewer.picture = picture;
   viewer.element = h("section.card.viewer", picture.element, h("div.stack", progress, controls, lanes.element, strip, warning));
-  viewer.label = (time) => timeLabel(time, viewer.timeline?.clocks ?? [], viewer.timeline?.end ?? 0);
+  viewer.label = (time) => timeLabel(time, viewer.timeline ?? {});
+
+  viewer.gapAt = (time) => viewer.timeline?.gaps.find(({ t0, t1 }) => t0 <= time && time < t1) ?? lastingAt(streamWith(id), time);
 
   /** Shows the time `t` of a span from `t0` to `t1`, or with null the present. */
   viewer.open = (span) => {
@@ -49,7 +53,8 @@ export function viewerOf(id) {
   };
 
   viewer.update = (stream) => {
-    picture.show(stream, viewer.moment);
+    const gap = viewer.moment && viewer.gapAt(viewer.moment.t);
+    picture.show(stream, viewer.moment, gap && { ...gap, text: gapText(gap, viewer.label) });
     setText(now, stream.state === "live" ? "Go live" : "Latest");
     setText(warning, stream.state === "lost" || stream.message ? "" : sentence(stream.warning));
     now.disabled = !viewer.moment;

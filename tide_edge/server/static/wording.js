@@ -1,5 +1,7 @@
 // Times, sizes and states, as a person reads them.
 
+const DAY = 86400;
+
 const pad = (number) => String(Math.floor(number)).padStart(2, "0");
 
 export function length(seconds) {
@@ -7,17 +9,22 @@ export function length(seconds) {
   return `${hours ? `${hours}:${pad(minutes)}` : minutes}:${pad(seconds % 60)}`;
 }
 
-/** A live stream's time is the server's time of day, as it is in answers. */
-export function timeLabel(time, clocks, now) {
+/** A live stream's time is the server's time of day. Within a day of a change of the clocks, it names its zone. */
+export function timeLabel(time, { clocks = [], zones = [], end }) {
+  const place = (at) => clocks.findLastIndex(([from]) => from <= at + 0.001);
   const moment = (at) => {
-    const tie = clocks.findLast(([from]) => from <= at + 0.001);
+    const tie = clocks[place(at)];
     return tie && new Date(1000 * (tie[1] + at - tie[0])).toISOString();
   };
   const then = moment(time);
   if (!then) return length(time);
-  const isToday = then.slice(0, 10) === moment(Math.max(time, now)).slice(0, 10);
-  return isToday ? then.slice(11, 19) : `${then.slice(0, 10)} ${then.slice(11, 19)}`;
+  const isToday = then.slice(0, 10) === moment(Math.max(time, end ?? 0)).slice(0, 10);
+  const near = new Set(zones.slice(Math.max(0, place(time - DAY)), place(time + DAY) + 1));
+  const zone = near.size > 1 ? ` ${zones[place(time)]}` : "";
+  return `${isToday ? "" : `${then.slice(0, 10)} `}${then.slice(11, 19)}${zone}`;
 }
+
+export const gapText = ({ t0, t1, cause }, label) => `No picture from ${label(t0)} to ${label(t1)}: ${cause}.`;
 
 export function size(bytes) {
   return bytes >= 1e9 ? `${+(bytes / 1e9).toFixed(1)} GB` : `${+(bytes / 1e6).toFixed(bytes < 1e7 ? 2 : 0)} MB`;
@@ -33,6 +40,8 @@ const STATES = {
   connecting: ["Connecting", "busy", "Opening the source…"],
   live: ["Live", "good"],
   lost: ["Camera lost", "warn", "The camera does not answer."],
+  stalled: ["Stalled", "warn", "The camera sends no new picture."],
+  "not recording": ["Not recording", "bad"],
   waiting: ["Paused", "warn", "No browser is sending its camera."],
   watching: ["Watching", "busy"],
   ended: ["Watched", ""],

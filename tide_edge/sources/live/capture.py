@@ -25,12 +25,18 @@ class Pace(Enum):
 
 @dataclass
 class Capture:
-    """`read` opens the source and gives its items from a time on. The capture ends the feed."""
+    """`read` opens the source and gives its items from a time on. The capture ends the feed.
+
+    After `patience` seconds of silence, time has gone on by the clock, whatever the source says.
+    """
 
     name: str
     read: Callable[[float], Reading]
     pace: Pace
     reopens: bool
+    patience: float = math.inf
+    has_glimpses: bool = False  # whether it looks between the ticks itself
+    leads: bool = True  # false for a microphone beside a camera
 
     def start(self, feed: Feed, start: float, end: float) -> threading.Thread:
         thread = threading.Thread(
@@ -52,7 +58,7 @@ class Capture:
         while True:
             try:
                 with contextlib.closing(self.read(first)) as items:
-                    offset = None
+                    offset, was_late = None, math.inf
                     for item in items:
                         if isinstance(item, WarningEvent):
                             feed.add(item)
@@ -62,7 +68,13 @@ class Capture:
                             offset = max(now, feed.reached) - item.time if is_down else 0.0
                         if is_down:
                             feed.add(WarningEvent(f"{self.name} is back"))
-                            retry, is_down, feed.is_lost = _FIRST_RETRY, False, False
+                            retry, is_down = _FIRST_RETRY, False
+                            feed.is_lost &= not self.leads
+                        late = start + feed.now() - item.time - offset
+                        if self.reopens and late > was_late + self.patience:
+                            offset += late - was_late
+                        else:  # a source that may wait for the model is early by right
+                            was_late = max(0.0, late) if self.pace is Pace.PATIENT else late
                         moved = dataclasses.replace(item, time=round(item.time + offset, 6))
                         if moved.time >= end - SLACK or not self._hold(feed, moved.time - start):
                             return
@@ -74,7 +86,8 @@ class Capture:
             if not self.reopens or (math.isfinite(end) and start + feed.now() >= end):
                 return
             if not is_down:
-                feed.is_lost = True
+                if self.leads:
+                    feed.lose()
                 feed.add(WarningEvent(f"lost {self.name}; trying again, with the memory kept"))
             if not feed.rest(retry):
                 return

@@ -1,5 +1,6 @@
-"""The bounded queue between a live source and the model."""
+"""The bounded queue between a live source and whatever perceives it."""
 
+import dataclasses
 import itertools
 import threading
 import time as wall
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 
 from tide_edge.errors import InputError, check_text
-from tide_edge.events import WarningEvent
+from tide_edge.events import Cause, WarningEvent
 from tide_edge.sources.frames import Frame, Ticks, as_rgb
 from tide_edge.sources.glimpses import Glimpses, shrunk
 from tide_edge.sources.sound import RATE, Sound, as_pcm, pieces
@@ -20,6 +21,7 @@ from tide_edge.support.times import seconds
 from tide_edge.units import Floats, Pixels, Words
 
 _MOST_NOTES = 256  # words and warnings that may wait
+_MOST_FRAMES = 256  # however small they are
 _THUMBNAIL = (32, 32)
 
 
@@ -32,6 +34,7 @@ class Feed:
     def __init__(self) -> None:
         self.newest_frame: Frame | None = None  # of all frames, sampled or not
         self.is_lost = False  # its source has dropped, and is being opened again
+        self.is_handed_over = False  # it was closed for another source to go on from it at once
         self.reached = 0.0  # the latest time put
         self.dropped = 0  # frames
         self.on_news: Callable[[], None] = lambda: None  # called, with no lock held, on a change
@@ -39,7 +42,8 @@ class Feed:
         self._began: float | None = None
         self._ticks, self._due = Ticks(1.0), 0
         self._glimpses: Glimpses[Pixels] | None = None
-        self._most_frames, self._most_sound = 2, 30.0
+        self._most_frames, self._most_bytes, self._most_sound = 2, 0, 30.0
+        self._missing: Cause | None = None  # why frames are, before the next one
         self._frames: list[tuple[Frame, Floats]] = []
         self._taken: Floats | None = None  # a thumbnail of the last frame handed on
         self._sound: deque[Sound] = deque()
@@ -83,16 +87,34 @@ class Feed:
             self._changed.notify_all()
         self.on_news()
 
+    def hand_over(self) -> None:
+        """End the stream at once. What the model has yet to do waits for the next source."""
+        self.is_handed_over = True
+        self.close()
+
+    def lose(self) -> None:
+        """Say that the source has dropped. Whoever finds it again clears `is_lost`."""
+        with self._changed:
+            self.is_lost, self._missing = True, "camera lost"
+            self._changed.notify_all()
+
     def now(self) -> float:
         with self._changed:
             self._began = wall.monotonic() if self._began is None else self._began
             return round(wall.monotonic() - self._began, 3)
 
     def set_pace(
-        self, ticks: Ticks, frames: int, sound_seconds: float, *, glimpses: bool = False
+        self,
+        ticks: Ticks,
+        frames: int,
+        sound_seconds: float,
+        *,
+        glimpses: bool = False,
+        room: int = 0,
     ) -> None:
-        """Say which frames are wanted, and how much may wait."""
+        """Say which frames are wanted, and how many may wait, or more if they fit `room` bytes."""
         with self._changed:
+            self._most_bytes = room
             self._ticks, self._most_frames, self._most_sound = ticks, frames, sound_seconds
             self._glimpses = Glimpses(ticks, shrunk) if glimpses else None
             self._due = ticks.at_or_before(self._frames[-1][0].time) + 1 if self._frames else 0
@@ -110,6 +132,7 @@ class Feed:
             else:
                 self._words.append(item)
             self.reached = max(self.reached, getattr(item, "time", 0.0))
+            self._changed.notify_all()
         self.on_news()
 
     def rest(self, timeout: float, *, or_until_taken: bool = False) -> bool:
@@ -119,6 +142,10 @@ class Feed:
                 lambda: self._closed or (or_until_taken and self.peek() is None), timeout
             )
             return not self._closed
+
+    def await_news(self, timeout: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.has_news, timeout)
 
     @property
     def has_news(self) -> bool:
@@ -167,8 +194,8 @@ class Feed:
     def drop_backlog(self) -> None:
         """Leave only the newest frame."""
         with self._changed:
-            self.dropped += len(self._frames[:-1])
-            del self._frames[:-1]
+            while len(self._frames) > 1:
+                self._drop(0)
 
     def _add_frame(self, frame: Frame) -> None:
         self.newest_frame, glimpses = frame, self._glimpses
@@ -185,12 +212,20 @@ class Feed:
     @using_opencv()
     def _enqueue(self, frame: Frame) -> None:
         small = cv2.resize(frame.pixels, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+        if self._missing:
+            frame, self._missing = dataclasses.replace(frame, follows=self._missing), None
         self._frames.append((frame, np.asarray(small, np.float32)))
-        if len(self._frames) > self._most_frames:
+        fitting = min(self._most_bytes // frame.pixels.nbytes, _MOST_FRAMES)
+        if len(self._frames) > max(self._most_frames, fitting):
             looks = [look for _, look in self._frames]
             steps = [np.inf if self._taken is None else np.square(looks[0] - self._taken).sum()]
             steps += [
                 np.square(after - before).sum() for before, after in itertools.pairwise(looks)
             ]
-            del self._frames[int(np.minimum(steps[:-1], steps[1:]).argmin())]
-            self.dropped += 1
+            self._drop(int(np.minimum(steps[:-1], steps[1:]).argmin()))
+
+    def _drop(self, place: int) -> None:
+        (gone, _), (frame, look) = self._frames[place : place + 2]
+        follows = gone.follows or frame.follows or "dropped"
+        self._frames[place : place + 2] = [(dataclasses.replace(frame, follows=follows), look)]
+        self.dropped += 1

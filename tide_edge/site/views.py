@@ -1,19 +1,17 @@
-"""What the API tells of the server and its streams. Nothing here waits, and nothing is secret."""
+"""What a site tells of its streams. Nothing here waits, and nothing is secret."""
 
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 
 from tide_edge.alerts.destinations import destination_at
-from tide_edge.server.service import Service
+from tide_edge.events import GapEvent
 from tide_edge.site.config import Kind, StreamSettings
-from tide_edge.site.model_loader import ModelStatus
 from tide_edge.site.stream import Stream
 from tide_edge.site.supervisor import State
 from tide_edge.support.areas import Area
 from tide_edge.support.redaction import redacted
 
-VERSION = version("tide-edge")
+_SEEING = ("live", "watching", "not recording")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,8 @@ class OutputView:
 class StreamView:
     """`time`, `duration` and `lag` are seconds. `message` says why it is lost or has failed.
 
-    `mask_areas` are the masks' left, top, width and height, as shares of the picture.
+    `outage` is the gap that it is in. `mask_areas` are the masks' left, top, width and height, as
+    shares of the picture.
     """
 
     id: str
@@ -55,15 +54,7 @@ class StreamView:
     cells: int = 0
     budget: int = 0
     has_picture: bool = False
-
-
-@dataclass(frozen=True)
-class StatusView:
-    version: str
-    model: ModelStatus
-    streams: list[StreamView]
-    waiting: int
-    max_upload: int
+    outage: GapEvent | None = None
 
 
 def view_of(stream: Stream) -> StreamView:
@@ -82,20 +73,16 @@ def view_of(stream: Stream) -> StreamView:
     session, summary = started.session, started.session.summary()
     view.outputs = [
         OutputView(box.destination.name, box.sent, len(box), box.lost, box.trouble)
-        for box in started.alerting.notifier.outboxes
+        for box in started.relay.notifier.outboxes
     ]
-    view.occurring = list(session.occurring) if view.state in ("live", "watching") else []
-    view.time, view.duration, view.lag = session.time, started.watching.duration, session.lag
+    view.occurring = list(session.occurring) if view.state in _SEEING else []
+    view.time, view.duration, view.lag = session.time, started.supervisor.duration, session.lag
     view.dropped, view.cells, view.budget = summary.dropped, len(session.context), session.budget
+    view.outage = session.outage
     if size := stream.picture_size:
         view.has_picture = True
         view.mask_areas = [Area.of(text).shares(*size) for text in settings.masks]
     return view
-
-
-def status_of(service: Service) -> StatusView:
-    streams, model = list(map(view_of, service.streams)), service.loading.status()
-    return StatusView(VERSION, model, streams, len(service.waiting), service.max_upload)
 
 
 def _shown_source(settings: StreamSettings) -> str:

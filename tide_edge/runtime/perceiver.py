@@ -1,0 +1,199 @@
+"""The first stage: from an item of the stream to the record. It never uses the language model."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tide_edge.archive.recorder import Recorder
+from tide_edge.config import Settings
+from tide_edge.errors import StorageError
+from tide_edge.events import Cause, GapEvent
+from tide_edge.perception.continuity import Continuity
+from tide_edge.perception.observer import Observation, Observer
+from tide_edge.runtime.clock import Incoming
+from tide_edge.runtime.event_stream import EventStream
+from tide_edge.sources.frames import Frame, ShrunkFrame
+from tide_edge.sources.masks import masked
+from tide_edge.sources.tracks import Item
+from tide_edge.support.areas import Area
+from tide_edge.support.times import SLACK
+from tide_edge.units import Words
+
+_LONG_DROP = 10.0  # seconds; through a shorter one, what was in view is taken to have stayed
+_REMEMBERED_GAPS = 1000  # without an archive
+
+
+@dataclass(frozen=True)
+class Perceived(Incoming):
+    """An item that is in the record. Without an archive, nothing is `seen` in a frame."""
+
+    seen: Observation | None = None
+
+
+@dataclass(frozen=True)
+class Break:
+    """A gap begins, and nothing that was going on is known to last through it."""
+
+    time: float
+
+
+Entry = Perceived | Break
+
+
+class Perceiver:
+    """A live source has a thread that calls it. Any other can wait, so the model's thread does."""
+
+    def __init__(self, settings: Settings, recorder: Recorder | None, events: EventStream) -> None:
+        self.recorder, self._events = recorder, events
+        self._period = 1 / settings.fps
+        self.observer = Observer(self._period, events.warn_once)
+        self.masks = [Area.of(mask) for mask in settings.masks]
+        self.time = 0.0  # the latest that it has reached
+        self.newest: Frame | None = None  # the last frame, unless a gap has begun since
+        self.frame_size: tuple[int, int] | None = None  # its height and width, before shrinking
+        # The time of a loaded memory, until the first frame shows where the stream goes on.
+        self.resumes_from: float | None = None
+        self._continuity = Continuity(self._period)
+        self._past_gaps: deque[GapEvent] = deque(maxlen=_REMEMBERED_GAPS)
+        self._is_afresh = False  # whether the next frame must be kept, whatever it shows
+        self._lock = threading.RLock()
+
+    @property
+    def outage(self) -> GapEvent | None:
+        return self._continuity.outage
+
+    @property
+    def gaps(self) -> list[GapEvent]:
+        """The last gaps of this run, for a session that has no archive to ask."""
+        return [*self._past_gaps.copy(), *filter(None, [self.outage])]
+
+    @property
+    def reached(self) -> float | None:
+        """Up to which the record accounts for the time, apart from an outage that goes on."""
+        if self._continuity.reached is None and self.recorder:
+            try:
+                span = self.recorder.reader().span()
+            except StorageError:  # which writing will report
+                return None
+            self._continuity.reached = span and span[1]
+        return self._continuity.reached
+
+    @property
+    def end(self) -> float:
+        """The time at which the record ends."""
+        return outage.t1 if (outage := self.outage) else self.reached or 0.0
+
+    def leads(self, item: Item) -> bool:
+        return self._continuity.leads(item)
+
+    def patience(self, least: float) -> float:
+        return self._continuity.patience(least)
+
+    def take(
+        self, incoming: Incoming, alerts: Iterable[str] = (), patience: float = math.inf
+    ) -> list[Entry]:
+        """Record an item, and return what the model has to do about it.
+
+        A longer leap in time than `patience` is a gap. An interrupted call can be made again.
+        """
+        item, seen, entries = incoming.item, None, []
+        with self._lock:
+            self.go_on_from(item)
+            if isinstance(item, Frame):
+                item = masked(item, self.masks, self._events.warn_once)
+            if self.leads(item):
+                since = self.reached
+                gap = self._continuity.gap_before(item, patience)
+                if self.recorder and isinstance(item, Frame):
+                    self.recorder.index_one_more(self.observer.vector_of)
+                    afresh = bool(gap or self._is_afresh or self.recorder.trouble)
+                    seen = self.observer.look(item, alerts, afresh=afresh)
+                entries = self._end_gap(gap, item.time)
+                self._note(item, seen, item.time if gap or since is None else since)
+            elif self.recorder and isinstance(item, Words) and not item.spoken:
+                self.recorder.add_words(item)  # what is spoken is first joined into sentences
+            self.time = max(self.time, item.time)
+        return [*entries, Perceived(item, incoming.ticks, incoming.order, seen)]
+
+    def interrupt(self, cause: Cause, until: float, since: float | None = None) -> list[Break]:
+        """Note that nothing has been seen until now, or even `since` an earlier time."""
+        with self._lock:
+            is_new = self.outage is None
+            if self.outage and self.outage.cause != cause:
+                self._report(self._continuity.close())
+            if is_new and since is not None:
+                self._continuity.reached = since
+            if (start := self.reached) is not None and until <= start:
+                return []
+            outage = self._continuity.interrupt(cause, until)
+            self.time, self.newest, self._is_afresh = max(self.time, until), None, True
+            if self.recorder:
+                self.recorder.add_gap(outage)
+            return [Break(outage.t0)] * is_new
+
+    def finish(self, missing: float = 0.0) -> None:
+        """The source has ended, and lacked so many seconds at its end."""
+        with self._lock:
+            if (end := self._continuity.reached) is None:
+                return
+            if self.recorder:
+                self.recorder.end_sound(end)
+            if missing:
+                self.interrupt("damaged", end + missing)
+            self._report(self._continuity.close())
+            self._continuity.begin_source()
+
+    def forget(self) -> None:
+        with self._lock:
+            if self.recorder:
+                self.recorder.clear()
+            self._continuity, self.newest = Continuity(self._period), None
+            self._is_afresh, self.resumes_from = True, None
+            self._past_gaps.clear()
+
+    def follow_record(self) -> None:
+        """Say that what comes next is new, and replaces nothing."""
+        self.resumes_from, self._is_afresh = None, True
+
+    def go_on_from(self, item: Item) -> None:
+        """After a kill, the archive is ahead of the memory. What is watched again replaces that."""
+        if self.resumes_from is None or self.recorder is None or not isinstance(item, Frame):
+            return
+        self.recorder.cut(item.time)
+        try:
+            last = self.recorder.reader().last()
+        except StorageError:
+            last = None
+        self._is_afresh |= last is None or last.t0 > self.resumes_from + SLACK
+        self._continuity.reached = self.resumes_from = None
+
+    def _end_gap(self, gap: GapEvent | None, time: float) -> list[Entry]:
+        """`gap` is what the item at this time shows, which may be less than the outage seemed."""
+        outage = self.outage
+        if self.recorder and outage and outage.t1 > time:
+            self.recorder.retract(max(time, outage.t0))
+        if gap is None:
+            return []
+        if self.recorder:
+            self.recorder.add_gap(gap)
+        self._report(gap)
+        is_brief = gap.cause == "dropped" and gap.t1 - gap.t0 < _LONG_DROP
+        return [] if outage or is_brief else [Break(gap.t0)]
+
+    def _note(self, item: Item, seen: Observation | None, since: float) -> None:
+        self._continuity.note(item)
+        if isinstance(item, Frame):
+            scale = item.scale if isinstance(item, ShrunkFrame) else 1.0
+            height, width = (round(side / scale) for side in item.pixels.shape[:2])
+            self.newest, self.frame_size, self._is_afresh = item, (height, width), False
+        if self.recorder and seen:
+            self.recorder.add_frame(seen, since)
+        elif self.recorder:
+            self.recorder.add_sound(min(since, item.time), self._continuity.reached or 0.0)
+
+    def _report(self, gap: GapEvent | None) -> None:
+        if gap and gap.t1 > gap.t0:
+            self._past_gaps.append(gap)
+            self._events.publish(gap)
