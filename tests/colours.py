@@ -4,8 +4,16 @@ A frame shows "a red box" if it has a red square. So the code that searches, tim
 be tested apart from how well any model sees.
 """
 
-import numpy as np
+import os
+import time
+from pathlib import Path
 
+import numpy as np
+import pytest
+
+from tide_edge.alerts.rules import Alerts
+from tide_edge.cli import main as cli
+from tide_edge.encoding import vision
 from tide_edge.vlm.verifier import ENCODING, GLANCE, Verifier
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
@@ -64,8 +72,44 @@ def see_colours(monkeypatch):
     return checks
 
 
+def raise_alerts_by_colour(monkeypatch, is_held_up=lambda: False):
+    """An alert holds while its colour is in view. The encoder waits while it `is_held_up`."""
+    seen, encode = {}, vision.encode_frames
+
+    def noting(model, frames, serial=0):
+        while is_held_up():
+            time.sleep(0.01)
+        picture = encode(model, frames, serial)
+        seen[picture.embeddings.tobytes()] = [
+            name
+            for name, rgb in COLOURS.items()
+            if (np.abs(frames[-1].pixels.astype(int) - rgb).max(axis=2) < 60).any()
+        ]
+        return picture
+
+    def confidences(alerts, segment):
+        names = [
+            name for one in segment.pictures for name in seen.get(one.embeddings.tobytes(), ())
+        ]
+        return {text: 0.1 + 0.8 * any(name in text for name in names) for text in alerts.conditions}
+
+    monkeypatch.setattr(vision, "encode_frames", noting)
+    monkeypatch.setattr(Alerts, "confidences", confidences)
+
+
+def main():
+    """The command line in this world. The encoder waits while the file `$HOLD_UP` exists."""
+    see_colours(patch := pytest.MonkeyPatch())
+    raise_alerts_by_colour(patch, Path(os.environ.get("HOLD_UP", "/nonexistent")).exists)
+    cli.main()
+
+
 def visits(session, timetable, seconds):
     """Push a frame each second, with the squares whose (start, end, name) covers it."""
-    for time in range(seconds):
-        names = [name for start, end, name in timetable if start <= time < end]
-        session.push(scene(*names, shift=time % 2 * 12), time=time)
+    for second in range(seconds):
+        names = [name for start, end, name in timetable if start <= second < end]
+        session.push(scene(*names, shift=second % 2 * 12), time=second)
+
+
+if __name__ == "__main__":
+    main()

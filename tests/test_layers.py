@@ -1,7 +1,6 @@
 """Imports run one way."""
 
 import ast
-import graphlib
 
 from scripts import pin
 
@@ -26,9 +25,29 @@ def graph():
     return found
 
 
-def test_no_part_imports_one_that_imports_it():
-    order = list(graphlib.TopologicalSorter(graph()).static_order())
-    assert order.index("engine") < order.index("session") < order.index("cli")
+# Each imports only those before it. From `sources` on, this is the order that a frame meets them.
+ORDER = """errors events units support config engine hub sources retention families perception memory
+archive encoding vlm alerts query runtime model session outputs evaluation site server cli __main__"""
+
+
+def test_the_packages_are_in_order():
+    order, found = ORDER.split(), graph()
+    assert set(order) == set(found)
+    for place, part in enumerate(order):
+        assert not found[part] & set(order[place + 1 :]), part
+
+
+def test_the_record_needs_no_language_model_and_only_the_server_speaks_http():
+    found = graph()
+    assert not (found["perception"] | found["archive"]) & {"families", "encoding", "vlm"}
+    assert {part for part in found if found[part] & {"fastapi", "starlette", "uvicorn"}} == {
+        "server"
+    }
+
+
+def test_modules_are_named_by_nouns():
+    gerunds = {path.stem for path in PACKAGE.rglob("*ing.py")}
+    assert gerunds == {"thinning", "wording"}  # the field's own terms
 
 
 def test_the_top_holds_only_the_public_face_and_the_tests_mirror_the_packages():

@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,13 +20,15 @@ import psutil
 import pytest
 
 from tests.colours import scene
+from tests.commands import using
 from tests.conftest import install_test_index
 from tests.footage import feed, named, noise, relative_error, wait_until, watching, write_media
-from tide_edge import Feed, InputError, Session, StorageError, config
+from tide_edge import Feed, GapEvent, InputError, Session, StorageError, config
 from tide_edge.archive.blobs import pixels_of
-from tide_edge.archive.schema import VERSION
-from tide_edge.archive.saved import archive_of
+from tide_edge.archive.database import Database
 from tide_edge.archive.folder import folder_beside
+from tide_edge.archive.saved import archive_of
+from tide_edge.archive.schema import VERSION
 from tide_edge.hub import store
 
 
@@ -74,7 +77,8 @@ def test_alerts_are_kept(smol, monkeypatch):
     monkeypatch.setattr("tide_edge.vlm.prompt.YesOrNo.chance", lambda *_: next(chances))
     with Session(smol, alerts=["a cat"]) as session:
         raised = named(feed(session, range(3)), "alert")
-        assert raised and session.archive.alerts(9) == raised
+        kept = [(one.t, one.condition, one.end) for one in session.archive.occurrences(9)]
+        assert kept == [(1, "a cat", None)] and [one.t for one in raised] == [1]
 
 
 def test_it_is_private_and_another_process_reads_it_while_it_is_written(smol, path):
@@ -176,12 +180,62 @@ def test_fifty_kills(smol, path):
             times = [still.t0 for still in reader.stills()]
             assert times == [t for entries in reader.entries() for t in entries["t0"]]
             assert set(np.diff(times)) <= {1}
-            assert [words.time for words in reader.words()] == times
+            said = [words.time for words in reader.words()]  # each is written before its frame
+            assert said in (times, [*times, (times or said or [0])[-1] + bool(times)])
+            assert reader.gaps() == []
             assert {unit.t0 for unit in session.summary().kept} <= set(times)
             if cleared.value != reached.value:  # as a clearing may just have begun
                 assert times[-1] >= reached.value
             ahead += bool(times) and times[-1] > session.time
     assert ahead > 10 and len(list(folder_beside(path).glob("*.sqlite"))) <= 2
+
+
+def test_a_reader_never_holds_up_the_writer(smol, path, monkeypatch):
+    is_reading, may_end, connect = threading.Event(), threading.Event(), Database._connect
+
+    def with_pause(database):
+        connection = connect(database)
+        connection.create_function("pause", 0, lambda: is_reading.set() or may_end.wait(60))
+        return connection
+
+    monkeypatch.setattr(Database, "_connect", with_pause)
+    with Session(smol) as session, ThreadPoolExecutor(1) as pool:
+        session.autosave(path, 3600)
+        say(session, range(2))
+        slow = pool.submit(session.archive.database.rows, "SELECT pause() FROM pictures")
+        assert is_reading.wait(60)
+        say(session, range(2, 5))
+        session.save(path)
+        assert session.search("word4")[0].t0 == 4 and not slow.done()
+        may_end.set()
+
+
+def test_it_opens_without_its_memory(smol, qwen, path, cli):
+    with Session(smol, masks=["0,0,9,9"]) as session:
+        say(session, range(4))
+        session.save(path)
+        wanted = contents(session.archive)
+    with Session(qwen, max_tokens=2) as other:
+        other.adopt_archive(path)
+        assert other.archive.encoding(other.archive.last()) is None  # which was the first model's
+        assert other.ask("What is on the left now?").tokens and other.settings.masks
+        assert [unit.t0 for unit in other.summary().kept] == [0, 1, 2, 3]
+    code, _, err = cli("ask", path, *using("qwen3.5-small"))
+    assert code == 2 and "its archive opens by itself" in err
+    for spoil in (lambda: None, lambda: path.write_bytes(path.read_bytes()[:999]), path.unlink):
+        spoil()
+        assert saved_contents(path) == saved_contents(folder_beside(path)) == wanted
+        assert "At 0" in cli("ask", folder_beside(path), "-q", "Transcribe it.", *using())[1]
+    assert "At 0" in cli("ask", path, "-q", "Transcribe it.", *using())[1]
+
+
+def test_a_new_run_never_removes_an_archive_that_has_lost_its_memory(smol, path, cli, video):
+    with Session(smol) as session:
+        say(session, range(2))
+        session.save(path)
+    path.unlink()
+    assert cli("run", video, *using(), "--end", 1, "--resume", path, "--save", path)[0] == 0
+    assert saved_contents(path.with_suffix(".1.tide"))[1] == [(0, "word0"), (1, "word1")]
 
 
 def test_a_temporary_archive_is_on_the_disk_under_no_name(smol):
@@ -223,9 +277,12 @@ def test_a_full_disk_is_one_warning_and_recording_goes_on_when_there_is_room(smo
         events = feed(session, range(40))
         (warning,) = named(events, "warning")
         assert "full" in warning.message and len(named(events, "unit")) == 40
+        (gap,) = session.archive.gaps()
+        assert (gap.t0, gap.t1, gap.cause) == (session.archive.last().t1, 40, "disk full")
         database.value("PRAGMA max_page_count = 100000")
         feed(session, [39])
         assert session.archive.last().t0 == 40
+        assert session.archive.gaps() == [GapEvent(gap.t0, 40, "disk full")]
 
 
 def test_without_the_index_model_pictures_are_kept_and_indexed_later(smol, path, monkeypatch):
@@ -263,7 +320,9 @@ def test_a_missing_a_damaged_and_a_newer_archive(smol, path):
     shutil.rmtree(database.parent)
     with Session.load(path, smol) as session:
         session.subscribe((events := []).append)
-        assert session.ask("When did a cat appear?").evidence
+        answer = session.ask("When did a cat appear?")
+        assert answer.text.startswith("I do not know") and answer.gaps[0].cause == "damaged"
+        assert session.ask("Describe it.", max_tokens=30).evidence
         assert "is missing" in named(events, "warning")[0].message
 
 

@@ -23,8 +23,9 @@ from tests.commands import PROGRAM, assert_refused, model_flags, only, using
 from tests.conftest import load_test_model
 from tests.footage import feed, feed_with_sound, hiss, named, noise, relative_error, write_media
 from tests.test_session import Best, Third
-from tide_edge import InputError, Session, StorageError, TideError
+from tide_edge import InputError, Session, Source, StorageError, TideError
 from tide_edge.memory import saved_file
+from tide_edge.memory.upgrades import upgraded
 from tide_edge.units import Kind, Span, Unit
 
 
@@ -245,6 +246,18 @@ def test_nonsense_under_a_right_checksum_never_crashes_the_loader(smol, saved, t
         assert str(error)
     else:
         assert len(session.context) == session.context.kv.usage().cells
+
+
+def test_a_recording_goes_on_from_the_first_releases_bookmark(video):
+    packed = Path(__file__).parents[1] / "data" / "memory-1.tide.xz"
+    data = lzma.decompress(packed.read_bytes())
+    (length,) = struct.unpack("<Q", data[-40:-32])
+    for digest, wanted in (
+        (hashlib.sha256(video.read_bytes()[: 2**18]), (0, 0)),
+        (hashlib.sha256(), None),
+    ):
+        state = json.loads(data[-40 - length : -40]) | {"place": {"source": digest.hexdigest()}}
+        assert Source(video).find(upgraded(state, 1)["place"]["source"]) == wanted
 
 
 @pytest.mark.parametrize("version", range(1, saved_file.VERSION + 1))

@@ -2,13 +2,14 @@
 
 import math
 import time
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tide_edge.archive import writer
+from tide_edge import GapEvent
+from tide_edge.archive import coverage, writer
 from tide_edge.archive.database import Database
 from tide_edge.archive.reader import Reader
 from tide_edge.query import grammar
@@ -77,6 +78,7 @@ def test_wordings(wanted, question):
 def stream(seconds, began=None):
     with (database := Database(None)).transaction() as db:
         writer.add_picture(db, 0, seconds, b"", None)
+        coverage.assign(db, 0, seconds, None)
         if began:
             writer.set_clock(db, 0, began.timestamp())
     return Reader(database)
@@ -131,6 +133,59 @@ def test_a_live_stream_has_times_of_day():
     assert reader.within(period_in("Who came today?", reader)[0].start, math.inf).extent() is None
     assert reader.label_span(60, 90) == f"{yesterday:%Y-%m-%d} 14:01:00-14:01:30"
     assert between(reader, reader.label(60), "14:01:30") == reader.within(60, 90)
+
+
+@pytest.fixture
+def berlin(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=timezone.utc)
+
+
+@pytest.mark.usefixtures("berlin")
+def test_when_the_clocks_go_back_times_name_their_zone_and_none_is_in_the_future():
+    began = utc(2025, 10, 25, 23)  # 01:00 CEST; at 03:00 it is 02:00 again
+    reader = stream(2 * 3600 + 900, began)  # until 02:15 CET
+    assert reader.label_span(6600, 7800) == "2025-10-26 02:50:00 CEST-02:10:00 CET"
+    assert reader.label(60) == "2025-10-26 01:01:00"
+    assert period_in("Who came at 2:30 am?", reader)[0].start == 5400
+    assert period_in("Who came at 2:10 am?", reader)[0].start == 7800
+    clocks = [(one.t, one.seconds % 86400, one.zone) for one in reader.local_clocks(8100, 9)]
+    assert clocks == [(0, 3600, "CEST"), (7200, 7200, "CET")]
+
+
+@pytest.mark.usefixtures("berlin")
+def test_an_hour_that_the_clocks_skip_means_the_day_before():
+    reader = stream(86400 + 3 * 3600, utc(2025, 3, 28, 23))  # until 04:00 CEST on the 30th
+    assert period_in("Who came at 2:30 am?", reader)[0].start == 9000
+    assert reader.label_span(86400 + 6600, 86400 + 7800) == "2025-03-30 01:50:00 CET-03:10:00 CEST"
+
+
+@pytest.mark.usefixtures("berlin")
+@given(st.integers(0, 400 * 24), st.integers(1, 72), st.integers(1, 12), st.sampled_from("ap"))
+def test_a_time_of_day_is_the_last_that_has_passed(hours_in, length, hour, half):
+    reader = stream(3600 * length, utc(2025, 1, 1) + timedelta(hours=hours_in))
+    found = period_in(f"Who came at {hour}:30 {half}m?", reader)[0].start
+    assert 3600 * (length - 48) < found <= 3600 * length
+    assert reader.time_of_day(found).strftime("%I:%M %p") == f"{hour:02}:30 {half.upper()}M"
+
+
+@pytest.mark.usefixtures("berlin")
+def test_a_period_that_is_not_over_yet_or_began_before_the_record():
+    reader = stream(30 * 3600, utc(2025, 6, 1, 7))  # from 09:00 until 15:00 the next day
+    period, _ = period_in("Who came between 2 pm and 4 pm?", reader)
+    assert (period.start, round(period.end)) == (29 * 3600, 31 * 3600)
+    young = stream(3600, utc(2025, 6, 1, 7))
+    period, _ = period_in("Who came since 8 am?", young)
+    assert young.within(period.start, period.end).gaps() == [GapEvent(-3600, 0, "server down")]
+    assert between(young, "8:00 am", None).gaps() == [GapEvent(-3600, 0, "server down")]
+    assert between(young, None, "11:00 am").end == 7200
 
 
 WORDS = "the a of or last first when how many did is about said which , ? at 0:10 99:99 pm 5 s ago"

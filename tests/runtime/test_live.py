@@ -48,8 +48,8 @@ def test_sound_that_waits_is_bounded_and_its_loss_is_told():
     assert "70 s of sound lost" in queue.warnings()[0].message
 
 
-def test_capture_never_waits_and_a_question_goes_first_and_sees_the_present(smol, monkeypatch):
-    session, queue = Session(smol, max_tokens=2), Feed()
+def test_without_an_archive_a_question_goes_first_and_sees_the_present(smol, monkeypatch):
+    session, queue = Session(smol, max_tokens=2, archive=False), Feed()
     entered, encode = threading.Event(), smol.encode
 
     def slow_encode(*arguments):

@@ -63,6 +63,11 @@ def test_answers_give_way_to_several_cameras_but_not_to_several_recordings(monke
     assert shares(monkeypatch, jobs, live=True)[0] == pytest.approx(1 / 7, abs=0.03)
 
 
+def test_alerts_go_first_and_leave_a_tenth_of_the_time(monkeypatch):
+    jobs = [(Work.ALERT, 0.5), (Work.ALERT, 0.2), (Work.STREAM, 0.1), (Work.ANSWER, 0.03)]
+    assert shares(monkeypatch, jobs, 200) == pytest.approx([0.45, 0.45, 0.06, 0.04], abs=0.015)
+
+
 def longest_wait(monkeypatch, rivals):
     """Return the most seconds between two steps of a busy stream. `rivals` adds the other jobs."""
     now, times, shared = [0.0], [], scheduler.Scheduler()
@@ -176,15 +181,16 @@ def test_frames_are_judged_during_an_answer_and_stored_after_it(smol, endless, m
 def test_what_waits_for_an_answer_is_bounded_and_repeats_go_first(endless):
     session, queue = endless, Feed()
     with watching(session, queue) as events:
-        wait_until(lambda: session.feed)
+        queue.put(noise(0), time=0)
+        wait_until(lambda: events)
         pieces = session.ask_stream("What is there?")
-        for second in range(MOST_WAITING + 10):
+        for second in range(1, MOST_WAITING + 11):
             queue.put(noise(min(second, 5)), time=second)
-            wait_until(lambda: not queue.has_frame)
-        wait_until(lambda: session.summary().dropped == 10)
+            wait_until(lambda second=second: session.time == second)
+        assert len(session._pipeline.queue.segments()) == MOST_WAITING
         pieces.cancel()
-    assert len(named(events, "unit")) == 6
-    assert sum(drop.frames for drop in named(events, "drop")) == 10
+    assert [unit.t0 for unit in named(events, "unit")] == list(range(6))
+    assert (named(events, "skip")[-1].t1, session.summary().dropped) == (MOST_WAITING + 11, 0)
 
 
 def test_a_question_at_a_live_mark_is_about_the_mark_while_alerts_go_on(smol, monkeypatch):

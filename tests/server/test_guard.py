@@ -23,9 +23,9 @@ def chat_about(client, url):
 
 def test_only_loopback_is_private():
     assert Serve().host == "127.0.0.1"
-    for host, is_private in (("127.0.0.1", True), ("localhost", True), ("0.0.0.0", False)):
+    for name, is_private in (("127.0.0.1", True), ("localhost", True), ("0.0.0.0", False)):
         with socket.socket() as bound:  # which never listens
-            bound.bind((host, 0))
+            bound.bind((name, 0))
             assert host.is_private(bound) == is_private
 
 

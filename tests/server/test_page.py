@@ -15,6 +15,7 @@ from tests.footage import wait_until
 from tests.outputs.test_report import QUIET
 from tests.receivers import Hook
 from tests.server.conftest import MARKUP
+from tests.site.processes import StandIn
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge.hub import store
 from tide_edge.runtime.pipeline import Pipeline
@@ -77,6 +78,39 @@ def shows(page, source):
     expect(image).to_have_attribute("src", re.compile(source))
     expect(image).to_have_js_property("complete", True)
     expect(image).to_be_visible()
+
+
+def test_a_gap_is_on_the_timeline_and_shows_no_old_picture(serving, visit):
+    with StandIn() as camera, serving(camera.url, fps=2) as client:
+        wait_until(lambda: client.view("door")["time"] > 2)
+        with visit(client, "door", fails="404") as page:  # a picture may be on its way as it fails
+            picture, cover = page.locator(".viewer .screen > img"), page.locator(".viewer .cover")
+            expect(picture).to_be_visible()
+            camera.fault = "down"
+            expect(page.locator(".heading .pill")).to_have_text("Camera lost")
+            expect(picture).to_be_hidden()
+            wait_until(lambda: (gap := client.view("door")["outage"]) and gap["t1"] > gap["t0"] + 3)
+            camera.fault, lost = None, client.view("door")["outage"]["t0"]
+            expect(picture).to_be_visible()
+            expect(page.locator(".lane.gaps i")).to_have_count(1)
+            slider = page.get_by_label("Time", exact=True)
+            wait_until(lambda: float(slider.get_attribute("max")) > lost + 3)
+            slider.fill(str(int(lost) + 2))
+            expect(cover).to_have_text(re.compile(r"No picture from .* to .*: camera lost\."))
+            expect(picture).to_be_hidden()
+            slider.fill("1")
+            shows(page, "t=1")
+            expect(cover).to_be_hidden()
+
+
+def test_the_pages_times_follow_a_change_of_the_clocks(serving, visit):
+    timeline = {"clocks": [[0, 3600], [7200, 7200]], "zones": ["CEST", "CET"], "end": 9000}
+    script = """async (timeline) => {
+        const { timeLabel } = await import("/static/wording.js");
+        return [6600, 7800].map((time) => timeLabel(time, timeline));
+    }"""
+    with serving() as client, visit(client) as page:
+        assert page.evaluate(script, timeline) == ["02:50:00 CEST", "02:10:00 CET"]
 
 
 def test_a_video_is_uploaded_watched_renamed_and_deleted(serving, visit, talk, monkeypatch):

@@ -67,7 +67,7 @@ def test_deleting_a_stream_ends_the_answers_about_it(server, slow_words):
 
 def test_listeners_and_streams_are_limited(server, monkeypatch):
     monkeypatch.setattr(limits, "LISTENERS", 2)
-    monkeypatch.setattr(limits, "STREAMS", 1)
+    monkeypatch.setattr("tide_edge.site.limits.STREAMS", 1)
     replies = [server.get("/api/events", stream=True) for _ in range(3)]
     assert [reply.status_code for reply in replies] == [200, 200, 429]
     for reply in replies:

@@ -163,6 +163,7 @@ def test_one_failing_camera_leaves_the_others_running(serving, talk, tmp_path):
         camera.enter_context(camera_at(url, port, tmp_path))
         wait_until(lambda: client.view("door")["has_picture"])
         assert metric(client, "tide_edge_stream_state", stream="door", state="live") == 1
+        began = client.session("door").archive.first().t0  # after the time that it was lost
         camera.close()
         client.reach("door", "lost")
         assert client.api("POST", "streams/door/chat", QUESTION)["evidence"]
@@ -171,7 +172,7 @@ def test_one_failing_camera_leaves_the_others_running(serving, talk, tmp_path):
         with camera_at(url, port, tmp_path):
             client.api("PATCH", "streams/door", {"source": url})
             wait_until(lambda: client.view("door")["time"] > reached + 1)
-        assert client.session("door").summary().kept[0].t0 == 0
+        assert client.session("door").summary().kept[0].t0 == began
 
 
 def test_the_server_answers_while_its_model_is_on_the_way(serving, talk, monkeypatch):

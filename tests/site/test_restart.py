@@ -1,41 +1,19 @@
 """What comes back after a stop or a kill, and how declared streams meet stored ones."""
 
-import contextlib
-import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from scripts import pin
-from tests.commands import assert_refused, using
+from tests.commands import assert_refused
 from tests.footage import wait_until
 from tests.receivers import Hook
-from tests.server.conftest import Client, jpeg, refusal
+from tests.server.conftest import jpeg, refusal
+from tests.site.processes import process
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge.site import declarations
 
 SETTINGS = ("id", "name", "kind", "source", "alerts", "masks", "cooldown")
-
-
-@contextlib.contextmanager
-def process(folder, *words):
-    """A server that is killed at the end of the block."""
-    flags = ["--data", folder / "data", "--port", 0, "--json", *using(), *words]
-    command = [sys.executable, "-m", "tests.alarms", "serve", *map(str, flags)]
-    with (
-        (log := folder / "log").open("w") as out,
-        subprocess.Popen(command, stdout=out, cwd=pin.ROOT) as child,
-    ):
-        try:
-            first = wait_until(lambda: log.read_text().partition("\n")[0])
-            with Client(json.loads(first)["url"]) as client:
-                wait_until(lambda: client.get("/health").ok)
-                client.child = child
-                yield client
-        finally:
-            child.kill()
 
 
 def settings_of(client):
@@ -157,13 +135,33 @@ def test_what_cannot_be_opened_is_left_alone(serving, talk, video, tmp_path, cap
     (tmp_path / "data/streams/cut-short/upload").touch()
     folders[1].manifest.write_text('{"format": 2}')
     memory = folders[0].memory.read_bytes()
-    with serving(model="qwen3.5-small") as client:
+    folders[0].memory.write_bytes(memory := memory[:8] + bytes([99]) + memory[9:])
+    with serving() as client:
         (view,) = client.api("GET", "streams")
-        assert (view["state"], "model" in view["message"]) == ("failed", True)
+        assert (view["state"], "needs a newer" in view["message"]) == ("failed", True)
         assert refusal(client.get("/api/streams/talk/timeline"))[0] == 409
+        assert client.get("/health").status_code == 503
     assert "needs a newer tide-edge" in caplog.text
     assert folders[0].memory.read_bytes() == memory
     assert set((tmp_path / "data/streams").iterdir()) == {folder.path for folder in folders}
+
+
+@pytest.mark.parametrize("flags", [{"model": "qwen3.5-small"}, {"detail": "low"}])
+def test_a_recording_outlives_its_model_and_is_not_watched_twice(serving, talk, flags):
+    def past(client):
+        client.reach("talk", "ended")
+        timeline = client.api("GET", "streams/talk/timeline")
+        assert timeline.pop("kept")
+        return timeline, client.api("GET", "streams/talk/alerts")
+
+    with serving(talk, alert=["a cat"]) as client:
+        wait_until(lambda: (found := past(client)[1]) and all(a["description"] for a in found))
+        before, memory = past(client), client.service.site.find("talk").folder.memory
+    old = memory.read_bytes()
+    with serving(**flags) as client:
+        assert past(client) == before
+        assert client.api("POST", "streams/talk/chat", {"question": "When did a cat come?"})["text"]
+    assert memory.with_name("memory.1.tide").read_bytes() == old
 
 
 def test_a_stream_of_each_format_opens(serving, tmp_path):

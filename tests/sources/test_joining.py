@@ -1,7 +1,5 @@
 """Several files as one stream, and resuming recordings that have changed since the save."""
 
-import hashlib
-
 import av
 import cv2
 import numpy as np
@@ -144,8 +142,3 @@ def test_the_first_runs_start_does_not_send_a_restart_back(smol, tmp_path, video
         10,
         11,
     ]
-
-
-def test_the_released_fingerprint_is_still_known(video):
-    assert Source(video).find(hashlib.sha256(video.read_bytes()[: 2**18]).hexdigest()) == (0, 0)
-    assert Source(video).find("0" * 64) is None

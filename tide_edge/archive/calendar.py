@@ -8,9 +8,10 @@ from datetime import datetime
 from time import localtime
 
 from tide_edge.archive.database import Database
-from tide_edge.support.times import SLACK, STALL, UNIX, on_the_clock, written
+from tide_edge.support.times import SLACK, UNIX, on_the_clock, written
 
 _DAY = 86_400
+_NEAR = 1.0  # seconds after the record begins, by which a live source has tied it to the clock
 _MOST_DAYS = 3660  # through which changes of the clocks are looked for
 
 
@@ -34,7 +35,7 @@ class Calendar:
         if first >= UNIX:
             return first, first
         query = "SELECT unix - t FROM clocks WHERE t < ? ORDER BY t LIMIT 1"
-        offset = self.database.value(query, first + STALL)
+        offset = self.database.value(query, first + _NEAR)
         return None if offset is None else (first, first + offset)
 
     def unix_at(self, time: float) -> float | None:

@@ -32,7 +32,11 @@ class Recorder:
         self.encoder: str | None = None  # whose encodings it writes
         self.has_encodings = True  # false if another model made those that are there
         self._period, self._warn = period, warn
-        self._forget()
+        self._unwritten: tuple[GapEvent, ...] = ()
+        self._deferred: deque[Write] = deque(maxlen=_MOST_DEFERRED)
+        self._offset = math.nan  # from the stream's time to Unix time, by the last tie
+        self._heard_since = math.inf
+        self._indexed = 0  # every picture up to this id has been given its vector
 
     def reader(self) -> Reader:
         unwritten = self._unwritten  # first, as a gap is in the table before it leaves these
@@ -150,17 +154,11 @@ class Recorder:
     def clear(self) -> None:
         with self.store.lock:
             self.store.clear()
-            self.has_encodings = True
-            self._forget()
+            self._deferred.clear()
+            self._unwritten, self._offset, self._heard_since = (), math.nan, math.inf
+            self.has_encodings, self._indexed = True, 0
             if self.encoder:
                 self.set_encoder(self.encoder)
-
-    def _forget(self) -> None:
-        self._unwritten: tuple[GapEvent, ...] = ()
-        self._deferred: deque[Write] = deque(maxlen=_MOST_DEFERRED)
-        self._offset: float = math.nan  # from the stream's time to Unix time, by the last tie
-        self._heard_since: float = math.inf
-        self._indexed: int = 0  # every picture up to this id has been given its vector
 
     def _cover(self, t0: float, t1: float, cause: Cause | None, *writes: Write) -> bool:
         """Write a period with what belongs to it. If that fails, it is kept in mind as a gap."""

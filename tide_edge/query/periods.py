@@ -130,7 +130,7 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
         rf"(?:about )?({_LENGTH}) ago": lambda length: moment(ago(_length(length))),
         r"just now\b": lambda: Period(ago(_JUST_NOW), math.inf),
         rf"(?:after|since|from) ({_TIME})": lambda time: Period(at(time), math.inf),
-        rf"(?:before|until|up to) ({_TIME})": lambda time: Period(-math.inf, at(time, -math.inf)),
+        rf"(?:before|until|up to) ({_TIME})": lambda time: Period(earliest, at(time, -math.inf)),
         rf"(?:at|around|near)(?: about| around| the| time)? ({_TIME})(?: mark)?": (
             lambda time: moment(at(time))
         ),

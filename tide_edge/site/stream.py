@@ -82,7 +82,8 @@ class Stream:
 
     @property
     def is_in_trouble(self) -> bool:
-        return not self.is_recording and self.state not in ("ended", "waiting")
+        at_ease = ("ended", "waiting", *["connecting"] * self.settings.is_file)
+        return not self.is_recording and self.state not in at_ease
 
     @property
     def warning(self) -> str:

@@ -1,0 +1,3 @@
+from tests.server.conftest import serving, talk
+
+__all__ = ["serving", "talk"]
