@@ -25,9 +25,10 @@ def graph():
     return found
 
 
-# Each imports only those before it. From `sources` on, this is the order that a frame meets them.
-ORDER = """errors events units support config engine hub sources retention families perception memory
-archive encoding vlm alerts query runtime model session outputs evaluation site server cli __main__"""
+# Each imports only those before it.
+ORDER = """errors events units support config engine sources hub retention families perception
+memory archive encoding vlm alerts query runtime model session evaluation outputs site server cli
+__main__"""
 
 
 def test_the_packages_are_in_order():

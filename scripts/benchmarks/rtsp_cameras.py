@@ -20,6 +20,8 @@ from tide_edge.sources.frames import Frame
 from tide_edge.units import Floats, Pixels
 
 FPS = 10
+_NEAR = 5  # seconds
+_GROUP = 2 * FPS  # frames from one key frame to the next
 
 
 def _look(pixels: Pixels) -> Floats:
@@ -48,22 +50,26 @@ def _between(clip: Path, start: float, end: float) -> Iterator[Pixels]:
 
 
 class LoopingCamera:
-    """The frames are encoded beforehand, so sending them costs next to nothing."""
+    """The frames are encoded beforehand, so sending them costs next to nothing.
+
+    The loop is cut to whole groups of pictures, so a server samples the same frames in each round.
+    """
 
     def __init__(self, frames: Iterator[Pixels], file: Path) -> None:
         self.file = file
         looks: list[Floats] = []
         with av.open(file, "w") as container:
-            options = {"g": str(2 * FPS), "bf": "0", "preset": "veryfast"}
+            options = {"g": str(_GROUP), "sc_threshold": "0", "bf": "0", "preset": "veryfast"}
             track = container.add_stream("libx264", rate=FPS, options=options)
-            for pixels in frames:
+            groups = zip(*[frames] * _GROUP, strict=False)
+            for pixels in itertools.chain.from_iterable(groups):
                 if not looks:
                     track.height, track.width = pixels.shape[:2]
                 looks.append(_look(pixels))
                 container.mux(track.encode(av.VideoFrame.from_ndarray(pixels)))
             container.mux(track.encode())
         self._looks, self.seconds = np.stack(looks), len(looks) / FPS
-        self._began = 0.0
+        self.began = 0.0
 
     def publish(self, url: str, stop: threading.Event) -> None:
         with (
@@ -72,19 +78,20 @@ class LoopingCamera:
         ):
             track = target.add_stream_from_template(source.streams.video[0])
             packets = [(bytes(one), one.is_keyframe) for one in source.demux() if one.size]
-            self._began = time.monotonic()
+            self.began = time.monotonic()
             for number, (data, is_keyframe) in enumerate(itertools.cycle(packets)):
-                if stop.wait(self._began + number / FPS - time.monotonic()):
+                if stop.wait(self.began + number / FPS - time.monotonic()):
                     return
                 packet = av.Packet(data)
                 packet.stream, packet.time_base = track, Fraction(1, FPS)
                 packet.pts, packet.dts, packet.is_keyframe = number, number, is_keyframe
                 target.mux(packet)
 
-    def sent_at(self, pixels: Pixels, before: float) -> float:
-        """Return when the frame that looks most like this picture was last sent."""
-        number = int(np.square(self._looks - _look(pixels)).sum(axis=(1, 2, 3)).argmin())
-        return before - (before - self._began - number / FPS) % self.seconds
+    def sent_at(self, pixels: Pixels, about: float) -> float:
+        """Return when the frame that looks most like this picture was sent, near that time."""
+        times = np.arange(-_NEAR * FPS, _NEAR * FPS) + round((about - self.began) * FPS)
+        distances = np.square(self._looks[times % len(self._looks)] - _look(pixels))
+        return self.began + float(times[distances.sum(axis=(1, 2, 3)).argmin()]) / FPS
 
 
 @contextlib.contextmanager

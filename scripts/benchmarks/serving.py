@@ -2,7 +2,8 @@
 
     python -m scripts.benchmarks.serving CLIPS [--nonstop] [--detail LEVEL] [--seconds N]
 
-It needs mediamtx. The cameras, the clients and the webhook run on the server's own cores.
+It then waits for the model to catch up, and compares the alerts with those of the same footage as a
+file. It needs mediamtx. The cameras, the clients and the webhook run on the server's own cores.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,6 +50,7 @@ CAMERAS = {
 CLIENTS, CHATTING = 20, 4  # of which so many send a picture of their own
 QUESTIONS = ("What is happening now?", "When did {} appear?", "Was there a dog?")
 WARM_UP = 20.0  # seconds
+SAME_ALERT = 2.5  # seconds by which a camera's alert may differ from the file's
 
 Record = dict[str, Any]
 
@@ -58,6 +61,7 @@ class Log:
 
     records: list[tuple[float, Record]] = field(default_factory=list)
     posts: list[tuple[float, Record]] = field(default_factory=list)
+    epoch: float = field(default_factory=lambda: time.time() - time.monotonic())
     waits: list[float] = field(default_factory=list)  # for each answer
 
     def listen(self, url: str) -> None:
@@ -134,37 +138,74 @@ def spread(values: list[float]) -> str:
 
 
 def report(
-    log: Log, cameras: dict[str, LoopingCamera], rates: dict[str, float], t0: float, t1: float
+    log: Log,
+    cameras: dict[str, LoopingCamera],
+    rounds: dict[str, list[float]],
+    t0: float,
+    t1: float,
 ) -> None:
+    """`rounds` has, for each camera, the times within its loop at which a file raises an alert."""
     statuses = [one["streams"] for at, one in log.records if t0 <= at < t1 and "streams" in one]
     fired = {(r["stream"], r["t"]): at for at, r in log.records if r["event"] == "alert"}
     print("Seconds are the median, the 95th percentile and the most.")
-    print("| Camera | Live | Lag | Dropped | Alerts | As a file | To the event | To the webhook |")
+    print(
+        "| Camera | Live | Lag | Dropped | As a file | Arrived | More | To the event | To the webhook |"
+    )
     for place, (name, camera) in enumerate(cameras.items()):
-        views, to_event, to_hook, bare = [status[place] for status in statuses], [], [], 0
+        views, to_event, to_hook, times, bare = [s[place] for s in statuses], [], [], [], 0
         for at, post in log.posts:
             if (post["event"], post["stream"]) == ("alert", name):
-                sent = camera.sent_at(pixels_of(base64.b64decode(post["picture"])), at)
+                seen = datetime.fromisoformat(post["time"]).timestamp() - log.epoch
+                times.append(
+                    sent := camera.sent_at(pixels_of(base64.b64decode(post["picture"])), seen)
+                )
                 if t0 <= sent < t1:
                     to_event.append(fired[name, post["t"]] - sent)
                     to_hook.append(at - sent)
                     bare += not post["description"]
+        starts = np.arange(camera.began, t1 + camera.seconds, camera.seconds)
+        due = [start + time for start in starts for time in rounds[name]]
+        missed, more = unmatched(due, times)
+        wanted, missed, more = ([t for t in one if t0 <= t < t1] for one in (due, missed, more))
         cells = (
             f"{np.mean([view['state'] == 'live' for view in views]):.0%}",
             spread([view["lag"] for view in views]),
             views[-1]["dropped"] - views[0]["dropped"],
-            f"{len(to_hook)}" + f" ({bare} without a sentence)" * bool(bare),
-            f"{rates[name] * (t1 - t0):.0f}",
+            len(wanted),
+            f"{len(wanted) - len(missed)}" + f" ({bare} without a sentence)" * bool(bare),
+            len(more),
             *map(spread, (to_event, to_hook)),
         )
         print(f"| {name} | {' | '.join(map(str, cells))} |")
+        if missed or more:
+            places = [
+                [round((t - camera.began) % camera.seconds) for t in one] for one in (missed, more)
+            ]
+            print(
+                f"{name}: missed at {places[0]} of its loop, more at {places[1]}", file=sys.stderr
+            )
 
 
-def alerts_a_second(model: Model, camera: LoopingCamera, condition: str) -> float:
-    """When the clip is watched as a file, with no frame dropped."""
+def unmatched(due: list[float], came: list[float]) -> tuple[list[float], list[float]]:
+    """Pair the times off, and return those of each list that are left."""
+    missed, more = [], list(came)
+    for time_due in due:
+        nearest = min(more, key=lambda one: abs(one - time_due), default=np.inf)
+        more.remove(nearest) if abs(nearest - time_due) <= SAME_ALERT else missed.append(time_due)
+    return missed, more
+
+
+def alerts_in_a_round(model: Model, camera: LoopingCamera, condition: str) -> list[float]:
+    """Watch the loop twice as a file, and return when alerts come in the second round."""
     with Session(model, alerts=[condition]) as session:
+        list(session.stream(camera.file))
         events = session.stream(camera.file)
-        return sum(isinstance(event, AlertEvent) for event in events) / camera.seconds
+        return [event.t - camera.seconds for event in events if isinstance(event, AlertEvent)]
+
+
+def recorded(url: str, name: str) -> str:
+    timeline = requests.get(f"{url}/api/streams/{name}/timeline").json()
+    return f"{name}: {timeline['end'] - timeline['start']:.0f} s recorded, with gaps {timeline['gaps']}"
 
 
 def main() -> None:
@@ -182,7 +223,7 @@ def main() -> None:
             frames = looped(path, visit[0]) if options.nonstop else with_quiet(path, *visit, every)
             cameras[name] = LoopingCamera(frames, folder / f"{name}.mp4")
         with Model(detail=options.detail) as model:
-            rates = {n: alerts_a_second(model, cameras[n], CAMERAS[n].alert) for n in cameras}
+            rounds = {n: alerts_in_a_round(model, cameras[n], CAMERAS[n].alert) for n in cameras}
         flags = ["--detail", options.detail, "--notify", stack.enter_context(webhook(log))]
         urls = stack.enter_context(published(cameras, folder))
         url, pid = stack.enter_context(server_of(urls, folder, flags))
@@ -193,17 +234,27 @@ def main() -> None:
             with load:
                 process.cpu_percent()
                 began = time.monotonic()
-                time.sleep(options.seconds)
-                cores, memory = process.cpu_percent() / 100, process.memory_info().rss >> 20
-                use = f"{cores:.2f} cores, {memory} MiB"
+                memory = []
+                for _ in range(4):
+                    time.sleep(options.seconds / 4)
+                    memory.append(process.memory_info().rss >> 20)
+                use = f"{process.cpu_percent() / 100:.2f} cores; MiB after each quarter: {memory}"
             parts.append((began, left := time.monotonic(), use))
         while requests.get(f"{url}/api/status").json()["waiting"]:
             time.sleep(0.02)
         emptied = time.monotonic() - left
+        lags = [view["lag"] for view in requests.get(f"{url}/api/streams").json()]
+        while any(
+            view["lag"] > time.monotonic() - left
+            for view in requests.get(f"{url}/api/streams").json()
+        ):
+            time.sleep(1)
         time.sleep(WARM_UP)  # for the last alerts
+        records = [recorded(url, name) for name in cameras]
     for title, (t0, t1, use) in zip(("Alone", f"{CLIENTS} clients"), parts, strict=True):
         print(f"\n{title}: {use}")
-        report(log, cameras, rates, t0, t1)
+        report(log, cameras, rounds, t0, t1)
+    print("", *records, f"The lags were then {lags} s", sep="\n")
     print(f"\n{len(log.waits)} answers, after {spread(log.waits)} s")
     print(f"When the clients left, their requests were gone after {emptied:.2f} s")
 

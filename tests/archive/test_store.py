@@ -357,8 +357,9 @@ def test_a_memory_that_replaces_another_takes_its_archive_along(smol, path):
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_the_sample_of_each_version_opens_and_goes_on(smol, path, version):
-    """The samples are of `say(session, range(3))`, with the test models."""
+def test_the_sample_of_each_version_opens_and_goes_on(smol, path, version, monkeypatch):
+    """The samples are of `say(session, range(3))`, with the test models and no gate."""
+    monkeypatch.setitem(vars(smol), "fingerprint", "sample")  # another gguf may write other bytes
     with Session(smol) as session:
         say(session, range(3))
         session.save(path)

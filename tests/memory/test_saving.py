@@ -262,7 +262,7 @@ def test_a_recording_goes_on_from_the_first_releases_bookmark(video):
 
 @pytest.mark.parametrize("version", range(1, saved_file.VERSION + 1))
 def test_the_sample_of_each_version_opens_and_goes_on(smol, tmp_path, monkeypatch, version):
-    """The samples are of the steps below, with the shadow memory rounded so that they pack well."""
+    """The samples are of the steps below. Commit 887f2e3 wrote the first."""
     packed = Path(__file__).parents[1] / "data" / f"memory-{version}.tide.xz"
     (tmp_path / "a.tide").write_bytes(lzma.decompress(packed.read_bytes()))
     with saved_file.read(tmp_path / "a.tide") as state:  # another gguf may write other bytes

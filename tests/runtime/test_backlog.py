@@ -2,13 +2,15 @@
 
 import threading
 
-import numpy as np
+import av
 import pytest
 
 from tests.colours import raise_alerts_by_colour, scene
 from tests.footage import Listener, hiss, named, noise, wait_until, watching, write_media
 from tide_edge import Feed, GapEvent, Session
 from tide_edge.perception.observer import Observer
+from tide_edge.sources.frames import Frame
+from tide_edge.sources.live.capture import Capture, Pace
 
 
 @pytest.fixture
@@ -69,8 +71,9 @@ def test_past_its_bound_the_model_misses_the_oldest_and_the_record_none(smol, st
     stuck.set()
     with watching(session, feed := Feed()) as events:
         put_all(session, feed, range(100))
-        assert len(session._pipeline.backlog) <= 31
+        waiting = len(session._pipeline.backlog)
         stuck.clear()
+    assert waiting <= 31
     assert [alert.t for alert in named(events, "alert")] == [74, 84, 94]
     assert sum(drop.frames for drop in named(events, "drop")) == session.summary().dropped >= 67
     assert session.ask("How often did a red box come?").text.startswith("10 times")
@@ -129,14 +132,36 @@ def test_a_feed_that_falls_silent_has_no_present_and_one_that_was_only_late_has_
     assert named(events, "gap") == [] and (not archive or session.archive.gaps() == [])
 
 
+@pytest.mark.parametrize(
+    ("stamps", "wanted"),
+    [
+        ([0, 1, 2, 3, 4], [0, 1, 11, 12, 13]),  # its clock stood still
+        ([0, 1, 2, 12, 13], [0, 1, 2, 12, 13]),  # the decoder had one more from before
+    ],
+)
+def test_frames_after_a_stall_get_the_time_at_which_they_were_taken(monkeypatch, stamps, wanted):
+    now = [0]
+    monkeypatch.setattr("tide_edge.sources.live.capture.monotonic", lambda: now[0])
+
+    def read():
+        for now[0], stamp in zip([0, 1, 11, 12, 13], stamps, strict=True):
+            yield Frame(stamp, noise(0))
+
+    capture = Capture("a camera", None, Pace.OWN, reopens=True, patience=5)
+    assert [frame.time for frame in capture._through_stalls(read())] == wanted
+
+
 def test_what_a_damaged_recording_lacks_is_a_gap(smol, tmp_path):
-    whole = write_media(tmp_path / "a.avi", map(noise, range(40)), 2, codec="mjpeg").read_bytes()
-    starts = np.flatnonzero([whole[at : at + 3] == b"\xff\xd8\xff" for at in range(len(whole))])
-    data = bytearray(whole[: starts[30] - 8])
-    for start, end in zip(starts[10:18], starts[11:19], strict=True):
-        data[start : end - 10] = bytes(end - 10 - start)
-    (tmp_path / "a.avi").write_bytes(data)
+    video = write_media(
+        tmp_path / "a.mp4", map(noise, range(40)), 2, options={"movflags": "faststart"}
+    )
+    with av.open(video) as whole:
+        packets = [(one.pos, one.size) for one in whole.demux() if one.size]
+    data = bytearray(video.read_bytes()[: packets[30][0]])
+    for start, size in packets[10:18]:
+        data[start : start + size] = b"\xff" * size
+    video.write_bytes(data)
     with Session(smol) as session:
-        events = list(session.stream(tmp_path / "a.avi"))
-        wanted = [GapEvent(5, 9, "damaged"), GapEvent(15, 20, "damaged")]
+        events = list(session.stream(video))
+        wanted = [GapEvent(6, 9, "damaged"), GapEvent(15, 20, "damaged")]
         assert named(events, "gap") == session.ask("Did a cat come?").gaps == wanted

@@ -13,6 +13,7 @@ from tests.server.conftest import Client, events_in, jpeg, refusal
 from tests.sources.test_rtsp import free_port
 from tide_edge.cli.options import Serve
 from tide_edge.server import limits
+from tide_edge.server.host import is_private
 
 
 def chat_about(client, url):
@@ -23,10 +24,10 @@ def chat_about(client, url):
 
 def test_only_loopback_is_private():
     assert Serve().host == "127.0.0.1"
-    for name, is_private in (("127.0.0.1", True), ("localhost", True), ("0.0.0.0", False)):
+    for name, wanted in (("127.0.0.1", True), ("localhost", True), ("0.0.0.0", False)):
         with socket.socket() as bound:  # which never listens
             bound.bind((name, 0))
-            assert host.is_private(bound) == is_private
+            assert is_private(bound) == wanted
 
 
 def test_another_address_needs_the_token_that_the_first_start_made(serving, monkeypatch, capfd):

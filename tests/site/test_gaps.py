@@ -224,7 +224,7 @@ def test_what_was_thinned_away_is_not_denied(tmp_path):
     )  # so that the yellow box is among the least novel
     for frame in frames:
         frame[:80] = frame[:80] // 7 * 6 + grain // 2
-    video, memory = write_media(tmp_path / "a.mkv", frames, 1, codec="mjpeg"), tmp_path / "a.tide"
+    video, memory = write_media(tmp_path / "a.mkv", frames, 1, codec="ffv1"), tmp_path / "a.tide"
     flags = [*using(), "--budget", 200, "--max-tokens", 256, "-q", "Did a yellow box come?"]
     *_, whole, _ = command("run", video, "--end", 9, *flags)
     *_, thinned, _ = command("run", video, "--archive-size", "1MB", "--save", memory, *flags)

@@ -146,7 +146,7 @@ def test_what_cannot_be_opened_is_left_alone(serving, talk, video, tmp_path, cap
     assert set((tmp_path / "data/streams").iterdir()) == {folder.path for folder in folders}
 
 
-@pytest.mark.parametrize("flags", [{"model": "qwen3.5-small"}, {"detail": "low"}])
+@pytest.mark.parametrize("flags", [{"model": "qwen3.5-small", "fps": 1}, {"detail": "low"}])
 def test_a_recording_outlives_its_model_and_is_not_watched_twice(serving, talk, flags):
     def past(client):
         client.reach("talk", "ended")
@@ -154,7 +154,7 @@ def test_a_recording_outlives_its_model_and_is_not_watched_twice(serving, talk, 
         assert timeline.pop("kept")
         return timeline, client.api("GET", "streams/talk/alerts")
 
-    with serving(talk, alert=["a cat"]) as client:
+    with serving(talk, alert=["a cat"], cooldown="0") as client:
         wait_until(lambda: (found := past(client)[1]) and all(a["description"] for a in found))
         before, memory = past(client), client.service.site.find("talk").folder.memory
     old = memory.read_bytes()

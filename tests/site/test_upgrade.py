@@ -5,24 +5,22 @@ stopped for 20 s. `told.json` is what that server said about both.
 """
 
 import json
-import multiprocessing
-import os
 import signal
+import subprocess
+import sys
 import tarfile
 
 import pytest
 
 from scripts import pin
+from tests.commands import using
 from tests.footage import wait_until
 from tests.server.conftest import jpeg
-from tide_edge import Session
-from tide_edge.archive import coverage, events
+from tide_edge import Model, Session
 from tide_edge.archive.database import Database
 from tide_edge.archive.folder import try_lock
 from tide_edge.archive.saved import archive_of
 from tide_edge.memory import saved_file
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
 @pytest.fixture
@@ -69,33 +67,33 @@ def test_it_opens_whole_and_goes_on(serving, told, tmp_path):
     assert_it_is_whole(serving, told, tmp_path)
 
 
+FATAL = """
+import itertools, os, signal
+from tide_edge.archive import coverage, events
+from tide_edge.archive.database import Database
+from tide_edge.cli.main import main
+from tide_edge.model import Model
+
+calls, function = itertools.count(1), {0}
+
+def fatal(*arguments):
+    function(*arguments)
+    if next(calls) == {1}:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+{0}, Model.fingerprint = fatal, {2!r}
+main()
+"""
+
+
 @pytest.mark.parametrize(
-    ("owner", "name", "call"),
-    [
-        (coverage, "assign", 1),
-        (coverage, "assign", 3),
-        (events, "take_over", 2),
-        (Database, "sync", 1),
-    ],
+    "place",
+    [("coverage.assign", 1), ("coverage.assign", 3), ("events.take_over", 2), ("Database.sync", 1)],
 )
-def test_also_after_a_kill_in_the_middle_of_the_migration(
-    serving, told, tmp_path, owner, name, call
-):
-    def until_killed():
-        calls, function = iter(range(1, 10**6)), getattr(owner, name)
-
-        def fatal(*arguments):
-            function(*arguments)
-            if next(calls) == call:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        setattr(owner, name, fatal)
-        with serving():
-            pass
-
-    (child := multiprocessing.get_context("fork").Process(target=until_killed)).start()
-    child.join(60)
-    assert child.exitcode == -signal.SIGKILL
+def test_also_after_a_kill_in_the_middle_of_the_migration(serving, told, tmp_path, place):
+    flags = ["serve", "--data", tmp_path / "data", "--port", "0", *using()]
+    command = [sys.executable, "-c", FATAL.format(*place, Model.fingerprint), *flags]
+    assert subprocess.run(command, timeout=60).returncode == -signal.SIGKILL
     assert_it_is_whole(serving, told, tmp_path)
 
 

@@ -1,5 +1,6 @@
 """Writing to the terminal: results on stdout, everything else on stderr."""
 
+import contextlib
 import io
 import json
 import logging
@@ -44,7 +45,8 @@ def print_table(
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        with contextlib.suppress(OSError):  # a log on a full disk must not stop a camera
+            note(record.getMessage())
 
 
 def set_up_logging(verbose: bool) -> None:

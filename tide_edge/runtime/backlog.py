@@ -134,7 +134,7 @@ class Backlog:
         most = _SHARE * self._recorder.store.size if self._recorder else 0
         while len(self._slots) > 1 and (
             self._bytes > most
-            or (self._slots[0].size and self._slots[0].time < now - LONGEST)
+            or (self._bytes and self._slots[0].time < now - LONGEST)
             or self._held_frames > _FRAMES_WITHOUT_DISK
             or self._held > _ENTRIES_WITHOUT_DISK
         ):

@@ -18,6 +18,7 @@ from tide_edge.sources.tracks import Item, order_of
 from tide_edge.support.times import SLACK, STALL
 
 _BEAT = 0.5  # seconds between two looks at a source that is silent
+_LEAP = 2.0  # seconds between two frames' times; silence gets longer, as frames may be late
 _PAUSE = 1.0  # seconds between two sources that are no gap
 _GLANCE = 0.002  # seconds between two looks at the model, for an item that may wait for it
 
@@ -139,7 +140,7 @@ class Ingest:
             since = frozen + place.offset + 1 / self._pipeline.settings.fps
             self._interrupt("stalled", incoming.item.time, round(since, 6))
             return
-        patience = math.inf if self._nature.is_recording else STALL
+        patience = math.inf if self._nature.is_recording else _LEAP
         self._put(perceiver.take(incoming, self._pipeline.alerts.conditions, patience))
 
     def _keep_time(self, incoming: Incoming, item: Item) -> None:

@@ -22,6 +22,7 @@ from tide_edge.support.times import SLACK
 from tide_edge.units import Words
 
 _LONG_DROP = 10.0  # seconds; through a shorter one, what was in view is taken to have stayed
+_LONG_STALL = 15.0  # seconds; until then, the frames may only be late
 _REMEMBERED_GAPS = 1000  # without an archive
 
 
@@ -58,6 +59,7 @@ class Perceiver:
         self._continuity = Continuity(self._period)
         self._past_gaps: deque[GapEvent] = deque(maxlen=_REMEMBERED_GAPS)
         self._is_afresh = False  # whether the next frame must be kept, whatever it shows
+        self._has_broken = False  # whether the model has been told of the outage
         self._lock = threading.RLock()
 
     @property
@@ -120,10 +122,11 @@ class Perceiver:
     def interrupt(self, cause: Cause, until: float, since: float | None = None) -> list[Break]:
         """Note that nothing has been seen until now, or even `since` an earlier time."""
         with self._lock:
-            is_new = self.outage is None
-            if self.outage and self.outage.cause != cause:
+            before = self.outage
+            self._has_broken &= before is not None
+            if before and before.cause != cause:
                 self._report(self._continuity.close())
-            if is_new and since is not None:
+            if not before and since is not None:
                 self._continuity.reached = since
             if (start := self.reached) is not None and until <= start:
                 return []
@@ -131,7 +134,11 @@ class Perceiver:
             self.time, self.newest, self._is_afresh = max(self.time, until), None, True
             if self.recorder:
                 self.recorder.add_gap(outage)
-            return [Break(outage.t0)] * is_new
+            is_sure = cause != "stalled" or since is not None or until > outage.t0 + _LONG_STALL
+            if self._has_broken or not is_sure:
+                return []
+            self._has_broken = True
+            return [Break((before or outage).t0)]
 
     def finish(self, missing: float = 0.0) -> None:
         """The source has ended, and lacked so many seconds at its end."""
@@ -180,7 +187,7 @@ class Perceiver:
             self.recorder.add_gap(gap)
         self._report(gap)
         is_brief = gap.cause == "dropped" and gap.t1 - gap.t0 < _LONG_DROP
-        return [] if outage or is_brief else [Break(gap.t0)]
+        return [] if (outage and self._has_broken) or is_brief else [Break(gap.t0)]
 
     def _note(self, item: Item, seen: Observation | None, since: float) -> None:
         self._continuity.note(item)

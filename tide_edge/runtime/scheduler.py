@@ -161,8 +161,7 @@ class Scheduler:
         level = self._level[work] = max(self._level[work], lane.used[work])
         lane.used[work] = max(lane.used[work], level - _MOST_CREDIT) + seconds
         if work is Work.ALERT:
-            owed = self._owed_by_alerts
-            self._owed_by_alerts = max(owed, min(owed, 0) + seconds * _REST_SHARE)
+            self._owed_by_alerts = min(self._owed_by_alerts + seconds * _REST_SHARE, _MOST_DEBT)
             return
         self._owed_by_alerts = max(self._owed_by_alerts - seconds, -_MOST_CREDIT)
         if work is Work.ANSWER:

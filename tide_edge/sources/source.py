@@ -147,7 +147,8 @@ class Source:
         """Read the parts one after the other. One that cannot be read is left out."""
         (first, offset), shown, has_lost = skip, -math.inf, False
         for location in self._locations[first:]:
-            damage = 0
+            # As of the last two frames, since the picture left on show comes after the damage.
+            damage = deque([0], maxlen=2)
             try:
                 if self._part.location is not location:
                     part = Part(location, self._wishes)
@@ -159,9 +160,10 @@ class Source:
                         if item.time <= shown:  # the part before gave this tick's frame
                             continue
                         has_leapt = item.time > shown + _LEAP / request.fps
-                        if has_lost or (has_leapt and self._part.damage > damage):
+                        if has_lost or (has_leapt and self._part.damage > damage[0]):
                             item = dataclasses.replace(item, follows="damaged")
-                        shown, damage, has_lost = item.time, self._part.damage, False
+                        shown, has_lost = item.time, False
+                        damage.append(self._part.damage)
                     yield item
             except InputError as error:
                 if len(self._locations) == 1:

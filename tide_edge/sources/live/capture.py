@@ -4,17 +4,20 @@ import contextlib
 import dataclasses
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from time import monotonic
 
 from tide_edge.errors import TideError
 from tide_edge.events import WarningEvent
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Reading
+from tide_edge.sources.tracks import Item
 from tide_edge.support.times import SLACK
 
 _FIRST_RETRY, _LAST_RETRY = 0.25, 8.0  # seconds
+_DOUBT = 1.0  # seconds in which a source must begin to catch up after a stall
 
 
 class Pace(Enum):
@@ -58,8 +61,8 @@ class Capture:
         while True:
             try:
                 with contextlib.closing(self.read(first)) as items:
-                    offset, was_late = None, math.inf
-                    for item in items:
+                    offset = None
+                    for item in self._through_stalls(items):
                         if isinstance(item, WarningEvent):
                             feed.add(item)
                             continue
@@ -70,11 +73,6 @@ class Capture:
                             feed.add(WarningEvent(f"{self.name} is back"))
                             retry, is_down = _FIRST_RETRY, False
                             feed.is_lost &= not self.leads
-                        late = start + feed.now() - item.time - offset
-                        if self.reopens and late > was_late + self.patience:
-                            offset += late - was_late
-                        else:  # a source that may wait for the model is early by right
-                            was_late = max(0.0, late) if self.pace is Pace.PATIENT else late
                         moved = dataclasses.replace(item, time=round(item.time + offset, 6))
                         if moved.time >= end - SLACK or not self._hold(feed, moved.time - start):
                             return
@@ -92,6 +90,29 @@ class Capture:
             if not feed.rest(retry):
                 return
             retry, is_down, first = min(2 * retry, _LAST_RETRY), True, 0.0
+
+    def _through_stalls(self, items: Reading) -> Iterator[Item | WarningEvent]:
+        """After a stall, a source either catches up or shows that its clock stood still too.
+
+        What comes first is held until that is known, and is then moved on by the stall if need be.
+        """
+        began, shift, usual = monotonic(), 0.0, math.inf
+        held: list[tuple[Item, float, float]] = []  # each with when it came, and how late
+        for item in items:
+            if isinstance(item, WarningEvent) or not self.reopens:
+                yield item
+                continue
+            now = monotonic() - began
+            held.append((item, now, late := now - item.time - shift))
+            _, since, first = held[0]
+            if min(first, late) > usual + self.patience and late > first - _DOUBT / 2:
+                if now < since + _DOUBT:
+                    continue
+                shift, late = shift + late - usual, usual
+            # A source that may wait for the model is early by right.
+            usual = max(0.0, late) if self.pace is Pace.PATIENT else late
+            yield from (dataclasses.replace(one, time=one.time + shift) for one, _, _ in held)
+            held.clear()
 
     def _hold(self, feed: Feed, due: float) -> bool:
         early = 0.0 if self.pace is Pace.OWN else max(0.0, due - feed.now())
