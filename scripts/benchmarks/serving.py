@@ -148,9 +148,7 @@ def report(
     statuses = [one["streams"] for at, one in log.records if t0 <= at < t1 and "streams" in one]
     fired = {(r["stream"], r["t"]): at for at, r in log.records if r["event"] == "alert"}
     print("Seconds are the median, the 95th percentile and the most.")
-    print(
-        "| Camera | Live | Lag | Dropped | As a file | Arrived | More | To the event | To the webhook |"
-    )
+    print("| Camera | Live | Lag | Dropped | As a file | Arrived | More | To event | To webhook |")
     for place, (name, camera) in enumerate(cameras.items()):
         views, to_event, to_hook, times, bare = [s[place] for s in statuses], [], [], [], 0
         for at, post in log.posts:
@@ -205,7 +203,8 @@ def alerts_in_a_round(model: Model, camera: LoopingCamera, condition: str) -> li
 
 def recorded(url: str, name: str) -> str:
     timeline = requests.get(f"{url}/api/streams/{name}/timeline").json()
-    return f"{name}: {timeline['end'] - timeline['start']:.0f} s recorded, with gaps {timeline['gaps']}"
+    seconds = timeline["end"] - timeline["start"]
+    return f"{name}: {seconds:.0f} s in the record, with the gaps {timeline['gaps']}"
 
 
 def main() -> None:

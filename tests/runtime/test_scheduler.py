@@ -63,9 +63,9 @@ def test_answers_give_way_to_several_cameras_but_not_to_several_recordings(monke
     assert shares(monkeypatch, jobs, live=True)[0] == pytest.approx(1 / 7, abs=0.03)
 
 
-def test_alerts_go_first_and_leave_a_tenth_of_the_time(monkeypatch):
+def test_alerts_go_first_and_leave_a_quarter_of_the_time(monkeypatch):
     jobs = [(Work.ALERT, 0.5), (Work.ALERT, 0.2), (Work.STREAM, 0.1), (Work.ANSWER, 0.03)]
-    assert shares(monkeypatch, jobs, 200) == pytest.approx([0.45, 0.45, 0.06, 0.04], abs=0.015)
+    assert shares(monkeypatch, jobs, 200) == pytest.approx([0.375, 0.375, 0.15, 0.1], abs=0.015)
 
 
 def longest_wait(monkeypatch, rivals):

@@ -145,7 +145,9 @@ class Lane:
         return any(job.work in _OF_STREAMS and job.step.when() for job in self._next_jobs())
 
     def has_live_work(self) -> bool:
-        return bool(self._background) and self.has_stream_work()
+        """Whether its live source waits among the streams, and not as an alert's work."""
+        is_live = any(job.work is Work.STREAM for job in self._background[:1])
+        return is_live and self.has_stream_work()
 
     def begin_step(self, job: Job[Any]) -> None:
         self._running = job
