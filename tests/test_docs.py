@@ -8,7 +8,11 @@ from scripts import cli_reference, pin
 from tide_edge.config import CACHE_TYPES, LAYOUTS
 from tide_edge.retention.registry import POLICIES, SIGNALS
 
-PAGES = [pin.ROOT / "README.md", pin.ROOT / "CHANGELOG.md", *sorted((pin.ROOT / "docs").glob("*.md"))]
+PAGES = [
+    pin.ROOT / "README.md",
+    pin.ROOT / "CHANGELOG.md",
+    *sorted((pin.ROOT / "docs").glob("*.md")),
+]
 
 
 def test_the_cli_reference_is_current_and_names_every_choice():

@@ -19,7 +19,7 @@ from tide_edge.units import Floats, State
 _NEW, _CUT = 0.05, 0.25  # the distance that passes: once the pause is over, and at its start
 _PAUSE = 5.0  # seconds after a frame has passed
 _QUIET = 5.0  # seconds of stillness
-_SETTLED = 10.0  # seconds for which a frame that was held must stay before it passes
+SETTLED = 10.0  # seconds for which a frame that was held must stay before it passes
 _REMEMBERED = 8  # frames that passed
 _RETURN, _MOST_RETURN = 2.0, 0.18  # times the bar, and at most, for a view like an earlier one
 
@@ -165,7 +165,7 @@ class Gate:
         return self.verdict is Verdict.PASSED and self.pause_began < self.seen_at
 
     def _has_settled(self, time: float, alerts: Mapping[str, Wanted]) -> bool:
-        return time - self.changed_at + SLACK >= (self.period if alerts else _SETTLED)
+        return time - self.changed_at + SLACK >= (self.period if alerts else SETTLED)
 
     def _is_novel(self, time: float, vector: Floats) -> bool:
         recent = np.stack(self.recent)

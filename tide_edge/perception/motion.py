@@ -100,6 +100,10 @@ class ChangeDetector:
             change, restless = _judged(self.taken, seen, restless)
         return ChangeDetector(restless, change, seen if change > Change.USUAL else self.taken, seen)
 
+    def taking(self) -> "ChangeDetector":
+        """Make the last frame seen the one to compare with."""
+        return replace(self, taken=self.seen)
+
     def forgetting(self) -> "ChangeDetector":
         """Make the next frame new, whatever it shows. What is restless stays known."""
         return replace(self, taken=None)

@@ -1,5 +1,6 @@
 """Looks at each frame: whether it changed, whether to keep it, and its vector."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 from tide_edge.engine.interrupt import is_interrupted
 from tide_edge.errors import EngineError
 from tide_edge.perception.embedder import Index
-from tide_edge.perception.gate import ALERT_STEP, Gate, JudgedFrame, Verdict, Wanted
+from tide_edge.perception.gate import ALERT_STEP, SETTLED, Gate, JudgedFrame, Verdict, Wanted
 from tide_edge.perception.motion import Change, ChangeDetector
 from tide_edge.sources.frames import Frame
 from tide_edge.support.times import SLACK
@@ -33,6 +34,7 @@ class Observer:
     def __init__(self, period: float, warn: Callable[[str], None]) -> None:
         self.index: Index | None = None  # without it, pictures are kept, to be indexed later
         self.detector = ChangeDetector.fresh(period)
+        self.changed_at = -math.inf  # when a frame last showed more than usual motion
         self._period, self._warn = period, warn
         self._kept: Floats | None = None  # the vector of the last frame that was kept
 
@@ -45,12 +47,15 @@ class Observer:
         # Usual motion is kept now and then, in case the detector has overlooked something in it.
         every = _PERSON_EVERY if detector.restless.may_be_a_person else _USUAL_EVERY
         is_due = now // every > (now - self._period) // every
-        is_kept = change > Change.USUAL or (change is Change.USUAL and is_due)
+        # The gate may pass the frame at which a view has come to rest, so that is kept too.
+        has_settled = change is Change.USUAL and 0 <= now - self.changed_at - SETTLED < self._period
+        is_kept = change > Change.USUAL or has_settled or (change is Change.USUAL and is_due)
         is_indexed = is_kept or (change is Change.USUAL and bool(conditions))
         vector = self.vector_of(frame.pixels) if is_indexed else None
         if vector is not None and (is_kept or self._concerns_an_alert(vector, conditions)):
             is_kept, self._kept = True, vector
-        self.detector = detector
+        self.detector = detector = detector.taking() if has_settled else detector
+        self.changed_at = frame.time if change > Change.USUAL else self.changed_at
         return Observation(frame, change, vector, is_kept, detector)
 
     def judge(

@@ -269,6 +269,7 @@ class Pipeline:
             observer = self.perceiver.observer
             self._detector = observer.detector = observer.detector.restored(state["detector"])
             self._gate = self._gate.restored(state["gate"])
+            observer.changed_at = self._gate.changed_at
         self.note_kept()
 
     def _close_caches(self) -> None:
