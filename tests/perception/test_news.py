@@ -84,11 +84,11 @@ def test_a_question_still_sees_the_clock_and_a_saved_memory_still_knows_it(smol,
     assert not np.allclose(logits[-1], logits[-2], atol=1e-4)
 
 
-def test_usual_motion_is_archived_every_ten_seconds(smol):
+def test_usual_motion_is_archived_ten_seconds_after_a_change_and_then_as_often(smol):
     with Session(smol) as session:
         for second in range(35):
             session.push(ticking(second))
-        assert [still.t0 for still in session.archive.stills()] == [0, 1, 10, 20, 30]
+        assert [still.t0 for still in session.archive.stills()] == [0, 1, 11, 20, 30]
 
 
 def passing(time):

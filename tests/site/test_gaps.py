@@ -76,6 +76,7 @@ def assert_the_gap_is_told(client, cause, folder):
         one["t0"] < gap["t1"] and one["t1"] > gap["t0"] + 0.01 for one in visits["evidence"]
     )
     assert ask(client, "When did the first red box leave?")["text"].startswith(UNKNOWN)
+    assert ask(client, "Was a red box there all the time?")["text"].startswith("I do not know")
     middle = (gap["t0"] + gap["t1"]) / 2
     assert ask(client, f"What was there at {middle:.1f} seconds?")["text"].startswith(UNKNOWN)
     for path in (f"frame.jpg?t={middle}", f"export.jpg?start={middle}"):

@@ -65,6 +65,7 @@ class Calendar:
         """Write a time for a person: as the time of day if it is known, with a day that is past."""
         if (unix := self.unix_at(time)) is None:
             return written(time)
+        unix += SLACK  # as times are rounded
         is_today = datetime.fromtimestamp(unix).date() == datetime.now().date()
         form = "%H:%M:%S" if is_today else "%Y-%m-%d %H:%M:%S"
         return on_the_clock(unix, form, with_zone=with_zone)

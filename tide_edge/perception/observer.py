@@ -47,8 +47,10 @@ class Observer:
         # Usual motion is kept now and then, in case the detector has overlooked something in it.
         every = _PERSON_EVERY if detector.restless.may_be_a_person else _USUAL_EVERY
         is_due = now // every > (now - self._period) // every
-        # The gate may pass the frame at which a view has come to rest, so that is kept too.
-        has_settled = change is Change.USUAL and 0 <= now - self.changed_at - SETTLED < self._period
+        # The gate may pass the frame at which a view has come to rest, so that one takes its turn.
+        since_rest = now - self.changed_at - SETTLED
+        has_settled = change is Change.USUAL and 0 <= since_rest < self._period
+        is_due &= every == _PERSON_EVERY or abs(since_rest) >= every / 2
         is_kept = change > Change.USUAL or has_settled or (change is Change.USUAL and is_due)
         is_indexed = is_kept or (change is Change.USUAL and bool(conditions))
         vector = self.vector_of(frame.pixels) if is_indexed else None

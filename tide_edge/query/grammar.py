@@ -38,6 +38,11 @@ NOW = (
     r"\b(?:(?:right )?now|currently|current|at (?:the|this) moment|at present|presently"
     r"|(?:in the )?(?:last|latest|newest|final) (?:frame|picture|image))\b"
 )
+# One sighting cannot answer a question about all of a period.
+THROUGHOUT = (
+    r"always|throughout|constantly"
+    r"|(?:all|all the|whole|entire) (?:time|night|day|morning|afternoon|evening)"
+)
 FILLER = (
     rf"{IN_STREAM}|{NOW}|\b(?:ever|anywhere|at (?:all|any (?:point|time))|so far|in total|still"
     r"|altogether|different|exactly|again|please|be|been|for the(?= +time))\b"

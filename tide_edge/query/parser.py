@@ -222,7 +222,7 @@ def _about_two(text: str, options: list[str]) -> _Found | None:
 def _about_one(text: str) -> _Found:
     if topic := _topic(text):
         return Asks.SAID, (Thing(topic, -1 if re.search(r"\blast\b", text) else None),)
-    if re.search(r"\b(?:not|never|always|whole time|before|after)\b|n't\b", text):
+    if re.search(rf"\b(?:not|never|{g.THROUGHOUT}|before|after)\b|n't\b", text):
         return Asks.OTHER, ()
     for asks, opening in (
         (Asks.WHEN, g.WHEN),
