@@ -217,9 +217,11 @@ def test_it_opens_without_its_memory(smol, qwen, path, cli):
         wanted = contents(session.archive)
     with Session(qwen, max_tokens=2) as other:
         other.adopt_archive(path)
+        other.subscribe((events := []).append)
         assert other.archive.encoding(other.archive.last()) is None  # which was the first model's
         assert other.ask("What is on the left now?").tokens and other.settings.masks
         assert [unit.t0 for unit in other.summary().kept] == [0, 1, 2, 3]
+        assert not named(events, "warning")
     code, _, err = cli("ask", path, *using("qwen3.5-small"))
     assert code == 2 and "its archive opens by itself" in err
     for spoil in (lambda: None, lambda: path.write_bytes(path.read_bytes()[:999]), path.unlink):

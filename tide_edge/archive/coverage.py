@@ -26,7 +26,7 @@ def assign(db: Connection, t0: float, t1: float, cause: Cause | None) -> None:
         else:
             rests += [(start, min(end, t0), other), (max(start, t1), end, other)]
     rows = [(t0, t1, cause), *(row for row in rests if row[0] < row[1])]
-    db.executemany("INSERT INTO coverage VALUES (?, ?, ?)", rows)
+    db.executemany("INSERT OR REPLACE INTO coverage VALUES (?, ?, ?)", rows)
 
 
 def mark_thinned(db: Connection, t0: float, t1: float) -> None:

@@ -105,9 +105,11 @@ class Reader(Calendar):
 
     def most_novel(self, count: int, among: int) -> list[Still]:
         """Return the newest picture, and of the last so many those that differ most, in order."""
-        query = """SELECT id, t0, t1 FROM (SELECT * FROM pictures ORDER BY id DESC LIMIT ?)
-            ORDER BY id = (SELECT max(id) FROM pictures) DESC, novelty DESC LIMIT ?"""
-        return [Still(*row) for row in sorted(self.database.rows(query, among, count))]
+        query = """SELECT id, t0, t1 FROM (
+            SELECT * FROM pictures WHERE id <= ?1 ORDER BY id DESC LIMIT ?2)
+            ORDER BY id = ?1 DESC, novelty DESC LIMIT ?3"""
+        rows = self.database.rows(query, last.id, among, count) if (last := self.last()) else []
+        return [Still(*row) for row in sorted(rows)]
 
     # Vectors.
 

@@ -189,7 +189,8 @@ class Recorder:
                         one(db)
             except StorageError as error:
                 self._deferred.extend([write] * may_wait)
-                self._complain(error)
+                if not self.store.is_borrowed:  # which is only being asked
+                    self._complain(error)
                 return error
             self._deferred.clear()
             return None

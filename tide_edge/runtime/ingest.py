@@ -60,7 +60,7 @@ class Ingest:
         self._nature, self._wake = nature, wake
         self._freeze = Freeze() if nature.is_camera else None
         self._taking: float | None = None  # the time of the item in hand
-        self._has_begun = False
+        self._has_begun = self._has_warned = False
         # A time of the stream, and the moment at which it was there.
         self._mark = (place.start + place.offset, wall.monotonic())
         self._is_tied = False  # whether the stream's time goes on by the clock from the record's
@@ -142,6 +142,9 @@ class Ingest:
             return
         patience = math.inf if self._nature.is_recording else _LEAP
         self._put(perceiver.take(incoming, self._pipeline.alerts.conditions, patience))
+        if self._has_warned and not perceiver.outage:
+            self._has_warned = False
+            self._pipeline.events.publish(WarningEvent("the source goes on again"))
 
     def _keep_time(self, incoming: Incoming, item: Item) -> None:
         feed, time = self._feed, incoming.item.time
@@ -197,6 +200,7 @@ class Ingest:
         before = self._perceiver.outage
         self._put(self._perceiver.interrupt(cause, until, since))
         if cause == "stalled" and self._has_begun and self._perceiver.outage and not before:
+            self._has_warned = True
             self._pipeline.events.publish(WarningEvent("the source has stalled"))
 
     def _note_lost_sound(self) -> None:

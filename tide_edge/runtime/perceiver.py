@@ -109,7 +109,8 @@ class Perceiver:
                 since = self.reached
                 gap = self._continuity.gap_before(item, patience)
                 if self.recorder and isinstance(item, Frame):
-                    self.recorder.index_one_more(self.observer.vector_of)
+                    if self.observer.index:
+                        self.recorder.index_one_more(self.observer.vector_of)
                     afresh = bool(gap or self._is_afresh or self.recorder.trouble)
                     seen = self.observer.look(item, alerts, afresh=afresh)
                 entries = self._end_gap(gap, item.time)

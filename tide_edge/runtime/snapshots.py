@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from tide_edge.runtime.streamer import Streamer
 from tide_edge.support import areas
 from tide_edge.units import State
 
-_REVISITED, _REVISITED_AMONG = 12, 2000  # pictures with which a new memory begins
+_REVISITED, _AMONG = 12, 2000  # pictures with which a new memory begins, and of how many
 
 
 def saved_arguments(state: State, **given: Any) -> dict[str, Any]:
@@ -49,7 +50,9 @@ class Snapshots:
 
     def save(self, path: Path) -> None:
         """Other sessions go on, as this thread does the writing. So does perception."""
-        pipeline = self._pipeline
+        pipeline, recorder = self._pipeline, self._record.recorder
+        if recorder and not recorder.has_encodings:  # which must not pass for this model's
+            self._record.prepare_to_write(pictures=False)
         with self._lane.held(), self._saving_archive(path) as archive:
             place, cache = self._streamer.bookmarked(), pipeline.memory.cache
             state = provenance.describe(pipeline.model, cache.policy, cache.signal) | {
@@ -133,8 +136,12 @@ class Snapshots:
         except InputError:
             clock.first_time, clock.time = reader.extent() or (None, 0.0)
             clock.keeps_time, pipeline.perceiver.resumes_from = True, -1.0
-        stills = reader.most_novel(_REVISITED, _REVISITED_AMONG)
-        pipeline.revisits.extend(still for still in stills if still.t0 <= clock.time)
+        # What a recording or the backlog is about to bring again is left to them.
+        query = "SELECT min(t) FROM backlog WHERE t > ?"
+        until = clock.next_time if clock.place else reader.database.value(query, clock.time)
+        pipeline.revisits += reader.within(-math.inf, until or math.inf).most_novel(
+            _REVISITED, _AMONG
+        )
         self._replaced = memory
 
     def _restore_place(self, state: State) -> None:

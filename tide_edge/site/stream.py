@@ -17,8 +17,6 @@ from tide_edge.events import (
     PieceEvent,
     ProgressEvent,
     QuestionEvent,
-    SkipEvent,
-    UnitEvent,
     WarningEvent,
 )
 from tide_edge.model import Model
@@ -56,7 +54,7 @@ class Stream:
     ) -> None:
         self.folder, self.manifest = folder, manifest
         self.started: Running | None = None
-        self.picture_size: tuple[float, float] | None = None  # the height and width
+        self.picture_size: tuple[float, float] | None = None  # of the archive's last, at the start
         self._warning = ("", 0.0)  # the last one, and when it came
         self._publish, self._failure = publish, ""
         self._lock = threading.RLock()  # over starting, changing and closing
@@ -172,8 +170,6 @@ class Stream:
                 started.session.save(self.folder.memory)
 
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, UnitEvent | SkipEvent) and (started := self.started):
-            self.picture_size = started.session.frame_size or self.picture_size
         if isinstance(event, WarningEvent):
             self._warn(event.message)
         elif not isinstance(event, QuestionEvent | ProgressEvent | PieceEvent):

@@ -100,8 +100,13 @@ class Supervisor:
         threading.Thread(
             target=self._retry, args=(found,), name="tide-edge-retry", daemon=True
         ).start()
-        if not self._session.record.is_of_a_recording:  # which would lose its place
-            self._follow(lost, realtime=False)
+        try:
+            if not self._session.record.is_of_a_recording:  # which would lose its place
+                self._follow(lost, realtime=False)
+        except TideError as error:
+            if self._stop.is_set() or not self._is_loss(error):
+                raise
+            self._fail(error)
         return found.result()
 
     def _retry(self, found: "Future[Source | Camera | Feed]") -> None:

@@ -21,6 +21,7 @@ def timeline_of(session: Session, reader: Reader) -> Record:
 
     span = reader.span()
     first, now = span or (0.0, 0.0)
+    seen_until = outage.t0 if (outage := reader.outage()) else now
     said = reversed(list(itertools.islice(reader.words(backwards=True), limits.KEPT)))
     clocks = reader.local_clocks(now, limits.KEPT)
     return {
@@ -33,7 +34,7 @@ def timeline_of(session: Session, reader: Reader) -> Record:
             for one in scenes(reader)
         ),
         "alerts": [
-            {"t0": one.t, "t1": now if one.end is None else one.end, "text": one.condition}
+            {"t0": one.t, "t1": seen_until if one.end is None else one.end, "text": one.condition}
             for one in reader.occurrences(limits.KEPT)
         ],
         "words": [{"t0": one.time, "t1": reader.end_of(one), "text": one.text} for one in said],

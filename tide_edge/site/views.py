@@ -79,7 +79,7 @@ def view_of(stream: Stream) -> StreamView:
     view.time, view.duration, view.lag = session.time, started.supervisor.duration, session.lag
     view.dropped, view.cells, view.budget = summary.dropped, len(session.context), session.budget
     view.outage = session.outage
-    if size := stream.picture_size:
+    if size := session.frame_size or stream.picture_size:
         view.has_picture = True
         view.mask_areas = [Area.of(text).shares(*size) for text in settings.masks]
     return view

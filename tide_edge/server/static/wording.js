@@ -60,7 +60,8 @@ export function coverOf(stream) {
   return stream.time > 0 ? "This stream has only sound." : "Waiting for the first picture…";
 }
 
-export function factsOf({ state, time, duration, lag, dropped }) {
+export function factsOf({ state, time, duration, lag, dropped, outage }) {
+  if (outage) return `No picture for ${length(outage.t1 - outage.t0)}`;
   if (state === "live") return `Lag ${lag.toFixed(1)} s · ${dropped} ${dropped === 1 ? "frame" : "frames"} dropped`;
   if (state === "watching" && duration) return `${length(Math.min(time, duration))} of ${length(duration)}`;
   return time > 0 ? `${length(Math.max(time, (state === "ended" && duration) || 0))} watched` : "";

@@ -1,0 +1,106 @@
+"""A session's methods for finding out: questions, searches, timelines and exports."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from tide_edge import config
+from tide_edge.archive.exports import export
+from tide_edge.archive.search import search
+from tide_edge.errors import whole_number
+from tide_edge.events import AnswerEvent, MatchEvent, SceneEvent
+from tide_edge.runtime.answer_stream import AnswerStream
+from tide_edge.runtime.questions import Questions
+from tide_edge.runtime.session_state import SessionState
+from tide_edge.runtime.timed_questions import Time
+from tide_edge.units import Floats, PathLike
+from tide_edge.vlm.decoder import Sampling
+from tide_edge.vlm.prompt import chances
+
+
+class SessionQuestions(SessionState):
+    max_tokens: int
+    temperature: float
+    seed: int | None
+    _questions: Questions
+
+    def ask(
+        self,
+        question: str,
+        *,
+        max_tokens: int | None = None,
+        remember: bool = False,
+        start: Time | None = None,
+        end: Time | None = None,
+    ) -> AnswerEvent:
+        """Answer from the archive and the working memory, or only about `start` to `end`.
+
+        With `remember`, question and answer stay in the working memory as text.
+        """
+        pieces = self._ask(question, max_tokens, remember, start, end, whole=True)
+        with contextlib.closing(pieces):
+            next(pieces, None)
+            return pieces.answer
+
+    def ask_stream(
+        self,
+        question: str,
+        *,
+        max_tokens: int | None = None,
+        remember: bool = False,
+        start: Time | None = None,
+        end: Time | None = None,
+    ) -> AnswerStream:
+        """Like `ask`, but yield the text as it is written."""
+        return self._ask(question, max_tokens, remember, start, end, whole=False)
+
+    def search(
+        self,
+        text: str,
+        *,
+        start: Time | None = None,
+        end: Time | None = None,
+        limit: int = config.MATCHES,
+    ) -> list[MatchEvent]:
+        """Find moments by what was seen or said, best first. The stream is not held up."""
+        self._check_open()
+        return search(self.record.between(start, end), self.record.index(), text, limit)
+
+    def timeline(self, *, start: Time | None = None, end: Time | None = None) -> list[SceneEvent]:
+        """List the scenes, events, alerts and gaps. Subscribers get each once it has its line."""
+        self._check_open()
+        return self._questions.timeline(start, end)
+
+    def export(self, path: PathLike, *, start: Time | None = None, end: Time | None = None) -> None:
+        """Write the words as .srt, .vtt or .txt, the first picture as .jpg, or a clip as .mp4."""
+        self._check_open()
+        export(self.record.between(start, end), Path(path))
+
+    def cancel(self) -> None:
+        """End the answer that is being written, at its next token. Any thread may call."""
+        self._questions.cancel()
+
+    def logits(self, question: str, reply: str = "") -> Floats:
+        """Return the logits of the answer's next token, if it began with `reply`."""
+        self._check_open()
+        return self._questions.logits(question, reply)
+
+    def weigh(self, question: str, choices: Sequence[str], reply: str = "") -> list[float]:
+        """Return how likely each choice is to come next after `reply`; together they make 1."""
+        return chances(self.model, self.logits(question, reply), choices)
+
+    def _ask(
+        self,
+        text: str,
+        max_tokens: int | None,
+        remember: bool,
+        start: Time | None,
+        end: Time | None,
+        whole: bool,
+    ) -> AnswerStream:
+        self._check_open()
+        limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
+        sampling = Sampling(self.temperature, self.seed)
+        return self._questions.ask(
+            text, limit, sampling, start, end, remember=remember, whole=whole
+        )
