@@ -8,6 +8,7 @@ import pytest
 from tests.colours import raise_alerts_by_colour, scene
 from tests.footage import Listener, hiss, named, noise, wait_until, watching, write_media
 from tide_edge import Feed, GapEvent, Session
+from tide_edge.alerts.rules import Alerts
 from tide_edge.perception.observer import Observer
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.live.capture import Capture, Pace
@@ -48,6 +49,24 @@ def test_a_backlog_raises_the_alerts_of_a_model_that_keeps_up_and_holds_few_fram
     assert (late.summary().dropped, late.archive.gaps()) == (0, [])
     assert late.summary().units == prompt.summary().units
     assert late.archive.database.value("SELECT count(*) FROM backlog") <= 1
+
+
+@pytest.mark.usefixtures("ungated")
+def test_a_frame_that_waited_on_the_disk_is_judged_to_the_bit_as_one_that_did_not(
+    model, monkeypatch
+):
+    judged, confidences = [], Alerts.confidences
+    monkeypatch.setattr(
+        Alerts, "confidences", lambda *a: judged.append(confidences(*a)) or judged[-1]
+    )
+    for in_memory in (4, 0):
+        monkeypatch.setattr("tide_edge.runtime.backlog._FRAMES_IN_MEMORY", in_memory)
+        with watching(session := Session(model, fps=1, alerts=["a cat"]), feed := Feed()):
+            for second in range(4):
+                feed.put(noise(second, 300, 500), time=second)
+                wait_until(lambda: session.time == second)  # noqa: B023
+    half = len(judged) // 2
+    assert half > 1 and judged[:half] == judged[half:]
 
 
 def test_a_question_discards_no_frame_and_does_not_wait_for_a_long_backlog(smol, stuck):

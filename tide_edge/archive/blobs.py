@@ -34,8 +34,13 @@ def jpeg_of(pixels: Pixels) -> bytes:
 
 
 @using_opencv()
-def pixels_of(jpeg: bytes) -> Pixels:
-    bgr = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None
+def png_of(pixels: Pixels) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+@using_opencv()
+def pixels_of(image: bytes) -> Pixels:
+    bgr = cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_COLOR) if image else None
     if bgr is None:
         raise DamageError("a picture in the archive is damaged")
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)

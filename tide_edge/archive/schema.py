@@ -10,7 +10,8 @@ SINCE_2 = (
         told INTEGER NOT NULL DEFAULT 0, UNIQUE (t0, condition))""",
     "CREATE INDEX events_unended ON events (condition) WHERE t1 IS NULL",
     "CREATE TABLE coverage (t0 REAL PRIMARY KEY, t1 REAL NOT NULL, cause TEXT) WITHOUT ROWID",
-    "CREATE TABLE backlog (id INTEGER PRIMARY KEY, t REAL NOT NULL, entry TEXT, floats BLOB)",
+    """CREATE TABLE backlog (
+        id INTEGER PRIMARY KEY, t REAL NOT NULL, entry TEXT, floats BLOB, png BLOB)""",
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
 )
 

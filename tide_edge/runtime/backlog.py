@@ -2,18 +2,22 @@
 
 A few entries wait in memory, and the rest in the archive, where a frame's pixels are already. What
 an alert could depend on is written there in any case, so that a kill leaves it for the next run.
+
+A JPEG's errors can move an alert's confidence by a tenth, and so run two visits together. So while
+there are alerts and room, the frames of a movement wait without loss, at the model's own size.
 """
 
 import contextlib
 import json
 import threading
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tide_edge.archive.blobs import pixels_of
+from tide_edge.archive.blobs import pixels_of, png_of
 from tide_edge.archive.recorder import Recorder
 from tide_edge.errors import StorageError
 from tide_edge.perception.motion import Change
@@ -43,13 +47,17 @@ class _Slot:
 
 
 class Backlog:
-    """One thread puts, and the model's takes. Putting never waits for that."""
+    """One thread puts, and the model's takes. Putting never waits for that.
 
-    def __init__(self, recorder: Recorder | None) -> None:
+    `prepare` gives a frame at the size that the model takes.
+    """
+
+    def __init__(self, recorder: Recorder | None, prepare: Callable[[Frame], Frame]) -> None:
         self.frames = self.sounds = 0  # that wait
         self.lost = 0  # frames that the model will never get
         self.lost_sound: tuple[float, float] | None = None  # from when until when, until it is read
-        self._recorder = recorder
+        self._recorder, self._prepare = recorder, prepare
+        self._was_moving = False  # in the last frame
         self._slots: deque[_Slot] = deque()
         self._lock = threading.Lock()
         self._last_id = self._bytes = self._held = self._held_frames = 0
@@ -70,9 +78,16 @@ class Backlog:
         has_room = self._held < _ENTRIES_IN_MEMORY and not (
             seen and self._held_frames >= _FRAMES_IN_MEMORY
         )
-        is_news = isinstance(entry, Break) or (seen is not None and seen.change > Change.NONE)
+        is_moving = seen is not None and seen.change > Change.NONE
+        size, exact = 0, None
+        if seen:
+            has_bytes = self._bytes < self._most_bytes / 2
+            if is_wanted and (is_moving or self._was_moving) and has_bytes and not has_room:
+                exact = png_of(self._prepare(seen.frame).pixels)
+            self._was_moving = is_moving
         self._last_id += 1
-        size = self._write(entry) if not has_room or (is_wanted and is_news) else 0
+        if not has_room or (is_wanted and (is_moving or isinstance(entry, Break))):
+            size = self._write(entry, exact)
         kinds = isinstance(item, Frame), isinstance(item, Sound)
         slot = _Slot(
             self._last_id, item.time, *kinds, size, entry if has_room or not size else None
@@ -105,7 +120,8 @@ class Backlog:
         if self._recorder is None or self._last_id:
             return
         query = """SELECT id, t, instr(entry, '["frame"'), instr(entry, '["sound"'),
-            length(entry) + coalesce(length(floats), 0) FROM backlog ORDER BY id"""
+            length(entry) + coalesce(length(floats), 0) + coalesce(length(png), 0)
+            FROM backlog ORDER BY id"""
         with contextlib.suppress(StorageError), self._lock:
             for row, time, frame, sound, size in self._recorder.store.database.rows(query):
                 self._last_id = row
@@ -122,6 +138,10 @@ class Backlog:
             with contextlib.suppress(StorageError), self._recorder.store.transaction() as db:
                 db.execute("DELETE FROM backlog")
 
+    @property
+    def _most_bytes(self) -> float:
+        return _SHARE * self._recorder.store.size if self._recorder else 0
+
     def _count(self, slot: _Slot, sign: int) -> None:
         self.frames += sign * slot.is_frame
         self.sounds += sign * slot.is_sound
@@ -131,9 +151,8 @@ class Backlog:
 
     def _keep_within_bounds(self, now: float) -> None:
         """The oldest go first."""
-        most = _SHARE * self._recorder.store.size if self._recorder else 0
         while len(self._slots) > 1 and (
-            self._bytes > most
+            self._bytes > self._most_bytes
             or (self._bytes and self._slots[0].time < now - LONGEST)
             or self._held_frames > _FRAMES_WITHOUT_DISK
             or self._held > _ENTRIES_WITHOUT_DISK
@@ -146,7 +165,7 @@ class Backlog:
         if slot.is_sound:
             self.lost_sound = ((self.lost_sound or (slot.time,))[0], slot.time)
 
-    def _write(self, entry: Entry) -> int:
+    def _write(self, entry: Entry, png: bytes | None) -> int:
         """Return the size of its row, which is 0 if it could not be written."""
         if self._recorder is None:
             return 0
@@ -154,22 +173,23 @@ class Backlog:
         text, blob = json.dumps(fields), None if floats is None else floats.astype("<f4").tobytes()
         try:
             with self._recorder.store.transaction() as db:
-                row = (self._last_id, fields[1], text, blob)
-                db.execute("INSERT OR REPLACE INTO backlog VALUES (?, ?, ?, ?)", row)
+                row = (self._last_id, fields[1], text, blob, png)
+                db.execute("INSERT OR REPLACE INTO backlog VALUES (?, ?, ?, ?, ?)", row)
         except StorageError:  # of which the recorder has warned
             return 0
-        return len(text) + len(blob or b"")
+        return len(text) + len(blob or b"") + len(png or b"")
 
     def _read(self, recorder: Recorder, row: int) -> Entry | None:
-        query = "SELECT entry, floats FROM backlog WHERE id = ?"
-        for text, blob in recorder.store.database.rows(query, row):
+        query = "SELECT entry, floats, png FROM backlog WHERE id = ?"
+        for text, blob, png in recorder.store.database.rows(query, row):
             with contextlib.suppress(ValueError, TypeError):  # a row that is damaged
-                return self._rebuilt(
-                    recorder, json.loads(text), blob and np.frombuffer(blob, "<f4")
-                )
+                floats = blob and np.frombuffer(blob, "<f4")
+                return self._rebuilt(recorder, json.loads(text), floats, png)
         return None
 
-    def _rebuilt(self, recorder: Recorder, fields: list[Any], floats: Floats) -> Entry | None:
+    def _rebuilt(
+        self, recorder: Recorder, fields: list[Any], floats: Floats, png: bytes | None
+    ) -> Entry | None:
         if fields[0] == "break":
             return Break(fields[1])
         kind, time, ticks, order, *own = fields
@@ -179,7 +199,7 @@ class Backlog:
             item = Sound(time, floats)
         elif kind == "words":
             item = Words(time, *own)
-        elif (pixels := self._pixels_at(recorder, time)) is None:
+        elif (pixels := pixels_of(png) if png else self._pixels_at(recorder, time)) is None:
             return None
         else:
             change, is_glimpse, follows = own

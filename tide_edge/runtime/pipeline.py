@@ -65,7 +65,7 @@ class Pipeline:
         self.segmenter = segmenter_for(model, settings, events.warn_once)
         self.recorder = recorder
         self.perceiver = Perceiver(settings, recorder, events)
-        self.backlog = Backlog(recorder)
+        self.backlog = Backlog(recorder, functools.partial(prepared, model))
         self.queue = SegmentQueue()
         self.memory = WorkingMemory(model, settings, policy, signal)
         self.alerts = Alerts(model, settings.fps)
