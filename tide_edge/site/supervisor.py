@@ -46,7 +46,7 @@ class Supervisor:
         warn: Callable[[str], None],
     ) -> None:
         self.duration: float | None = None  # of a recording, if it says
-        self.posting = BrowserCamera() if settings.kind == "browser" else None
+        self.browser = BrowserCamera() if settings.kind == "browser" else None
         self._session, self._settings, self._folder, self._warn = session, settings, folder, warn
         self._state: State = "connecting"
         self._failure = ""  # why it is lost, or has failed
@@ -59,11 +59,11 @@ class Supervisor:
     def state(self) -> State:
         session, state = self._session, self._state
         feed, outage, recorder = session.feed, session.outage, session.record.recorder
-        if state == "live" and self.posting and not self.posting.is_sending:
+        if state == "live" and self.browser and not self.browser.is_sending:
             return "waiting"
         if state == "live" and feed and feed.is_lost:
             return "lost"
-        if state == "live" and outage and not self.posting:
+        if state == "live" and outage and not self.browser:
             return _OUTAGES.get(outage.cause, "connecting")
         if state in ("live", "watching") and recorder and recorder.trouble:
             return "not recording"
@@ -143,8 +143,8 @@ class Supervisor:
 
     def _open(self) -> Source | Camera | Feed:
         settings = self._settings
-        if self.posting:
-            return self.posting.feed
+        if self.browser:
+            return self.browser.feed
         if settings.kind == "camera":
             return Camera(settings.source.removeprefix("camera:"))
         path = self._folder.upload if settings.kind == "upload" else settings.source

@@ -118,19 +118,19 @@ def delete_stream(service: TheService, stream: TheStream) -> None:
 @router.put("/streams/{stream}/frame.jpg", status_code=204, openapi_extra=_RAW_BODY)
 async def put_frame(stream: TheStream, request: Request) -> None:
     """Give a `browser` stream its next frame, as a JPEG, PNG or WebP."""
-    await run_in_threadpool(_posting(stream).add_picture, await request.body())
+    await run_in_threadpool(_browser(stream).add_picture, await request.body())
 
 
 @router.post("/streams/{stream}/sound", status_code=204, openapi_extra=_RAW_BODY)
 async def post_sound(stream: TheStream, request: Request) -> None:
     """Give a `browser` stream its next sound: 16-bit little-endian samples, mono, at 16 kHz."""
-    await run_in_threadpool(_posting(stream).add_sound, await request.body())
+    await run_in_threadpool(_browser(stream).add_sound, await request.body())
 
 
-def _posting(stream: Stream) -> BrowserCamera:
-    if (posting := stream.running.supervisor.posting) is None:
+def _browser(stream: Stream) -> BrowserCamera:
+    if (browser := stream.running.supervisor.browser) is None:
         raise RefusedError(409, "this stream has a source of its own")
-    return posting
+    return browser
 
 
 async def _receive(request: Request, folder: StreamFolder) -> None:
