@@ -5,6 +5,7 @@ import pytest
 
 from tests.footage import feed, named, noise
 from tide_edge import Session
+from tide_edge.memory.upgrades import narrowed
 from tide_edge.retention import Kind
 from tide_edge.retention.registry import make_signal
 from tide_edge.retention.shadow import ShadowMemory, unit_length
@@ -82,7 +83,7 @@ def test_a_saved_shadow_memory_of_eight_heads_goes_on_as_if_it_had_had_one():
         heads += 0.5 * keys[:, :, None] * (values - np.einsum("hk,hkv->hv", keys, heads))[:, None]
     unbroken, restored = ShadowMemory(48), ShadowMemory(48)
     unbroken.write(rows)
-    restored.restore(heads.astype(np.float32))
+    restored.restore(narrowed(lambda: heads.astype(np.float32)))
     assert restored.write(rows) == pytest.approx(unbroken.write(rows), rel=1e-3)
 
 

@@ -72,9 +72,8 @@ def assert_the_gap_is_told(client, cause, folder):
     assert denied["gaps"] == timeline(client)["gaps"]
     visits = ask(client, "How often did a red box come?")
     assert visits["text"].startswith("2 times") and gap in visits["gaps"]
-    assert not any(
-        one["t0"] < gap["t1"] and one["t1"] > gap["t0"] + 0.01 for one in visits["evidence"]
-    )
+    before, after = visits["evidence"]  # whose times have two decimals
+    assert before["t1"] <= round(gap["t0"], 2) and after["t0"] >= round(gap["t1"], 2)
     assert ask(client, "When did the first red box leave?")["text"].startswith(UNKNOWN)
     assert ask(client, "Was a red box there all the time?")["text"].startswith("I do not know")
     middle = (gap["t0"] + gap["t1"]) / 2

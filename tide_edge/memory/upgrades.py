@@ -40,7 +40,7 @@ def _to_2(state: State) -> None:
         picture.setdefault("is_repeat", False)
     if state["signal"] in ("drift", "shadow"):
         for shadow in mind["context"]["signal"].values():
-            shadow["state"] = functools.partial(_narrowed, shadow["state"])
+            shadow["state"] = functools.partial(narrowed, shadow["state"])
     if place and re.fullmatch("[0-9a-f]{64}", digest := place["source"]):
         place["source"] = json.dumps(["", 0.0, _HEADER_BYTES, digest, True])
     elif place and place["source"].startswith("["):
@@ -52,7 +52,7 @@ def _detector(state: State | None) -> State | None:
     return state if state and state.get("stirs") and state.get("seen_fine") else None
 
 
-def _narrowed(read: Callable[[], Floats]) -> Floats:
+def narrowed(read: Callable[[], Floats]) -> Floats:
     """A shadow memory had eight wider heads. They do not affect each other, so a part will do."""
     return saved[0, :, :_SHADOW_VALUES] if (saved := read()).ndim == 3 else saved
 

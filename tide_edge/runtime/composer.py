@@ -17,7 +17,7 @@ from tide_edge.query.recall import Recall, remembered
 from tide_edge.query.wording import UNKNOWN
 from tide_edge.runtime.answer_stream import Exchange
 from tide_edge.runtime.pipeline import Pipeline
-from tide_edge.support.times import STALL, written
+from tide_edge.support.times import SLACK, STALL, written
 from tide_edge.units import Present
 from tide_edge.vlm.prompt import Prompt, build_prompt
 from tide_edge.vlm.verifier import Verifier
@@ -103,7 +103,7 @@ class Composer:
     def _from_memory(self) -> Answer:
         pipeline, question, reading = self.pipeline, self.question, read(self.question.text)
         known = [gap for gap in pipeline.perceiver.gaps if gap.t0 < self.present.time]
-        outage = known[-1:] if known and known[-1].t1 >= self.present.time else []
+        outage = known[-1:] if known and known[-1].t1 >= self.present.time - SLACK else []
         if outage and (reading.needs_the_present or pipeline.clock.first_time is None):
             question.gaps += outage
             yield gaps.BLIND_NOW

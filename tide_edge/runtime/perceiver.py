@@ -132,7 +132,7 @@ class Perceiver:
             if (start := self.reached) is not None and until <= start:
                 return []
             outage = self._continuity.interrupt(cause, until)
-            self.time, self.newest, self._is_afresh = max(self.time, until), None, True
+            self.time, self.newest, self._is_afresh = max(self.time, outage.t1), None, True
             if self.recorder:
                 self.recorder.add_gap(outage)
             is_sure = cause != "stalled" or since is not None or until > outage.t0 + _LONG_STALL
