@@ -353,7 +353,7 @@ def test_the_keyboard_alone_is_enough(server, visit):
     with visit(server) as page:
         tab_to(page.locator(".tile a"))
         page.keyboard.press("Enter")
-        expect(page.locator("h1")).to_be_focused()
+        expect(page.locator("h1", has_text="talk")).to_be_focused()
         tab_to(page.get_by_role("slider", name="Time"))
         page.keyboard.press("Home")
         shows(page, r"t=0\b")
