@@ -87,8 +87,10 @@ class Reader(Calendar):
         return bytes(self.database.value(query, still.id) or b"")
 
     def encoding(self, still: Still) -> Picture | None:
+        if not self.has_encodings:
+            return None
         query = "SELECT columns, scales, levels FROM encodings WHERE id = ?"
-        for columns, scales, levels in self.database.rows(query, still.id) * self.has_encodings:
+        for columns, scales, levels in self.database.rows(query, still.id):
             return Picture(still.id, (still.t0, still.t0), blobs.rows_of(scales, levels), columns)
         return None
 

@@ -58,9 +58,8 @@ class Recorder:
             if jpeg is None:
                 writer.prolong_picture(db, end)
             else:
-                writer.prolong_picture(
-                    db, time, since
-                )  # a recording has no frames while all is still
+                # A recording has no frames while all is still.
+                writer.prolong_picture(db, time, since)
                 writer.add_picture(db, time, end, jpeg, seen.vector)
 
         if self._cover(start, end, None, write) and jpeg is not None:

@@ -7,10 +7,8 @@ from tide_edge.sources.frames import Frame
 _FROZEN = 10.0  # seconds
 _GRAINY_FRAMES = 10  # that must have been seen, for each repeat that ended by itself, and one more
 _STRIDE = 8  # pixels
-_GRAIN_SHARE, _GRAIN_LEVELS = (
-    0.3,
-    6.0,
-)  # of the values that differ, and the most by which on average
+_GRAIN_SHARE = 0.3  # of the values, which must differ
+_GRAIN_LEVELS = 6.0  # the most by which they differ on average
 
 
 class Freeze:

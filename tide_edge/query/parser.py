@@ -72,20 +72,23 @@ class Reading:
         return self._has(g.NOW) and not self._has("has|have|until|(?:up to|by) now")
 
     @property
+    def _is_past(self) -> bool:
+        return self._has(f"was|were|did|has|have|had|ever|when|{g.ORDINAL}|{g.STREAM}")
+
+    @property
     def could_be_now(self) -> bool:
         """It asks in the present tense about something that a frame can show."""
         is_visual = self.asks in (Asks.GIST, Asks.COUNT, Asks.WHETHER)
         return (
             self._has("is|are|am|(?:do|can) you see")
-            and not self._has(f"was|were|did|has|have|had|ever|when|{g.ORDINAL}|{g.STREAM}")
+            and not self._is_past
             and (is_visual or self._has(r"\w+ing|see|there|where|colou?r|still|this|open|closed"))
         )
 
     @property
     def needs_the_present(self) -> bool:
         """Nothing that was seen earlier could answer it."""
-        is_past = self._has(f"was|were|did|has|have|had|ever|when|{g.ORDINAL}|{g.STREAM}")
-        is_present = self._has("is|are|am|does|(?:do|can) you") and not is_past
+        is_present = self._has("is|are|am|does|(?:do|can) you") and not self._is_past
         is_of_state = self.is_yes_or_no or self.asks in (Asks.GIST, Asks.COUNT, Asks.WHO)
         return self.is_now or (is_present and is_of_state)
 

@@ -15,7 +15,7 @@ _COUNTS: dict[str, float] = {word: count for word, count in CARDINALS.items() if
 _COUNTS |= {"a": 1, "an": 1, "few": 3, "a few": 3, "half an": 0.5, "twenty": 20, "thirty": 30}
 _DAY = 86_400.0
 _JUST_NOW = 15.0  # seconds
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": _DAY}
 _DAY_PARTS = {  # hours from today's midnight
     "today": (0, 24),
     "yesterday": (-24, 0),

@@ -39,9 +39,8 @@ class Clock:
         self.time = 0.0  # the latest that the stream has reached
         self.first_time: float | None = None
         self.place: Place | None = None  # of the last source, if that was a recording
-        self.keeps_time = (
-            False  # whether the last source was a camera, whose time goes on unwatched
-        )
+        # Whether the last source was a camera, whose time goes on unwatched.
+        self.keeps_time = False
         self._next_frame = 0.0  # when one is due
         self._pushed = 0.0  # the time of the last frame or words
         self._sound: tuple[float, float] | None = None  # when the last began and ended

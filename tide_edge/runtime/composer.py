@@ -94,11 +94,12 @@ class Composer:
 
     def _unheard(self) -> list[GapEvent]:
         """Speech is in the record only once it has been transcribed, which waits for the model."""
-        pipeline, reading = self.pipeline, read(self.question.text)
+        heard, now = self.pipeline.clock.time, self.present.time
+        if not (self.pipeline.backlog.sounds and now > heard + STALL):
+            return []
+        reading = read(self.question.text)
         is_about_speech = reading.is_about_sound or reading.asks in (Asks.SAID, Asks.TRANSCRIPT)
-        heard, now = pipeline.clock.time, self.present.time
-        is_behind = pipeline.backlog.sounds and now > heard + STALL
-        return [GapEvent(heard, now, "not yet heard")] if is_about_speech and is_behind else []
+        return [GapEvent(heard, now, "not yet heard")] if is_about_speech else []
 
     def _from_memory(self) -> Answer:
         pipeline, question, reading = self.pipeline, self.question, read(self.question.text)

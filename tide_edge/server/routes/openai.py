@@ -103,4 +103,5 @@ def _usage(done: Completion) -> Record:
 
 
 def _evidence(done: Completion) -> Record:
-    return {key: found for key in ("evidence", "gaps") if (found := dataclasses.asdict(done)[key])}
+    record = dataclasses.asdict(done)
+    return {key: record[key] for key in ("evidence", "gaps") if record[key]}
