@@ -209,7 +209,7 @@ class Loading:
         flag("--image-tokens N", "The most for a picture, in place of --detail.", EXPERT),
     ] = None
     threads: Annotated[
-        int | None, flag("--threads N", "CPU threads.", EXPERT, "one for each core")
+        int | None, flag("--threads N", "CPU threads.", EXPERT, "one for each core that it may use")
     ] = None
     gpu_layers: Annotated[
         int | None, flag("--gpu-layers N", "Layers to put on the GPU.", EXPERT, "all")

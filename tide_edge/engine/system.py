@@ -1,6 +1,7 @@
 """The native library as a whole: its build, devices and switches."""
 
 import ctypes
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from tide_edge.engine.library import DeviceInfo, native, text
+from tide_edge.support.cgroups import cpu_quota
 
 # llama_ftype of each quantisation that needs no importance matrix.
 FILE_TYPES = {
@@ -73,6 +75,7 @@ def return_free_memory() -> None:
 
 
 def default_threads() -> int:
-    """Return one thread for each physical core that this process may use."""
+    """Return one thread for each physical core that this process may use, within its quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, psutil.cpu_count(logical=False) or allowed or 1)
+    cores = min(allowed or 1, psutil.cpu_count(logical=False) or allowed or 1)
+    return math.ceil(min(cores, cpu_quota()))
