@@ -8,6 +8,7 @@ import pytest
 
 from tests.colours import scene
 from tests.commands import PROGRAM, assert_refused, only, using
+from tests.conftest import load_test_model
 from tests.footage import noise
 from tests.sources.test_media import write_greys
 from tide_edge import InputError, Session
@@ -107,6 +108,35 @@ def test_the_budget_is_checked_against_the_groups_limit(
         Session(smol, budget=200_000)
     (group / "memory.stat").write_text(f"inactive_file {2**20}\ntotal_inactive_file {2**20}\n")
     assert cgroups.free_memory() == (21 * 2**20, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "threads"),
+    [
+        ("0::/", {"cpu.max": "200000 100000"}, 2),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("3:cpu,cpuacct:/f00", {"cpu/cpu.cfs_quota_us": "9", "cpu/cpu.cfs_period_us": "3"}, 3),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "3"}, 8),
+    ],
+)
+def test_the_threads_keep_to_the_groups_quota(tmp_path, monkeypatch, line, files, threads):
+    (tmp_path / "cgroup").write_text(f"{line}\n")
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(cgroups, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(cgroups, "ROOT", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 8)
+    with load_test_model("smolvlm2-small", threads=None) as model:
+        assert model.threads == threads
+
+
+def test_only_its_owner_can_read_a_new_memory(records, video, tmp_path):
+    records("run", video, *using(), "--end", 1, "--save", tmp_path / "a.tide")
+    assert [path.stat().st_mode & 0o077 for path in tmp_path.glob("a.tide*")] == [0, 0]
 
 
 def test_times_past_an_hour_and_unix_times(cli, smol, checks, tmp_path):

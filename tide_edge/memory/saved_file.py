@@ -46,7 +46,7 @@ def is_saved_memory(path: Path) -> bool:
 
 def write(path: Path, state: State) -> None:
     """Write `state`. A function in it stands for an array, so that only one is made at a time."""
-    with replacing(path) as file:
+    with replacing(path, is_private=True) as file:
         digest = hashlib.sha256()
 
         def put(data: Any) -> None:

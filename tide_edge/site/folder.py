@@ -1,6 +1,5 @@
 """What lies in `--data`: a token, and a folder for each stream. docs/server.md gives the layout."""
 
-import contextlib
 import json
 import logging
 import os
@@ -88,7 +87,7 @@ class DataFolder:
     """Only one server at a time may use it."""
 
     def __init__(self, path: Path | None) -> None:
-        self.path = (path or _default()).expanduser().absolute()
+        self.path = (path or data_home() / "server").expanduser().absolute()
         self._streams = self.path / "streams"
         self._lock = filelock.FileLock(self.path / "lock", mode=0o600, thread_local=False)
         try:
@@ -141,13 +140,11 @@ class DataFolder:
         return sorted(found, key=lambda pair: pair[1].created)
 
 
-def _default() -> Path:
-    home = os.environ.get(store.HOME_VARIABLE) or platformdirs.user_data_dir("tide-edge")
-    return Path(home) / "server"
+def data_home() -> Path:
+    """Return the folder for what must be kept, unlike models, which can be fetched again."""
+    return Path(os.environ.get(store.HOME_VARIABLE) or platformdirs.user_data_dir("tide-edge"))
 
 
 def _write_private(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        with contextlib.suppress(OSError):  # some file systems have no modes
-            os.fchmod(file.fileno(), 0o600)
+    with replacing(path, is_private=True) as file:
         file.write(text.encode())

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 import re
 import secrets
@@ -13,14 +14,18 @@ from tide_edge.errors import InputError, StorageError
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Give a file that takes the place of `path` only once it is whole and on the disk."""
+def replacing(path: Path, *, is_private: bool = False) -> Iterator[BinaryIO]:
+    """Give a file that takes the place of `path` only once it is whole and on the disk.
+
+    It keeps the mode of any file that it replaces. Only its owner can read a new one that
+    `is_private`.
+    """
     target = Path(os.path.realpath(path))
     try:
         if target.exists() and not target.is_file():
             raise StorageError(f"cannot write {path}: it is not a plain file")
         _remove_abandoned(target)
-        with _partial_file(target) as (partial, file):
+        with _partial_file(target, 0o600 if is_private else 0o666) as (partial, file):
             if target.exists():
                 partial.chmod(target.stat().st_mode & 0o777)
             yield file
@@ -41,12 +46,13 @@ def check_writable(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def _partial_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+def _partial_file(target: Path, mode: int) -> Iterator[tuple[Path, BinaryIO]]:
     """A lock shows that the writer lives. A process id would not, as containers reuse them."""
     while True:
         name = f".{target.name[:100]}.{os.getpid()}-{secrets.token_hex(4)}.partial"
+        partial = target.with_name(name)
         try:
-            with (partial := target.with_name(name)).open("xb") as file:
+            with open(partial, "xb", opener=functools.partial(os.open, mode=mode)) as file:
                 with contextlib.suppress(OSError):  # some file systems have no locks
                     fcntl.flock(file, fcntl.LOCK_EX)
                 if partial.exists():  # or another writer came upon it before it was locked
