@@ -54,7 +54,7 @@ def test_after_a_kill_everything_is_as_it_was(tmp_path, talk):
             reached = client.view("door")["time"]
         sent = [post for post in hook.posts if post["stream"] != "door"]
 
-        with process(tmp_path) as client:
+        with process(tmp_path, "--alert", "a cat", "--notify", hook.url) as client:
             wait_until(lambda: client.view("door")["time"] > reached + 3)
             after = settings_of(client), {n: past_of(client, n, end) for n, end in ends.items()}
             assert after == before
@@ -68,7 +68,7 @@ def test_a_recording_that_a_kill_cut_short_alerts_only_once(tmp_path, talk):
         flags = [talk, "--realtime", "--alert", "a cat", "--notify", hook.url, "--cooldown", 0]
         with process(tmp_path, *flags):
             wait_until(lambda: len(hook.posts) == 2)
-        with process(tmp_path, talk) as client:
+        with process(tmp_path, *flags) as client:
             client.reach("talk", "ended")
             alerts = client.api("GET", "streams/talk/alerts")
             wait_until(lambda: len(hook.posts) >= 5)
@@ -112,8 +112,52 @@ def test_a_stream_that_moves_into_the_config_stays_the_same_stream(serving, talk
     with serving(talk, loaded=False, alert=["a cat"]) as client:
         before = client.api("GET", "streams")
     (file := tmp_path / "cameras.toml").write_text(f'[streams.talk]\nsource = "{talk}"')
-    with serving(config=str(file), loaded=False) as client:
+    with serving(config=str(file), loaded=False, alert=["a cat"]) as client:
         assert client.api("GET", "streams") == before
+
+
+def test_what_a_flag_gave_ends_without_it_but_a_mask_stays(serving, talk, caplog):
+    with Hook() as hook, Hook() as own:
+        flags = {"alert": ["a cat"], "notify": [hook.url], "masks": ["0,0,9,9"], "cooldown": "5"}
+        with serving(talk, loaded=False, **flags) as client:
+            client.api("POST", "streams/talk/alerts", {"condition": "a dog"})
+            client.api("POST", "streams/talk/outputs", {"url": own.url})
+        with serving(masks=["9,9,9,9"]) as client:
+            view = client.reach("talk", "ended")
+            wait_until(lambda: own.posts)
+        assert hook.requests == []
+    assert (view["alerts"], view["masks"]) == (["a dog"], ["0,0,9,9", "9,9,9,9"])
+    assert (len(view["outputs"]), view["cooldown"]) == (1, 30)
+    assert caplog.messages == [
+        f"talk: alerts no longer go to http://127.0.0.1:{hook.server_port}, as that address is "
+        "not given",
+        'talk: the alert "a cat" has ended, as it is not given',
+        "talk: the cool-down is 30 s again, as --cooldown is not given",
+        "talk: the mask 0,0,9,9 stays until it is removed on the page",
+    ]
+
+
+def test_an_output_lasts_for_as_long_as_the_file_a_flag_or_the_page_gives_it(
+    serving, talk, tmp_path
+):
+    def ports(in_file, flags, on_page=()):
+        def urls(some):
+            return [f"http://127.0.0.1:{port}" for port in some]
+
+        file = tmp_path / "cameras.toml"
+        file.write_text(f'[streams.a]\nsource = "{talk}"\nnotify = {urls(in_file or ())}')
+        config = None if in_file is None else str(file)
+        with serving(config=config, notify=urls(flags), loaded=False) as client:
+            for url in urls(on_page):
+                client.api("POST", "streams/a/outputs", {"url": url})
+            return sorted(int(one["name"][-1]) for one in client.view("a")["outputs"])
+
+    assert ports([1], [1, 2], [3]) == [1, 2, 3]
+    assert ports([1, 2], [2, 3]) == [1, 2, 3]
+    assert ports([1], [2]) == [1, 2, 3]
+    assert ports([1], []) == [1, 3]
+    assert ports(None, []) == [3]
+    assert ports([1], []) == [1, 3]
 
 
 def test_sources_are_told_apart_by_more_than_their_names(serving, talk, tmp_path):

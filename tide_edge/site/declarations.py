@@ -1,19 +1,17 @@
 """The streams that the command line and the config file ask for.
 
-The page can change these too. So at each start, only what has changed in a declaration since the
-last start is applied.
+The page can change these too; see `revisions.py` for how the two are reconciled.
 """
 
 import os
 import re
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tide_edge.errors import InputError
-from tide_edge.site.config import LISTS, Choices, StreamSettings, Strict, explained
+from tide_edge.site.config import Choices, StreamSettings, Strict, explained
 from tide_edge.sources import logins
 from tide_edge.sources.container import Location
 from tide_edge.sources.names import name_of
@@ -75,18 +73,6 @@ def of_file(path: Path) -> list[Declaration]:
 
 def key_of_name(name: str) -> str:
     return f"name {name}"
-
-
-def applied(
-    settings: StreamSettings, before: Mapping[str, Any], now: Mapping[str, Any]
-) -> StreamSettings:
-    """Return the settings with what differs from `before` to `now`. What `now` lacks stays."""
-    changes = {key: value for key, value in now.items() if value != before.get(key)}
-    for key in changes.keys() & LISTS:
-        gone = set(before.get(key, ())) - set(now[key])
-        kept = [item for item in getattr(settings, key) if item not in gone]
-        changes[key] = kept + [item for item in now[key] if item not in before.get(key, ())]
-    return settings.changed(changes)
 
 
 def _source(source: str, folder: Path) -> Values:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,13 +10,16 @@ from typing import Any
 from tide_edge.errors import InputError
 from tide_edge.site import limits
 from tide_edge.site.config import StreamSettings
-from tide_edge.site.declarations import Declaration, Values, applied, key_of_name
+from tide_edge.site.declarations import Declaration, Values, key_of_name
 from tide_edge.site.errors import ConflictError, NotFoundError
 from tide_edge.site.folder import DataFolder, Manifest, StreamFolder
 from tide_edge.site.model_loader import ModelLoader
 from tide_edge.site.recipe import Recipe
+from tide_edge.site.revisions import endings, revised
 from tide_edge.site.stream import Published, Stream
 from tide_edge.sources.names import MAX_NAME
+
+_log = logging.getLogger(__name__)
 
 
 class Site:
@@ -65,9 +69,11 @@ class Site:
                 manifest.key = key
             declaration = declared.pop(manifest.key or "", None)
             folder.write(
-                manifest := self._updated(manifest, declaration.values if declaration else {})
+                now := self._revised(manifest, declaration.values if declaration else None)
             )
-            self._all += (Stream(folder, manifest, self._publish),)
+            for ending in endings(manifest, now, self._common):
+                _log.warning("%s: %s", now.settings.name, ending)
+            self._all += (Stream(folder, now, self._publish),)
         for one in sorted(declared.values(), key=lambda one: one.may_be_renamed):
             settings = StreamSettings.of(one.values)
             self.add(settings, may_be_renamed=one.may_be_renamed, declaration=one)
@@ -99,7 +105,7 @@ class Site:
             manifest = Manifest(settings=settings.changed({"name": name}))
             if declaration:
                 manifest.key, manifest.declared = declaration.key, declaration.values
-            manifest = self._updated(manifest, {})
+            manifest = self._revised(manifest, manifest.declared)
             (folder := folder or self.data.new()).write(manifest)
             self._all += (stream := Stream(folder, manifest, self._publish),)
         return self._started(stream)
@@ -136,14 +142,11 @@ class Site:
             for stream in self:
                 stack.callback(stream.close)
 
-    def _updated(self, manifest: Manifest, declared: Values) -> Manifest:
+    def _revised(self, manifest: Manifest, declared: Values | None) -> Manifest:
         try:
-            settings = applied(manifest.settings, manifest.declared, declared)
-            settings = applied(settings, manifest.common, self._common)
+            return revised(manifest, declared, self._common)
         except InputError as error:
             raise InputError(f"{manifest.settings.name}: {error}") from None
-        now = {"declared": manifest.declared | declared, "common": manifest.common | self._common}
-        return manifest.model_copy(update=now | {"settings": settings})
 
     def _started(self, stream: Stream) -> Stream:
         if model := self.loader.loaded:
