@@ -92,7 +92,8 @@ def server_of(urls: dict[str, str], folder: Path, flags: list[str]) -> Iterator[
     )
     (config := folder / "cameras.toml").write_text("".join(entries))
     flags = ["--config", str(config), "--data", str(folder / "data"), "--port", "0", *flags]
-    command = [sys.executable, "-m", "tide_edge", "serve", "--json", "--cooldown", "0", *flags]
+    command = [sys.executable, "-m", "tide_edge", "serve", "--json", "--no-token", *flags]
+    command += ["--cooldown", "0"]
     with (out := folder / "out").open("w") as file, subprocess.Popen(command, stdout=file) as child:
         try:
             while '"unit"' not in out.read_text() and child.poll() is None:

@@ -19,8 +19,10 @@ MARKUP = "<img src=x onerror=alert(1)></b>&amp;"
 class Client(requests.Session):
     """Calls a server by path. `api` also checks the status, and reads the JSON."""
 
-    def __init__(self, url, service=None):
+    def __init__(self, url, service=None, token=None):
         super().__init__()
+        self.token = token
+        self.headers.update({"Authorization": f"Bearer {token}"} if token else {})
         self.url, self.service, self.trust_env = url, service, False
 
     def request(self, method, path, **options):
@@ -74,7 +76,10 @@ def serving(tmp_path, alarms):
         defaults = {"data": str(tmp_path / "data"), "port": 0, "threads": 1, "max_tokens": 4}
         given = defaults | flags | {"sources": list(map(str, sources))}
         options = Serve(model=weights, mmproj=projector, **given)
-        with serve.serving(options) as (service, url), Client(url, service) as client:
+        with (
+            serve.serving(options) as (service, url),
+            Client(url, service, service.site.data.token()) as client,
+        ):
             client.load = lambda: serve.run(options, service)
             if loaded:
                 client.load()

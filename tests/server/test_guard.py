@@ -2,8 +2,10 @@
 
 import base64
 import logging
+import re
 import socket
 import stat
+from time import monotonic
 
 import pytest
 
@@ -30,11 +32,14 @@ def test_only_loopback_is_private():
             assert is_private(bound) == wanted
 
 
-def test_another_address_needs_the_token_that_the_first_start_made(serving, monkeypatch, capfd):
-    monkeypatch.setattr("tide_edge.cli.commands.serve.is_private", lambda _: False)
+@pytest.mark.parametrize("is_loopback", [True, False])
+def test_every_address_needs_the_token_that_the_first_start_made(
+    serving, monkeypatch, capfd, is_loopback
+):
+    monkeypatch.setattr("tide_edge.cli.commands.serve.is_private", lambda _: is_loopback)
     tokens = []
     for _ in range(2):
-        with serving() as client:
+        with serving() as owner, Client(owner.url, owner.service) as client:
             file = client.service.site.data.token_file
             tokens.append(token := file.read_text().strip())
             assert (f"#token={token}" in capfd.readouterr().err) == (len(tokens) == 1)
@@ -48,7 +53,8 @@ def test_another_address_needs_the_token_that_the_first_start_made(serving, monk
                 assert (
                     client.get("/api/status", headers={"Authorization": wrong}).status_code == 401
                 )
-            assert client.get("/api/status", headers=bearer | {"Host": "192.168.1.2:8770"}).ok
+            by_address = client.get("/api/status", headers=bearer | {"Host": "192.168.1.2:8770"})
+            assert by_address.ok != is_loopback
             assert client.get("/", headers=bearer | {"Host": "evil.example"}).status_code == 403
             assert client.post("/api/sign-in", json={"token": "wrong"}).status_code == 401
             cookie = client.post("/api/sign-in", json={"token": token}).headers["Set-Cookie"]
@@ -57,8 +63,31 @@ def test_another_address_needs_the_token_that_the_first_start_made(serving, monk
     assert tokens[0] == tokens[1]
 
 
+@pytest.mark.parametrize("is_in_time", [True, False])
+def test_a_later_start_logs_a_link_that_signs_in_once(serving, capfd, monkeypatch, is_in_time):
+    with serving(loaded=False):
+        capfd.readouterr()
+    with serving(loaded=False) as owner, Client(owner.url) as client:
+        body = {"token": re.search(r"#token=(\S+)", capfd.readouterr().err)[1]}
+        as_bearer = {"Authorization": f"Bearer {body['token']}"}
+        assert client.get("/api/status", headers=as_bearer).status_code == 401
+        if not is_in_time:
+            monkeypatch.setattr("tide_edge.server.access.monotonic", lambda: monotonic() + 601)
+        assert client.post("/api/sign-in", json=body).ok == is_in_time
+        assert client.get("/api/status").ok == is_in_time
+        assert client.post("/api/sign-in", json=body).status_code == 401
+
+
+def test_no_token_admits_all_and_says_so(serving, capfd):
+    with serving(no_token=True, loaded=False) as owner, Client(owner.url) as client:
+        assert client.get("/api/status").ok
+        assert client.get("/api/status", headers={"Host": "evil.example"}).status_code == 403
+    err = capfd.readouterr().err
+    assert "every user of this machine can watch" in err and "#token" not in err
+
+
 def test_a_name_for_a_proxy_needs_the_token_too(serving):
-    with serving(allow_host=["Cams.example"]) as client:
+    with serving(allow_host=["Cams.example"]) as owner, Client(owner.url, owner.service) as client:
         headers = {"Host": "cams.example", "Origin": "https://cams.example"}
         assert client.get("/api/status", headers=headers).status_code == 401
         headers["Authorization"] = f"Bearer {client.service.site.data.token()}"
@@ -195,7 +224,7 @@ def test_bodies_and_uploads_have_limits(serving, talk, tmp_path):
             ("/v1/chat/completions", limits.BODY_WITH_PICTURES),
         ):
             for data in (bytes(most + 1), iter([bytes(most), b"1"])):  # with a length, and without
-                with Client(server.url) as client:
+                with Client(server.url, token=server.token) as client:
                     status, message = refusal(client.post(path, data=data))
                 assert (status, f"{most:,} bytes" in message) == (413, True)
         assert refusal(server.post("/api/uploads", files={"file": b"1"}))[0] == 415

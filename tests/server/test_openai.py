@@ -31,7 +31,9 @@ def user(content):
 
 @pytest.fixture
 def client(server):
-    with openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0) as official:
+    with openai.OpenAI(
+        base_url=f"{server.url}/v1", api_key=server.token, max_retries=0
+    ) as official:
         official.own = server.service.site.loader.name
         yield official
 
@@ -131,7 +133,7 @@ def test_open_webui(server, client):
     server.session("talk").subscribe(heard.append)
     task = "### Task:\nGenerate a title.\n### Chat History:\n" + "USER: Who came?\n" * 200
     body = {"model": "talk", "messages": user(task), "max_tokens": 4, "metadata": {"task": "title"}}
-    with Client(server.url) as docker:
+    with Client(server.url, token=server.token) as docker:
         done = docker.post(
             "/v1/chat/completions", json=body, headers={"Host": "host.docker.internal"}
         )

@@ -19,6 +19,7 @@ from tests.site.processes import StandIn
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge.hub import store
 from tide_edge.runtime.pipeline import Pipeline
+from tide_edge.server.access import COOKIE
 from tide_edge.site.browser_camera import BrowserCamera
 
 FAKE_DEVICES = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
@@ -42,8 +43,11 @@ def visit(browser):
     """Chromium logs each request that fails, so a test that provokes some names them in `fails`."""
 
     @contextlib.contextmanager
-    def open_page(client, stream=None, *, path="/", fails="^$", **options):
+    def open_page(client, stream=None, *, path="/", fails="^$", is_known=True, **options):
         with browser.new_context(**options) as context:
+            context.add_cookies(
+                [{"name": COOKIE, "value": client.token, "url": client.url}] * is_known
+            )
             page, trouble = context.new_page(), []
             own = (client.url, f"blob:{client.url}")
             page.on(
@@ -329,14 +333,14 @@ def test_loading_downloading_and_a_server_that_is_gone(serving, visit, talk):
 
 
 def test_signing_in_by_the_form_and_by_the_link(serving, visit, talk):
-    with serving(talk, allow_host=["cams.example"]) as client:
+    with serving(talk) as client:
         token = client.service.site.data.token()
-        with visit(client, fails="status of 401") as page:
+        with visit(client, fails="status of 401", is_known=False) as page:
             enter(page, "Token", "wrong")
             expect(page.get_by_role("alert")).to_contain_text("not this server's token")
             enter(page, "Token", token)
             expect(page.locator(".tile img")).to_have_js_property("naturalWidth", 128)
-        with visit(client, path=f"/#token={token}", fails="status of 401") as page:
+        with visit(client, path=f"/#token={token}", fails="status of 401", is_known=False) as page:
             expect(page.locator(".tile")).to_be_visible()
             assert token not in page.url
 

@@ -18,7 +18,9 @@ CHAT = "/v1/chat/completions"
 def begin(client, path, body):
     """Send a request, and return the connection without waiting for the reply."""
     connection = http.client.HTTPConnection(client.url.removeprefix("http://"))
-    connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
+    connection.request(
+        "POST", path, json.dumps(body), {**client.headers, "Content-Type": "application/json"}
+    )
     return connection
 
 

@@ -30,7 +30,8 @@ def process(folder, *words, program="tests.alarms", is_healthy=True, env=None):
     ):
         try:
             first = wait_until(lambda: log.read_text().partition("\n")[0])
-            with Client(json.loads(first)["url"]) as client:
+            token = (folder / "data/token").read_text().strip()
+            with Client(json.loads(first)["url"], token=token) as client:
                 wait_until(lambda: client.get("/health").ok or not is_healthy)
                 client.child = child
                 yield client

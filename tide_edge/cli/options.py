@@ -86,7 +86,8 @@ class Webcam(Options, flags.NewSession, flags.Watching):
 class Serve(Options, flags.NewSession, flags.Keeping, flags.Sampling, flags.Alerting):
     """Watch several streams, with a page for a browser and an API.
 
-    Streams come back at the next start. Alerts, outputs and masks are added to every stream.
+    Streams come back at the next start. Alerts, outputs and masks are added to every stream. Masks
+    stay, and the others end at a start that does not give them.
     """
 
     examples = (
@@ -104,12 +105,15 @@ class Serve(Options, flags.NewSession, flags.Keeping, flags.Sampling, flags.Aler
         str | None, flag("--data DIR", "Keep everything here.", SERVER, "the user's data folder")
     ] = None
     host: Annotated[
-        str, flag("--host HOST", "Listen here. Beyond loopback, a token is needed.", SERVER, HOST)
+        str, flag("--host HOST", "Listen here. 0.0.0.0 lets other machines in.", SERVER, HOST)
     ] = HOST
     port: Annotated[int, flag("--port N", "0 takes a free one.", SERVER, PORT)] = PORT
-    allow_host: Annotated[
-        Texts, flag("--allow-host NAME", "Also answer to this name, with a token.", SERVER)
-    ] = None
+    allow_host: Annotated[Texts, flag("--allow-host NAME", "Also answer to this name.", SERVER)] = (
+        None
+    )
+    no_token: Annotated[
+        bool, flag("--no-token", "Let whoever can connect watch the cameras.", SERVER)
+    ] = False
     max_upload: Annotated[
         str, flag("--max-upload SIZE", "The largest upload.", SERVER, MAX_UPLOAD)
     ] = MAX_UPLOAD

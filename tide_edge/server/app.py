@@ -12,7 +12,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from tide_edge.errors import TideError
-from tide_edge.server.guard import Access, Guard
+from tide_edge.server.access import Access
+from tide_edge.server.guard import Guard
 from tide_edge.server.replies import Json, failure, status_of
 from tide_edge.server.routes import alerts, moments, openai, questions, status, streams
 from tide_edge.server.service import VERSION, Service

@@ -1,25 +1,14 @@
-"""Decides who may talk to the server, before any route sees a request."""
-
-import contextlib
-import hmac
-import ipaddress
-import socket
-from collections.abc import Iterable
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+"""Checks each request, before any route sees it."""
 
 from fastapi import HTTPException, Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tide_edge.server import limits
+from tide_edge.server.access import Access
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.replies import failure
 
-COOKIE = "tide_edge_token"
-
-# Docker's name for the machine that it runs on. No public name server can answer for either.
-_LOCAL_NAMES = ("localhost", "host.docker.internal")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; object-src 'none'; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -30,45 +19,6 @@ _HEADERS = {
 }
 _PAGES = ("/", "/docs")
 _OPEN = (*_PAGES, "/health", "/api/sign-in")  # these and /static tell nothing of any stream
-
-
-def address_in(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host)
-    return None
-
-
-@dataclass(frozen=True)
-class Access:
-    """Without a `token`, only this machine can reach the server."""
-
-    token: str | None = None
-    names: frozenset[str] = frozenset(_LOCAL_NAMES)
-
-    @classmethod
-    def with_token(cls, token: str, names: Iterable[str]) -> "Access":
-        own = socket.gethostname()
-        known = (*_LOCAL_NAMES, own, f"{own.partition('.')[0]}.local", *names)
-        return cls(token, frozenset(name.lower().rstrip(".") for name in known))
-
-    def knows(self, host: str) -> bool:
-        """A foreign page can point a name of its own at this machine, but not an address."""
-        try:
-            name = (urlsplit(f"//{host}").hostname or "").rstrip(".")
-        except ValueError:
-            return False
-        if address := address_in(name):
-            return address.is_loopback or self.token is not None
-        return name in self.names and not set("@/?#\\") & set(host)
-
-    def is_token(self, given: str) -> bool:
-        token = self.token
-        return token is None or hmac.compare_digest(given.encode(errors="replace"), token.encode())
-
-    def admits(self, request: Request) -> bool:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        is_bearer = scheme.lower() == "bearer" and self.is_token(bearer.strip())
-        return is_bearer or self.is_token(request.cookies.get(COOKIE, ""))
 
 
 class Guard:

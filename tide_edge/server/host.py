@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from tide_edge.errors import InputError, whole_number
-from tide_edge.server.guard import address_in
+from tide_edge.server.access import address_in
 
 _CONNECTIONS = 512  # past this, uvicorn answers 503
 

@@ -12,8 +12,8 @@ from tide_edge.cli.options import Serve
 from tide_edge.cli.printable import printable
 from tide_edge.cli.sessions import open_model, session_arguments
 from tide_edge.cli.terminal import note, print_json
+from tide_edge.server.access import PASS_MINUTES, Access
 from tide_edge.server.app import application
-from tide_edge.server.guard import Access
 from tide_edge.server.host import hosting, is_private, listen, url_of
 from tide_edge.server.listeners import Listeners
 from tide_edge.server.service import Service
@@ -63,18 +63,29 @@ def serving(options: Serve) -> Iterator[tuple[Service, str]]:
         site = Site(data, loading, recipe, common, listeners.publish)
         stack.callback(site.close)
         site.restore(declared)
-        access, is_new = Access(), not data.token_file.exists()
-        if options.allow_host or not is_private(listener):
-            access = Access.with_token(data.token(), [options.host, *(options.allow_host or ())])
+        is_new, is_shared = not data.token_file.exists(), not is_private(listener)
+        names = [*[options.host] * is_shared, *(options.allow_host or ())]
+        access = Access(None if options.no_token else data.token(), names)
         service, url = Service(site, listeners, max_upload), url_of(listener)
         stack.enter_context(hosting(application(service, access), listener))
-        # A log outlives the terminal, so it gets the token only once.
-        is_shown = access.token and (is_new or sys.stderr.isatty())
-        note(f"Open {url}/" + f"#token={access.token}" * bool(is_shown))
+        note(_invitation(url, access, is_new=is_new))
         note(f"Data is kept in {data.path}" + ", with the token" * bool(access.token))
+        if access.token is None:
+            who = "anyone who can reach it" if names else "every user of this machine"
+            note(f"warning: with --no-token, {who} can watch the cameras and change the settings")
         if options.json:
             print_json({"event": "serving", "url": url})
         yield service, url
+
+
+def _invitation(url: str, access: Access, *, is_new: bool) -> str:
+    """A log outlives the terminal, so it gets the token only once."""
+    if access.token is None:
+        return f"Open {url}/"
+    if is_new or sys.stderr.isatty():
+        return f"Open {url}/#token={access.token}"
+    terms = f"That link signs in one browser, within {PASS_MINUTES} minutes"
+    return f"Open {url}/#token={access.new_pass()}\n{terms}"
 
 
 def _declarations(options: Serve) -> list[declarations.Declaration]:

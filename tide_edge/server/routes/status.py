@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Request, Response
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from tide_edge.server.guard import COOKIE, Access
+from tide_edge.server.access import COOKIE, Access
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.metrics import Figures
 from tide_edge.server.replies import EventStream, Json, sse
@@ -76,8 +76,10 @@ async def sign_in(
 ) -> None:
     """Have a browser keep the token as a cookie."""
     access: Access = request.app.state.access
-    if not access.is_token(token.strip()):
-        raise RefusedError(401, "that is not this server's token")
+    if not access.signs_in(token.strip()):
+        raise RefusedError(
+            401, "that is not this server's token, or the link has been used or is old"
+        )
     if access.token:
         is_secure = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(

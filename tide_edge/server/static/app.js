@@ -22,7 +22,7 @@ function signInView() {
   const element = form(
     enter,
     h("h1", { tabIndex: -1 }, "Sign in"),
-    h("p", "The token was shown when the server first started. It is also in the file named token, in the server's data folder."),
+    h("p", "Open the link that the server printed when it started, or give the token. That is in the file named token, in the server's data folder."),
     h("input", { hidden: true, autocomplete: "username", value: "tide-edge" }), // for password managers
     h("label", "Token", token),
     submit("Sign in"),
