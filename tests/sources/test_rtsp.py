@@ -33,7 +33,7 @@ def publish(url, stop):
 
 
 @contextlib.contextmanager
-def camera_at(url, port, folder, password="s3cret"):
+def camera_at(url, port, folder, password="s3cret", **more):
     hashed = f"sha256:{base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()}"
     rights = [{"action": "publish"}, {"action": "read"}]
     settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
@@ -42,7 +42,7 @@ def camera_at(url, port, folder, password="s3cret"):
         "authInternalUsers": [{"user": "keeper", "pass": hashed, "permissions": rights}],
         "paths": {"door": {}},
     }
-    (folder / "server.yml").write_text(json.dumps(settings))
+    (folder / "server.yml").write_text(json.dumps(settings | more))
     stop = threading.Event()
     publisher = threading.Thread(target=publish, args=(url, stop))
     with subprocess.Popen([required("mediamtx"), "server.yml"], cwd=folder) as server:

@@ -13,6 +13,7 @@ from typing import Any
 from tide_edge.errors import InputError
 from tide_edge.site.config import Choices, StreamSettings, Strict, explained
 from tide_edge.sources import logins
+from tide_edge.sources.certificates import split_pin
 from tide_edge.sources.container import Location
 from tide_edge.sources.names import name_of
 from tide_edge.support.text_files import read_bytes
@@ -48,7 +49,9 @@ class _File(Strict):
 def of_source(source: str, *, realtime: bool) -> Declaration:
     values = _source(source, Path())
     name = name_of(source if values["kind"] == "url" else values["source"])
-    key = logins.without_login(source) if values["kind"] == "url" else values["source"]
+    key = (
+        logins.without_login(split_pin(source)[0]) if values["kind"] == "url" else values["source"]
+    )
     return Declaration(f"source {key}", values | {"name": name, "realtime": realtime}, True)
 
 

@@ -15,7 +15,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from tide_edge.errors import InputError
-from tide_edge.sources import logins
+from tide_edge.sources import logins, network
+from tide_edge.sources.certificates import split_pin
 from tide_edge.sources.frames import MAX_PIXELS, check_size
 from tide_edge.support.redaction import without_secrets
 
@@ -26,7 +27,6 @@ os.register_at_fork(after_in_child=gc.freeze)
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
-_NETWORK_TIMEOUT = 10.0
 _FINGERPRINT_BYTES = 2**18
 # A tag need not be UTF-8. PyAV 19 accepts that unasked, and no longer has the argument.
 ANY_TAGS: dict[str, Any] = (
@@ -43,8 +43,9 @@ class Location:
         text = os.fspath(source)
         if isinstance(source, str) and text.startswith("file://"):
             text = unquote(urlsplit(text).path)
-        self._text = text
         self.is_url = isinstance(source, str) and bool(_URL.match(text))
+        text, self._pin = split_pin(text) if self.is_url else (text, None)
+        self._text = text
         self.is_stdin = source == STDIN
         self.name = "stdin" if self.is_stdin else without_secrets(text, [text])
         self.scheme = text.partition(":")[0].lower() if self.is_url else ""
@@ -99,8 +100,9 @@ class Location:
 
     def _first_accepted(self, addresses: list[str], options: dict[str, str]) -> InputContainer:
         def attempt(address: str) -> InputContainer:
-            timeout = _NETWORK_TIMEOUT if self.is_url else None
-            opened: InputContainer = av.open(address, options=options, timeout=timeout, **ANY_TAGS)
+            if self.is_url:
+                return network.Remote(address, self._pin, self.name).open(options, **ANY_TAGS)
+            opened: InputContainer = av.open(address, options=options, **ANY_TAGS)
             return opened
 
         for address in addresses[:-1]:
@@ -110,12 +112,12 @@ class Location:
 
     def _refusal(self, error: av.error.FFmpegError | OSError, waited: float) -> InputError:
         # When its time runs out, FFmpeg's RTSP client reports what it did not get as bad data.
-        if isinstance(error, av.error.ExitError) or (self.is_url and waited >= _NETWORK_TIMEOUT):
+        if isinstance(error, av.error.ExitError) or (self.is_url and waited >= network.TIMEOUT):
             message = f"cannot open {self.name}: it does not answer"
         elif isinstance(error, av.error.InvalidDataError | av.error.EOFError):
             message = f"{self.name} is not a video, or its header is damaged"
         else:
-            message = f"cannot open {self.name}: {error.strerror}"
+            message = f"cannot open {self.name}: {error.strerror or error}"
         if self.is_url and logins.is_ambiguous(self._text):
             message += f"; {logins.ADVICE}"
         return InputError(message)

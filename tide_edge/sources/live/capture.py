@@ -11,6 +11,7 @@ from time import monotonic
 
 from tide_edge.errors import TideError
 from tide_edge.events import WarningEvent
+from tide_edge.sources.certificates import CertificateError
 from tide_edge.sources.live.feed import Feed
 from tide_edge.sources.source import Reading
 from tide_edge.sources.tracks import Item
@@ -58,6 +59,7 @@ class Capture:
 
     def _keep_open(self, feed: Feed, start: float, end: float) -> None:
         retry, is_down, first = _FIRST_RETRY, False, start
+        distrust = ""
         while True:
             try:
                 with contextlib.closing(self.read(first)) as items:
@@ -78,9 +80,12 @@ class Capture:
                             return
                         if moved.time >= start - SLACK:
                             feed.add(moved)
-            except TideError:
+            except TideError as error:
                 if not self.reopens:
                     raise
+                # Unlike other failures, this one will not pass by itself.
+                if isinstance(error, CertificateError) and str(error) != distrust:
+                    feed.add(WarningEvent(distrust := str(error)))
             if not self.reopens or (math.isfinite(end) and start + feed.now() >= end):
                 return
             if not is_down:
