@@ -17,6 +17,7 @@ from tide_edge.cli import main
 from tide_edge.engine import system
 from tide_edge.hub import store
 from tide_edge.hub.resolve import resolve
+from tide_edge.support.homes import HOME_VARIABLE, cache_home
 
 settings.register_profile(
     "seeded",
@@ -27,12 +28,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-USERS_HOME = store.home()  # where the real model is kept from one test run to the next
+USERS_HOME = cache_home()  # where the real model is kept from one test run to the next
 
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    monkeypatch.setenv(store.HOME_VARIABLE, str(tmp_path / "home"))
+    monkeypatch.setenv(HOME_VARIABLE, str(tmp_path / "home"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")  # where every server of the tests is
     install_test_index()
 
@@ -90,7 +91,7 @@ def model(request):
 @pytest.fixture(scope="session")
 def real():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(store.HOME_VARIABLE, str(USERS_HOME))
+        patch.setenv(HOME_VARIABLE, str(USERS_HOME))
         with Model() as model:
             assert model.index.get(pytest.fail)
             yield model
@@ -120,7 +121,7 @@ def small_default(monkeypatch):
 
 @pytest.fixture
 def users_home(monkeypatch):
-    monkeypatch.setenv(store.HOME_VARIABLE, str(USERS_HOME))
+    monkeypatch.setenv(HOME_VARIABLE, str(USERS_HOME))
 
 
 @pytest.fixture

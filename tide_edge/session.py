@@ -142,7 +142,7 @@ class Session(SessionInput):
                 state, archive=archive, archive_size=archive_size, masks=masks
             )
             session = undo.enter_context(cls(loaded, policy=policy, signal=signal, **settings))
-            session._snapshots.restore(Path(path), state)
+            session._snapshots.restore(Path(path), state, has_new_masks=masks is not None)
             session._owns_model = loaded is not model
             undo.pop_all()
         return session

@@ -28,6 +28,8 @@ def test_a_stream_is_a_device_whose_topics_tell_of_its_alerts(smol, tmp_path):
     with mosquitto(port, tmp_path), subscribed(port) as client:
         with notifying(session, f"mqtt://127.0.0.1:{port}"):
             config = json.loads(wait_until(lambda: last(client, CONFIG)))
+            trouble = config["components"].pop("trouble")
+            assert trouble["state_topic"] == "tide-edge/door/trouble"
             parts = {part["platform"]: part for part in config["components"].values()}
             assert config["device"]["identifiers"]
             assert config["origin"]["name"]
@@ -59,7 +61,7 @@ def test_a_stream_is_a_device_whose_topics_tell_of_its_alerts(smol, tmp_path):
 def test_alerts_wait_for_a_broker_that_is_down_at_first_and_again_later(smol, tmp_path):
     session, port = Session(smol, alerts=["a cat"]), free_port()
     with notifying(session, f"mqtt://127.0.0.1:{port}/home") as (notifier, warnings):
-        (box,) = notifier.outboxes
+        (box,) = notifier.couriers.values()
         for seeds, sent in ((range(3), 1), (range(3, 7), 3)):
             feed(session, seeds)
             wait_until(lambda: box.trouble)
@@ -70,8 +72,8 @@ def test_alerts_wait_for_a_broker_that_is_down_at_first_and_again_later(smol, tm
                     assert picture == session.archive.jpeg(session.archive.at(seeds[-1]))
                     wait_until(lambda: last(client, "home/door/alerts/a_cat") == b"ON")
                     wait_until(lambda: last(client, "homeassistant/device/home_door/config"))
-    assert box.lost == 0
-    assert warnings[0].endswith("it cannot be reached; trying again")
+    assert box.account.lost == 0
+    assert warnings[0].endswith("it cannot be reached (Connection refused); trying again")
 
 
 def test_a_refused_login_is_named_and_a_removed_stream_leaves_nothing(smol, tmp_path):
@@ -81,7 +83,7 @@ def test_a_refused_login_is_named_and_a_removed_stream_leaves_nothing(smol, tmp_
             feed(session, range(3))
             wait_until(lambda: "Not authorized" in str(warnings))
         with mosquitto(port, tmp_path):
-            wait_until(lambda: notifier.outboxes[0].sent)
+            wait_until(lambda: any(one.sent for one in notifier.couriers.values()))
             notifier.send_to([])
             with subscribed(port) as client:
                 client.publish("last", "word")

@@ -13,11 +13,11 @@ from tests.footage import feed, named, noise, wait_until
 from tests.receivers import Hook
 from tests.sources.test_rtsp import free_port
 from tide_edge import AlertEndEvent, AlertEvent, Session
-from tide_edge.alerts import outbox
 from tide_edge.alerts.destinations import destination_at
 from tide_edge.alerts.notices import Notice
 from tide_edge.alerts.outbox import Outbox
 from tide_edge.archive.blobs import pixels_of
+from tide_edge.archive.store import Store
 from tide_edge.site.notifier import Notifier
 from tide_edge.sources.names import name_of
 
@@ -30,20 +30,22 @@ def hook():
         yield server
 
 
-def notice(time=0.0, stream="door"):
-    return Notice(AlertEvent(time, "a cat", 0.9), stream, datetime.now(), "0:02", b"JPEG", "A cat.")
+def notice(time=0.0):
+    event = AlertEvent(time, "a cat", 0.9)
+    return Notice(event, 0, "id", True, description="A cat.", jpeg=b"JPEG", stream="door")
 
 
 @contextlib.contextmanager
-def notifying(session, url, cooldown=0):
-    warnings = []
-    notifier = Notifier(session, "door", cooldown, warnings.append)
+def notifying(session, url, cooldown=0, patience=30):
+    warnings, recorder = [], session.record.recorder
+    box = Outbox(recorder.store if recorder else Store(10**9))
+    notifier = Notifier(session, box, "door", cooldown, warnings.append)
     notifier.send_to([destination_at(url)])
     session.subscribe(notifier)
     try:
         yield notifier, warnings
     finally:
-        notifier.close(30)
+        notifier.close(patience)
 
 
 def test_an_occurrence_ends_when_it_is_over_removed_or_forgotten(smol):
@@ -90,12 +92,31 @@ def test_the_picture_is_the_alerts_own_frame_with_its_masks(smol, hook, archive)
     assert np.argmin([np.abs(sent - noise(seed))[:, 64:].mean() for seed in range(4)]) == 2
 
 
-def test_the_cool_down_holds_back_an_alert_with_its_end(smol, hook):
+def test_the_cool_down_holds_back_a_repeat_until_it_is_over(smol, hook):
     session = Session(smol, alerts=["a cat"])
-    with notifying(session, hook.url, cooldown=8):
-        assert len(named(feed(session, range(13)), "alert")) == 3
-    sent = [(post["event"], post["t"]) for post in hook.posts]
-    assert sent == [("alert", 2), ("alert_end", 4), ("alert", 10), ("alert_end", 12)]
+    with notifying(session, hook.url, cooldown=7):
+        feed(session, range(6))
+        wait_until(lambda: len(hook.posts) == 2)
+        began = monotonic()
+        feed(session, [6])
+        wait_until(lambda: len(hook.posts) == 3)
+        assert monotonic() - began >= 3  # which were left of it at 6 s
+        feed(session, range(7, 13))
+    assert [post["t"] for post in hook.posts] == [2, 4, 6, 8, 10, 12]
+
+
+def test_a_second_visitor_within_the_cool_down_is_sent_at_once(smol, hook, monkeypatch):
+    def by_timetable(alerts, segment):
+        return dict.fromkeys(alerts.conditions, 0.9 if segment.t0 in (1, 3, 9) else 0.1)
+
+    monkeypatch.setattr("tide_edge.alerts.rules.Alerts.confidences", by_timetable)
+    with notifying(session := Session(smol, alerts=["a cat"]), hook.url, cooldown=3600) as (one, _):
+        feed(session, range(9))
+        wait_until(lambda: len(hook.posts) == 2)
+        assert one.outbox.released == 2  # the flicker at 3 s waits
+        feed(session, [9])
+        wait_until(lambda: len(hook.posts) == 5)
+    assert [post["t"] for post in hook.posts] == [1, 2, 3, 4, 9]
 
 
 def test_a_receiver_that_hangs_does_not_hold_the_stream_up(smol, hook):
@@ -118,29 +139,18 @@ def test_an_alert_goes_without_a_sentence_that_takes_too_long(smol, hook, monkey
     assert hook.posts[0]["picture"]
 
 
-def test_delivery_is_tried_again_in_order_unless_it_is_refused(hook):
-    hook.statuses[:], warnings = [503, 503, 200, 404, 302], []
-    box = Outbox(destination_at(hook.url), warnings.append)
-    for time in range(4):
-        box.put(notice(time))
-    box.close(monotonic() + 30)
-    assert [post["t"] for post in hook.posts] == [0, 3]
-    assert (box.sent, box.lost, box.trouble) == (2, 2, None)
-    assert len(warnings) == 3
+def test_delivery_is_tried_again_in_order_unless_the_message_itself_is_refused(smol, hook):
+    hook.statuses[:] = [503, 200, 404, 200, 302, 200, 413, 200, 422, 422]
+    with notifying(session := Session(smol, alerts=["a cat"]), hook.url) as (notifier, warnings):
+        feed(session, range(13))
+    assert [post["t"] for post in hook.posts] == [2, 4, 6, 8, 12]
+    assert [bool(post["picture"]) for post in hook.posts] == [True, True, True, False, True]
+    (courier,) = notifier.couriers.values()
+    assert (courier.sent, courier.account.lost, courier.trouble) == (5, 1, None)
+    ((refused, cause),) = notifier.outbox.undelivered(courier.account)
+    assert (refused.event.t, "status 422" in cause) == (10, True)
+    assert len(warnings) == 5
     assert "secret-path" not in str(warnings)
-
-
-def test_what_waits_is_bounded_and_arrives_when_the_receiver_starts():
-    port = free_port()
-    box = Outbox(destination_at(f"http://127.0.0.1:{port}/"), lambda _: None)
-    for time in range(3 * outbox.MOST_WAITING):
-        box.put(notice(time))
-    assert (len(box), box.lost) == (outbox.MOST_WAITING, 2 * outbox.MOST_WAITING)
-    wait_until(lambda: box.trouble == "it cannot be reached")
-    with Hook(port) as late:
-        box.close(monotonic() + 60)
-    assert len(late.posts) == outbox.MOST_WAITING
-    assert late.posts[-1]["t"] == 3 * outbox.MOST_WAITING - 1
 
 
 def test_what_could_not_be_delivered_is_reported(cli, video, monkeypatch):
@@ -148,29 +158,18 @@ def test_what_could_not_be_delivered_is_reported(cli, video, monkeypatch):
     url = f"http://me:hunter2@127.0.0.1:{(port := free_port())}/hunter2"
     code, _, err = cli("run", video, *using(), "--alert", "a cat", "--notify", url)
     assert code == 0
-    assert f"2 notices were not delivered to http://127.0.0.1:{port}" in err
+    assert f"5 notices were not delivered to http://127.0.0.1:{port}" in err
     assert "hunter2" not in err
 
 
 def test_a_webhook_takes_a_password_as_it_is_typed(hook):
-    destination_at(hook.url.replace("//", "//me:a#b/c@")).send(notice())
+    destination_at(hook.url.replace("//", "//me:a#b/c@")).send([notice()])
     assert hook.requests[0][1]["Authorization"] == f"Basic {base64.b64encode(b'me:a#b/c').decode()}"
-
-
-def test_ntfy_gets_the_picture_and_the_sentence_but_no_end(hook):
-    service = destination_at(f"ntfy://127.0.0.1:{hook.server_port}/home?mode=private")
-    service.send(notice())
-    service.send(Notice(AlertEndEvent(4, "a cat"), "door", datetime.now(), "0:04", b"JPEG"))
-    ((path, headers, body),) = hook.requests
-    assert body == b"JPEG"
-    told = f"{path} {headers}".replace("+", " ").replace("%3A", ":")
-    assert "door: a cat" in told
-    assert "A cat. Seen at 0:02." in told
 
 
 def test_a_service_without_pictures_gets_the_text(hook):
     service = destination_at(f"gotify://127.0.0.1:{hook.server_port}/token")
-    service.send(notice())
+    service.send([notice(2)])
     assert hook.posts[0]["message"] == "A cat. Seen at 0:02."
 
 

@@ -290,6 +290,27 @@ def test_alerts_are_added_tried_sent_and_removed(server, visit):
         assert server.view("talk")["cooldown"] == 5
 
 
+def test_what_was_not_delivered_is_listed_and_a_private_topic_is_offered(serving, visit, talk):
+    with Hook() as hook:
+        hook.statuses[:] = [422, 422, *[503] * 99]
+        flags = {"alert": [MARKUP], "notify": [hook.url], "cooldown": "0"}
+        with serving(talk, **flags) as client, visit(client, "talk", fails="status of 400") as page:
+            press(page, "Alerts", "tab")
+            outputs = page.get_by_label("Outputs")
+            expect(outputs).to_contain_text("0 sent, 4 waiting, 1 given up")
+            expect(outputs).to_contain_text("Failing: it answered with status 503")
+            expect(page.locator(".missed li").first).to_have_text(f"0:10 {MARKUP}: waiting")
+            expect(page.locator(".missed li").last).to_contain_text(
+                "given up, as it answered with status 422"
+            )
+            enter(page, "Address", "ntfy://my-topic")
+            expect(page.get_by_text("it is easy to guess")).to_be_visible()
+            press(page, "Make a private topic")
+            expect(page.get_by_label("Address", exact=True)).to_have_value(
+                re.compile(r"ntfy://tide-\w{24}")
+            )
+
+
 def test_masks_are_drawn_typed_and_removed(server, visit):
     with visit(server, "talk") as page:
         shows(page, "now=")

@@ -12,10 +12,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.footage import noise, wait_until
 from tests.receivers import Hook
 from tests.server.conftest import MARKUP, events_in, jpeg, refusal
+from tests.sources.test_masks import MASK, shows_red, window
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge import DownloadError, InputError
 from tide_edge.alerts.rules import Alerts
-from tide_edge.archive.blobs import pixels_of
+from tide_edge.archive.blobs import jpeg_of, pixels_of
 from tide_edge.hub import store
 from tide_edge.site.browser_camera import BrowserCamera
 
@@ -91,6 +92,21 @@ def test_an_upload_is_watched_named_and_deleted_with_its_files(serving, talk, tm
             client.api("DELETE", f"streams/{view['id']}")
         assert list((tmp_path / "data/streams").iterdir()) == []
         assert refusal(client.get("/api/streams/my talk"))[0] == 404
+
+
+def test_the_live_picture_is_masked_at_any_resolution_and_after_a_restart(serving):
+    for heights in ((360, 720), (720,)):
+        with serving(masks=[MASK]) as client:
+            if not client.api("GET", "streams"):
+                client.api("POST", "streams", {"kind": "browser", "name": "desk"})
+            client.reach("desk", "waiting")
+            for height in heights:
+                client.put("/api/streams/desk/frame.jpg", data=jpeg_of(window(height)))
+                wait_until(lambda: client.view("desk")["has_picture"])
+                path = "/api/streams/desk/frame.jpg"
+                shown = pixels_of(wait_until(lambda: client.get(path)).content)  # noqa: B023
+                assert (len(shown), shows_red(shown)) == (height, False)
+            assert client.view("desk")["mask_areas"] == [[0.1, 0.1, 0.2, 0.2]]
 
 
 def test_posted_frames_are_live_and_obey_new_masks_and_alerts(serving, monkeypatch):

@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import json
 import re
+import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import SplitResult, unquote
@@ -14,12 +15,14 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from tide_edge.alerts.notices import TIMEOUT, DeliveryError, Destination, Notice
+from tide_edge.alerts.delivery import TIMEOUT, DeliveryError, Destination
+from tide_edge.alerts.notices import Notice
 from tide_edge.errors import InputError
-from tide_edge.events import AlertEvent
+from tide_edge.events import AlertEndEvent, AlertEvent
 
 _BIRTH = "homeassistant/status"
 _UNREACHABLE = "it cannot be reached"
+_PUBLIC = ("test.mosquitto.org", "broker.hivemq.com", "broker.emqx.io", "mqtt.eclipseprojects.io")
 _LONGEST_STATE = 255  # characters, in Home Assistant
 
 
@@ -35,6 +38,7 @@ class Broker(Destination):
     """Connects when it is first shown its stream, and again whenever the connection drops."""
 
     def __init__(self, address: SplitResult, name: str) -> None:
+        super().__init__(address.geturl())
         self.name, self._address = name, address
         self._prefix = unquote(address.path).strip("/") or "tide-edge"
         if re.search(r"[+#\0]", self._prefix):
@@ -47,6 +51,10 @@ class Broker(Destination):
         self._is_connected = threading.Event()
         self._trouble = _UNREACHABLE
 
+    def check_privacy(self) -> None:
+        if self._address.hostname in _PUBLIC:
+            raise InputError(f"anyone can read every topic on {self._address.hostname}")
+
     def show(self, stream: str, alerts: Mapping[str, bool]) -> None:
         self._stream, self._alerts = stream, dict(alerts)
         if self._client is None:
@@ -54,14 +62,16 @@ class Broker(Destination):
         elif self._is_connected.is_set():
             self._announce(everything=False)
 
-    def send(self, notice: Notice) -> None:
+    def send(self, notices: Sequence[Notice]) -> None:
+        (notice,) = notices
         if not self._is_connected.wait(TIMEOUT / 4):
             raise DeliveryError(self._trouble)
         if isinstance(notice.event, AlertEvent):  # first, so that an automation finds them there
             self._publish(self._topic("description"), notice.description[:_LONGEST_STATE])
             self._publish(self._topic("picture"), notice.jpeg or b"")
         record = json.dumps(notice.record() | {"event_type": notice.event.event})
-        if not _arrives(self._publish(self._topic("alert"), record, retain=False), TIMEOUT):
+        leaf = "alert" if isinstance(notice.event, AlertEvent | AlertEndEvent) else "trouble"
+        if not _arrives(self._publish(self._topic(leaf), record, retain=False), TIMEOUT):
             raise DeliveryError("it did not confirm the message")
 
     def close(self, *, for_good: bool = False) -> None:
@@ -85,6 +95,7 @@ class Broker(Destination):
         client.reconnect_delay_set(1, 8)
         client.max_queued_messages_set(256)
         client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_connect_fail = self._on_connect_fail
         client.on_disconnect = lambda *_: self._is_connected.clear()
         client.connect_async(address.hostname or "", address.port or (8883 if is_secure else 1883))
         self._client = client
@@ -98,6 +109,9 @@ class Broker(Destination):
             client.subscribe(_BIRTH)
             self._is_connected.set()
             self._announce(everything=True)
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        self._trouble = str(DeliveryError.of(sys.exc_info()[1]))  # which paho is handling
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
         if message.payload == b"online":
@@ -123,6 +137,7 @@ class Broker(Destination):
 
         components = {
             "alert": part("event", "Alert", "alert", event_types=["alert", "alert_end"]),
+            "trouble": part("event", "Trouble", "trouble", event_types=["trouble", "trouble_end"]),
             "picture": part("image", "Picture", "picture", content_type="image/jpeg"),
             "description": part("sensor", "Description", "description"),
         }

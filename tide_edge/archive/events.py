@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 
 from tide_edge.archive.blobs import storable
+from tide_edge.archive.database import Database
 from tide_edge.events import AlertEndEvent, AlertEvent
 
 BOTH_TOLD = 2  # in `told`, which counts how many of an event's start and end were passed on
@@ -20,7 +21,7 @@ class Occurrence:
     description: str
 
 
-def add(db: Connection, event: AlertEvent | AlertEndEvent) -> None:
+def add(db: Connection, event: AlertEvent | AlertEndEvent, *, is_told: bool = False) -> None:
     """After a kill, part of a stream is judged a second time, which adds nothing."""
     condition = storable(event.condition)
     if isinstance(event, AlertEvent):
@@ -29,19 +30,27 @@ def add(db: Connection, event: AlertEvent | AlertEndEvent) -> None:
     else:
         query = "UPDATE events SET t1 = ?1 WHERE condition = ?2 AND t0 <= ?1 AND t1 IS NULL"
         db.execute(query, (event.t, condition))
+    if is_told:
+        which, told = _place_of(event)
+        db.execute(
+            f"UPDATE events SET told = max(told, {told}) WHERE {which}", (event.t, condition)
+        )
 
 
 def end_all(db: Connection, time: float) -> None:
     db.execute("UPDATE events SET t1 = ?1 WHERE t0 <= ?1 AND t1 IS NULL", (time,))
 
 
-def mark_told(db: Connection, event: AlertEvent | AlertEndEvent) -> bool:
-    """Return whether it is news, which it also is if the table could not take it."""
+def is_told(database: Database, event: AlertEvent | AlertEndEvent) -> bool:
+    which, told = _place_of(event)
+    query = f"SELECT min(told) FROM events WHERE {which}"
+    return bool((database.value(query, event.t, storable(event.condition)) or 0) >= told)
+
+
+def _place_of(event: AlertEvent | AlertEndEvent) -> tuple[str, int]:
+    """Return the condition on its row, and what `told` is once it has been."""
     column, told = ("t0", 1) if isinstance(event, AlertEvent) else ("t1", BOTH_TOLD)
-    which, values = f"{column} = ? AND condition = ?", (event.t, storable(event.condition))
-    (before,) = db.execute(f"SELECT min(told) FROM events WHERE {which}", values).fetchone()
-    db.execute(f"UPDATE events SET told = max(told, {told}) WHERE {which}", values)
-    return before is None or before < told
+    return f"{column} = ? AND condition = ?", told
 
 
 def describe(db: Connection, alert: AlertEvent, description: str) -> None:

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from tide_edge.archive import coverage, events
 from tide_edge.archive.database import Database
-from tide_edge.archive.schema import SINCE_2, VERSION
+from tide_edge.archive.schema import SINCE_2, SINCE_3, VERSION
 from tide_edge.events import Cause
 from tide_edge.support.times import INSTANT, SLACK, STALL
 
@@ -57,4 +57,9 @@ def _gaps_of_1(db: Connection) -> Iterator[tuple[float, float, Cause]]:
             yield time - INSTANT, time + INSTANT, "server down"
 
 
-_STEPS = (_to_2,)
+def _to_3(db: Connection) -> None:
+    for statement in SINCE_3:
+        db.execute(statement)
+
+
+_STEPS = (_to_2, _to_3)

@@ -12,6 +12,7 @@ import numpy as np
 from tide_edge.archive import blobs, coverage
 from tide_edge.archive.blobs import Entries
 from tide_edge.archive.calendar import Calendar
+from tide_edge.archive.curtain import Curtain, painted
 from tide_edge.archive.events import Occurrence
 from tide_edge.events import GapEvent
 from tide_edge.support.times import SLACK, STALL
@@ -39,6 +40,7 @@ class Reader(Calendar):
     end: float = math.inf
     unwritten: tuple[GapEvent, ...] = ()  # gaps that the table lacks, as when the disk is full
     has_encodings: bool = True  # false if another model made them
+    curtain: Curtain = dataclasses.field(default_factory=Curtain)
 
     def within(self, start: float, end: float) -> "Reader":
         return dataclasses.replace(self, start=max(self.start, start), end=min(self.end, end))
@@ -84,10 +86,11 @@ class Reader(Calendar):
 
     def jpeg(self, still: Still) -> bytes:
         query = "SELECT jpeg FROM jpegs WHERE id >= ? ORDER BY id LIMIT 1"
-        return bytes(self.database.value(query, still.id) or b"")
+        jpeg = bytes(self.database.value(query, still.id) or b"")
+        return painted(jpeg, self.curtain.masks) if self.curtain.is_before(still.id) else jpeg
 
     def encoding(self, still: Still) -> Picture | None:
-        if not self.has_encodings:
+        if not self.has_encodings or self.curtain.is_before(still.id):
             return None
         query = "SELECT columns, scales, levels FROM encodings WHERE id = ?"
         for columns, scales, levels in self.database.rows(query, still.id):
@@ -98,7 +101,7 @@ class Reader(Calendar):
         """Return the ids, from `first` to `last`, of the pictures that have an encoding."""
         query = "SELECT id FROM encodings WHERE id BETWEEN ? AND ?"
         rows = self.database.rows(query, int(first), int(last)) if self.has_encodings else ()
-        return [picture for (picture,) in rows]
+        return [picture for (picture,) in rows if not self.curtain.is_before(picture)]
 
     def encoder(self) -> str | None:
         """Return whose the encodings are. An archive that began in format 1 may not say."""

@@ -8,12 +8,14 @@ from functools import partial
 from sqlite3 import Connection
 
 from tide_edge.archive import blobs, coverage, events, writer
+from tide_edge.archive.curtain import Curtain
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.store import Store
 from tide_edge.archive.thinning import thin
 from tide_edge.errors import DamageError, StorageError
 from tide_edge.events import AlertEndEvent, AlertEvent, Cause, GapEvent
 from tide_edge.perception.observer import Observation
+from tide_edge.sources.masks import Masks
 from tide_edge.units import Floats, Pixels, Segment, Words
 
 Write = Callable[[Connection], object]
@@ -31,6 +33,7 @@ class Recorder:
         self.store = store
         self.encoder: str | None = None  # whose encodings it writes
         self.has_encodings = True  # false if another model made those that are there
+        self.curtain = Curtain()
         self._period, self._warn = period, warn
         self._unwritten: tuple[GapEvent, ...] = ()
         self._deferred: deque[Write] = deque(maxlen=_MOST_DEFERRED)
@@ -40,7 +43,12 @@ class Recorder:
 
     def reader(self) -> Reader:
         unwritten = self._unwritten  # first, as a gap is in the table before it leaves these
-        return Reader(self.store.database, unwritten=unwritten, has_encodings=self.has_encodings)
+        return Reader(
+            self.store.database,
+            unwritten=unwritten,
+            has_encodings=self.has_encodings,
+            curtain=self.curtain,
+        )
 
     @property
     def trouble(self) -> Cause | None:
@@ -96,6 +104,16 @@ class Recorder:
             self._offset = unix - time
             self._write(partial(writer.set_clock, time=time, unix=unix), may_wait=True)
 
+    def set_masks(self, masks: Masks) -> None:
+        """Note the masks that are painted on the frames from now on."""
+        before, last_bare = self.curtain, self.curtain.last_bare
+        if not set(masks.texts) <= set(before.masks.texts):
+            with self._tolerated():
+                last_bare = self.store.database.value("SELECT max(id) FROM pictures") or 0
+        self.curtain = Curtain(masks, last_bare)
+        if self.curtain != before:
+            self._write(self.curtain.write, may_wait=True)
+
     def cut(self, time: float) -> None:
         """What is watched again from this time on replaces what is there."""
         self._offset = math.nan
@@ -135,8 +153,8 @@ class Recorder:
             for words in segment.words:
                 self.add_words(words)
 
-    def add_event(self, event: AlertEvent | AlertEndEvent) -> None:
-        self._write(partial(events.add, event=event), may_wait=True)
+    def add_event(self, event: AlertEvent | AlertEndEvent, *, is_told: bool = False) -> None:
+        self._write(partial(events.add, event=event, is_told=is_told), may_wait=True)
 
     def end_events(self, time: float) -> None:
         self._write(partial(events.end_all, time=time), may_wait=True)
@@ -144,11 +162,11 @@ class Recorder:
     def describe(self, alert: AlertEvent, description: str) -> None:
         self._write(partial(events.describe, alert=alert, description=description), may_wait=True)
 
-    def mark_told(self, event: AlertEvent | AlertEndEvent) -> bool:
-        """Return whether it is still to be passed on. In doubt, it is."""
-        with contextlib.suppress(StorageError), self.store.transaction() as db:
-            return events.mark_told(db, event)
-        return True
+    def is_told(self, event: AlertEvent | AlertEndEvent) -> bool:
+        """Return whether it has been passed on before. In doubt, it has not."""
+        with contextlib.suppress(StorageError):
+            return events.is_told(self.store.database, event)
+        return False
 
     def clear(self) -> None:
         with self.store.lock:
@@ -156,6 +174,8 @@ class Recorder:
             self._deferred.clear()
             self._unwritten, self._offset, self._heard_since = (), math.nan, math.inf
             self.has_encodings, self._indexed = True, 0
+            masks, self.curtain = self.curtain.masks, Curtain()
+            self.set_masks(masks)
             if self.encoder:
                 self.set_encoder(self.encoder)
 

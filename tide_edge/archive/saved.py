@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tide_edge.archive import folder
+from tide_edge.archive.curtain import Curtain
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import InputError, NewerFormatError
 from tide_edge.memory import saved_file
@@ -38,4 +39,4 @@ def stands_alone(path: Path) -> bool:
 @contextlib.contextmanager
 def archive_of(path: Path) -> Iterator[Reader]:
     with contextlib.closing(folder.open_current(archive_file(path))) as database:
-        yield Reader(database)
+        yield Reader(database, curtain=Curtain.of(database) or Curtain())

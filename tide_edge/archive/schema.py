@@ -1,6 +1,6 @@
 """The archive's tables. docs/archive.md explains each column."""
 
-VERSION = 2
+VERSION = 3
 PAGE_BYTES = 2**14
 
 SINCE_2 = (
@@ -14,6 +14,7 @@ SINCE_2 = (
         id INTEGER PRIMARY KEY, t REAL NOT NULL, entry TEXT, floats BLOB, png BLOB)""",
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
 )
+SINCE_3 = ("CREATE TABLE outbox (id INTEGER PRIMARY KEY, notice TEXT NOT NULL, jpeg BLOB)",)
 
 SCHEMA = f"""
 PRAGMA temp_store = FILE;
@@ -31,5 +32,5 @@ CREATE TABLE words (id INTEGER PRIMARY KEY, t REAL NOT NULL, text TEXT NOT NULL,
 CREATE INDEX words_by_time ON words (t);
 CREATE VIRTUAL TABLE words_index USING fts5 (text, tokenize = 'porter unicode61');
 CREATE TABLE clocks (t REAL PRIMARY KEY, unix REAL NOT NULL);
-{";".join(SINCE_2)};
+{";".join(SINCE_2 + SINCE_3)};
 """

@@ -124,7 +124,7 @@ def command_line() -> Any:
     models.callback(invoke_without_command=True)(_models)
     watching = (options.Run, options.Webcam, options.Serve, options.Demo)
     saved = (options.Ask, options.Search, options.Timeline, options.Export)
-    tools = (options.Eval, options.Bench, options.Doctor, options.Completion)
+    tools = (options.Eval, options.Bench, options.Doctor, options.Topic, options.Completion)
     for kind in (*watching, *saved, *tools):
         _add(root, kind)
     for action in (options.List, options.Pull, options.Rm):

@@ -120,7 +120,9 @@ class Alerting:
     ] = None
     cooldown: Annotated[
         str | None,
-        flag("--cooldown TIME", "Send one alert at most this often.", ALERTS, config.COOLDOWN),
+        flag(
+            "--cooldown TIME", "Gather an alert's repeats for this long.", ALERTS, config.COOLDOWN
+        ),
     ] = None
 
 

@@ -92,7 +92,7 @@ class Serve(Options, flags.NewSession, flags.Keeping, flags.Sampling, flags.Aler
 
     examples = (
         "serve video.mp4",
-        'serve rtsp://camera/door --alert "a person" --notify ntfy://my-topic',
+        'serve rtsp://camera/door --alert "a person" --notify mqtt://broker',
         "serve --config cameras.toml --host 0.0.0.0",
     )
     sources: Annotated[
@@ -262,6 +262,11 @@ class Bench(Options, flags.NewSession):
 @dataclass(kw_only=True)
 class Doctor(Options, flags.Output):
     """Show the build, the devices, and the models that are stored or would fit."""
+
+
+@dataclass(kw_only=True)
+class Topic(Options):
+    """Make an ntfy address that nobody can guess, for alerts on a phone."""
 
 
 @dataclass(kw_only=True)

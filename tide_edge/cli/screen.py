@@ -137,12 +137,11 @@ class Screen(View):
         return _PREVIEW[1] if self._is_roomy() else _FIGURES
 
     def _preview(self) -> Fragments:
-        feed = self._watcher.session.feed
         if outage := self._watcher.session.outage:
             return [("class:dim", f"no picture: {outage.cause}")]
-        if feed is None or feed.newest is None:
+        if (frame := self._watcher.session.preview()) is None:
             return [("class:dim", "no picture yet")]
-        return glyphs.picture(feed.newest, *_PREVIEW, colour=self._colour)
+        return glyphs.picture(frame.pixels, *_PREVIEW, colour=self._colour)
 
     def _figures(self) -> Fragments:
         session, summary = self._watcher.session, self._summary

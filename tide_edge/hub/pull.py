@@ -11,6 +11,7 @@ from tide_edge.hub.catalogue import Entry
 from tide_edge.hub.file_names import UNQUANTISED, Listing
 from tide_edge.hub.remote import Repository
 from tide_edge.hub.store import Files
+from tide_edge.support.homes import HOME_VARIABLE, cache_home
 from tide_edge.support.shards import named_shards
 
 _log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def pull(entry: Entry, quant: str | None) -> str:
     An interrupted pull leaves only a hidden folder, and resumes.
     """
     try:
-        quant = quant or Listing(Repository(entry.gguf or "", store.home()), entry).usual_quant()
+        quant = quant or Listing(Repository(entry.gguf or "", cache_home()), entry).usual_quant()
         target = store.folder(entry.name, quant)
         work = target.with_name(f".{quant}.partial")
         with store.lock(entry.name):
@@ -42,8 +43,8 @@ def pull(entry: Entry, quant: str | None) -> str:
         ) from error
     except OSError as error:
         raise DownloadError(
-            f"cannot store {entry.name} in {store.home()}: {error.strerror or error}; "
-            f"set {store.HOME_VARIABLE} to use another folder"
+            f"cannot store {entry.name} in {cache_home()}: {error.strerror or error}; "
+            f"set {HOME_VARIABLE} to use another folder"
         ) from error
     return quant
 

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import filelock
-import platformdirs
 
 from tide_edge.hub import catalogue
 from tide_edge.hub.catalogue import Entry
+from tide_edge.support.homes import cache_home
 from tide_edge.support.resources import built
 from tide_edge.support.shards import shards_of
 
-HOME_VARIABLE = "TIDE_EDGE_HOME"
 SPEECH_FILE = "whisper.bin"
 
 
@@ -44,12 +43,8 @@ class IndexFiles(NamedTuple):
         return cls(folder / "picture.gguf", folder / "text.gguf", folder / "spiece.model")
 
 
-def home() -> Path:
-    return Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_cache_dir("tide-edge"))
-
-
 def folder(name: str, quant: str = "") -> Path:
-    return home() / "models" / name.lower().replace("/", "--") / quant
+    return cache_home() / "models" / name.lower().replace("/", "--") / quant
 
 
 def folder_of(entry: Entry) -> Path:

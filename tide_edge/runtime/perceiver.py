@@ -14,10 +14,9 @@ from tide_edge.perception.continuity import Continuity
 from tide_edge.perception.observer import Observation, Observer
 from tide_edge.runtime.clock import Incoming
 from tide_edge.runtime.event_stream import EventStream
-from tide_edge.sources.frames import Frame, ShrunkFrame
-from tide_edge.sources.masks import masked
+from tide_edge.sources.frames import Frame
+from tide_edge.sources.masks import Masks
 from tide_edge.sources.tracks import Item
-from tide_edge.support.areas import Area
 from tide_edge.support.times import SLACK
 from tide_edge.units import Words
 
@@ -50,10 +49,9 @@ class Perceiver:
         self.recorder, self._events = recorder, events
         self._period = 1 / settings.fps
         self.observer = Observer(self._period, events.warn_once)
-        self.masks = [Area.of(mask) for mask in settings.masks]
+        self.masks = Masks().replaced(settings.masks)
         self.time = 0.0  # the latest that it has reached
         self.newest: Frame | None = None  # the last frame, unless a gap has begun since
-        self.frame_size: tuple[int, int] | None = None  # its height and width, before shrinking
         # The time of a loaded memory, until the first frame shows where the stream goes on.
         self.resumes_from: float | None = None
         self._continuity = Continuity(self._period)
@@ -104,7 +102,7 @@ class Perceiver:
         with self._lock:
             self.go_on_from(item)
             if isinstance(item, Frame):
-                item = masked(item, self.masks, self._events.warn_once)
+                item = self._masked(item)
             if self.leads(item):
                 since = self.reached
                 gap = self._continuity.gap_before(item, patience)
@@ -119,6 +117,12 @@ class Perceiver:
                 self.recorder.add_words(item)  # what is spoken is first joined into sentences
             self.time = max(self.time, item.time)
         return [*entries, Perceived(item, incoming.ticks, incoming.order, seen)]
+
+    def set_masks(self, masks: Masks) -> None:
+        with self._lock:
+            self.masks, self.newest = masks, self.newest and masks.cover(self.newest)
+            if self.recorder:
+                self.recorder.set_masks(masks)
 
     def interrupt(self, cause: Cause, until: float, since: float | None = None) -> list[Break]:
         """Note that nothing has been seen until now, or even `since` an earlier time."""
@@ -177,6 +181,13 @@ class Perceiver:
         self._is_afresh |= last is None or last.t0 > self.resumes_from + SLACK
         self._continuity.reached = self.resumes_from = None
 
+    def _masked(self, frame: Frame) -> Frame:
+        if (masks := self.masks.meeting(frame)) != self.masks:
+            self.set_masks(masks)
+        for warning in masks.warnings():
+            self._events.warn_once(warning)
+        return masks.cover(frame)
+
     def _end_gap(self, gap: GapEvent | None, time: float) -> list[Entry]:
         """`gap` is what the item at this time shows, which may be less than the outage seemed."""
         outage = self.outage
@@ -193,9 +204,7 @@ class Perceiver:
     def _note(self, item: Item, seen: Observation | None, since: float) -> None:
         self._continuity.note(item)
         if isinstance(item, Frame):
-            scale = item.scale if isinstance(item, ShrunkFrame) else 1.0
-            height, width = (round(side / scale) for side in item.pixels.shape[:2])
-            self.newest, self.frame_size, self._is_afresh = item, (height, width), False
+            self.newest, self._is_afresh = item, False
         if self.recorder and seen:
             self.recorder.add_frame(seen, since)
         elif self.recorder:

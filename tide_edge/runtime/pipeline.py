@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,9 +34,11 @@ from tide_edge.runtime.recent_frames import RecentFrames
 from tide_edge.runtime.segment_queue import Mark, SegmentQueue
 from tide_edge.sources.frames import Frame, Ticks
 from tide_edge.sources.glimpses import Glimpses, shrunk
-from tide_edge.support.areas import Area
+from tide_edge.sources.masks import Masks
 from tide_edge.support.times import SLACK, Stopwatch
 from tide_edge.units import Present, Segment, State
+
+Herald = Callable[[AlertEvent | AlertEndEvent], None]
 
 _EXTRA_STORES = 3  # in one step: enough to work off a backlog, and too few to make an alert late
 
@@ -69,6 +71,7 @@ class Pipeline:
         self.queue = SegmentQueue()
         self.memory = WorkingMemory(model, settings, policy, signal)
         self.alerts = Alerts(model, settings.fps)
+        self.herald: Herald | None = None
         self.clock = Clock()
         self.frames = RecentFrames(model.family.frames_in_unit(settings.fps))
         self.dropped = 0  # frames
@@ -185,9 +188,10 @@ class Pipeline:
     def remove_alert(self, condition: str) -> None:
         self._raise(self.alerts.remove(condition, self.clock.time))
 
-    def set_masks(self, masks: tuple[str, ...]) -> None:
-        self.settings = dataclasses.replace(self.settings, masks=masks)
-        self.perceiver.masks = [Area.of(mask) for mask in masks]
+    def set_masks(self, texts: tuple[str, ...], earlier: Masks | None = None) -> None:
+        """Those that are among the `earlier` masks, or else the present ones, keep their scale."""
+        self.settings = dataclasses.replace(self.settings, masks=texts)
+        self.perceiver.set_masks((earlier or self.perceiver.masks).replaced(texts))
 
     def forget(self) -> None:
         """Empty the memory and the archive. The time and the alerts' conditions stay."""
@@ -251,6 +255,7 @@ class Pipeline:
             "detector": self._detector and self._detector.state(),
             "gate": self._gate.state(),
             "follows_gap": self._follows_gap,
+            "masks": self.perceiver.masks.state(),
             "dropped": self.dropped,
             "busy_ms": self.busy_ms,
         }
@@ -362,7 +367,12 @@ class Pipeline:
                 self.recorder.end_events(time)
 
     def _raise(self, alerts: Iterable[AlertEvent | AlertEndEvent]) -> None:
+        """The herald is first, so that a kill cannot keep an archived alert from it."""
+        herald, recorder = self.herald, self.recorder
         for alert in alerts:
-            if self.recorder:
-                self.recorder.add_event(alert)
+            # After a kill, part of a stream is judged a second time.
+            if herald and not (recorder and recorder.is_told(alert)):
+                herald(alert)
+            if recorder:
+                recorder.add_event(alert, is_told=herald is not None)
             self.events.publish(alert)

@@ -10,7 +10,7 @@ from tide_edge.errors import InputError, StorageError
 from tide_edge.perception.embedder import Index, SharedIndex
 from tide_edge.query.periods import between
 from tide_edge.runtime.lane import Lane
-from tide_edge.runtime.pipeline import Pipeline
+from tide_edge.runtime.pipeline import Herald, Pipeline
 from tide_edge.runtime.streamer import Streamer
 from tide_edge.runtime.timed_questions import Time
 from tide_edge.support.times import STALL
@@ -77,6 +77,10 @@ class Record:
                     raise StorageError(f"{error}; --no-archive goes on without it") from None
         if recorder.encoder != self.encoder:
             recorder.set_encoder(self.encoder)
+
+    def pass_alerts_to(self, herald: Herald | None) -> None:
+        """It is called on the model's thread, once for each alert and end, so it must not wait."""
+        self._pipeline.herald = herald
 
     def keep_beside(self, memory: Path) -> None:
         if self.recorder:

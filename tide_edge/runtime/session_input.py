@@ -71,6 +71,6 @@ class SessionInput(SessionQuestions):
         self._lane.call(lambda: self._pipeline.remove_alert(condition))
 
     def set_masks(self, masks: Iterable[AreaLike]) -> None:
-        """From the next frame on, ignore these areas in place of the earlier ones."""
+        """Hide these areas in place of the earlier ones, also in the pictures that there are."""
         checked = areas.checked(masks)
         self._lane.call(lambda: self._pipeline.set_masks(checked))

@@ -12,7 +12,9 @@ from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.record import Record
 from tide_edge.runtime.streamer import Streamer
+from tide_edge.sources.frames import Frame
 from tide_edge.sources.live.feed import Feed
+from tide_edge.sources.masks import Masks
 from tide_edge.support.closable import Closable
 from tide_edge.units import Pixels
 
@@ -69,13 +71,23 @@ class SessionState(Closable):
         return self.record.reader()
 
     @property
+    def masks(self) -> Masks:
+        return self._pipeline.perceiver.masks
+
+    @property
     def frame_size(self) -> tuple[int, int] | None:
-        """The height and width of the last frame that was taken, which masks in pixels refer to."""
-        return self._pipeline.perceiver.frame_size
+        """The height and width of the last frame that was taken."""
+        return self.masks.size
 
     def frame_at(self, time: float) -> Pixels | None:
         """Return the first frame from `time` on, if it is among the last few that were taken."""
-        return self._pipeline.frames.at(time)
+        pixels = self._pipeline.frames.at(time)
+        return pixels if pixels is None or not self.masks.areas else self.masks.paint(pixels)
+
+    def preview(self) -> Frame | None:
+        """Return a live source's newest frame, sampled or not, as it may be shown."""
+        frame = feed.newest_frame if (feed := self.feed) else None
+        return frame and self.masks.cover(frame)
 
     def summary(self) -> SummaryEvent:
         return self._pipeline.summary()

@@ -9,6 +9,7 @@ from typing import Any
 
 from tide_edge import config
 from tide_edge.archive import folder
+from tide_edge.archive.curtain import Curtain
 from tide_edge.archive.recorder import Recorder
 from tide_edge.archive.saved import archive_file
 from tide_edge.engine.system import return_free_memory
@@ -21,7 +22,7 @@ from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.record import Record
 from tide_edge.runtime.streamer import Streamer
-from tide_edge.support import areas
+from tide_edge.sources.masks import Masks
 from tide_edge.units import State
 
 _REVISITED, _AMONG = 12, 2000  # pictures with which a new memory begins, and of how many
@@ -90,7 +91,7 @@ class Snapshots:
         for path in self._autosaves if self._record.recorder else ():
             self.save(path)  # which removes the old archive
 
-    def restore(self, path: Path, state: State) -> None:
+    def restore(self, path: Path, state: State, *, has_new_masks: bool) -> None:
         """Precondition: the session is new, and has the settings of `state`."""
         pipeline = self._pipeline
         try:
@@ -98,6 +99,40 @@ class Snapshots:
         except EngineError as error:
             raise InputError(f"{path} does not fit this model's cache: {error}") from None
         self._restore_place(state)
+        self._restore_archive(path, state)
+        self._restore_masks(state, are_replaced=has_new_masks)
+
+    def adopt(self, path: Path) -> None:
+        """Go on with an archive, and build a new working memory from it."""
+        pipeline, recorder, memory = (
+            self._pipeline,
+            self._record.recorder,
+            folder.memory_beside(path),
+        )
+        if recorder is None or pipeline.clock.first_time is not None:
+            raise InputError("only a new session that keeps an archive can adopt one")
+        self._borrow(recorder, archive_file(path), is_own=False)
+        reader, clock = recorder.reader(), pipeline.clock
+        saved: State | None = None
+        try:  # another model's memory still tells how far a recording was watched
+            with saved_file.read(memory) as state:
+                clock.restore(state["watch"])
+                self._restore_place(state)
+                saved = state
+        except InputError:
+            clock.first_time, clock.time = reader.extent() or (None, 0.0)
+            clock.keeps_time, pipeline.perceiver.resumes_from = True, -1.0
+        self._restore_masks(saved, are_replaced=bool(pipeline.settings.masks))
+        # What a recording or the backlog is about to bring again is left to them.
+        query = "SELECT min(t) FROM backlog WHERE t > ?"
+        until = clock.next_time if clock.place else reader.database.value(query, clock.time)
+        pipeline.revisits += reader.within(-math.inf, until or math.inf).most_novel(
+            _REVISITED, _AMONG
+        )
+        self._replaced = memory
+
+    def _restore_archive(self, path: Path, state: State) -> None:
+        pipeline = self._pipeline
         if not (name := (state["archive"] or {}).get("name")):
             return
         file, recorder = folder.file_named(path, name), self._record.recorder
@@ -115,34 +150,17 @@ class Snapshots:
             clock = pipeline.clock
             recorder.add_gap(GapEvent(clock.first_time or 0.0, clock.next_time, "damaged"))
 
-    def adopt(self, path: Path) -> None:
-        """Go on with an archive, and build a new working memory from it."""
-        pipeline, recorder, memory = (
-            self._pipeline,
-            self._record.recorder,
-            folder.memory_beside(path),
-        )
-        if recorder is None or pipeline.clock.first_time is not None:
-            raise InputError("only a new session that keeps an archive can adopt one")
-        self._borrow(recorder, archive_file(path), is_own=False)
-        reader, clock = recorder.reader(), pipeline.clock
-        try:  # another model's memory still tells how far a recording was watched
-            with saved_file.read(memory) as state:
-                clock.restore(state["watch"])
-                self._restore_place(state)
-                pipeline.set_masks(
-                    pipeline.settings.masks or areas.checked(state["settings"]["masks"])
-                )
-        except InputError:
-            clock.first_time, clock.time = reader.extent() or (None, 0.0)
-            clock.keeps_time, pipeline.perceiver.resumes_from = True, -1.0
-        # What a recording or the backlog is about to bring again is left to them.
-        query = "SELECT min(t) FROM backlog WHERE t > ?"
-        until = clock.next_time if clock.place else reader.database.value(query, clock.time)
-        pipeline.revisits += reader.within(-math.inf, until or math.inf).most_novel(
-            _REVISITED, _AMONG
-        )
-        self._replaced = memory
+    def _restore_masks(self, state: State | None, *, are_replaced: bool) -> None:
+        """The archive has the last word, as the memory may have been saved before a change."""
+        pipeline, recorder, earlier = self._pipeline, self._record.recorder, Masks()
+        if recorder and recorder.curtain != Curtain():
+            earlier = recorder.curtain.masks
+        elif state:
+            tied = state["watch"].get("masks")
+            earlier = (Masks.restored(tied) if tied else earlier).replaced(
+                state["settings"]["masks"]
+            )
+        pipeline.set_masks(pipeline.settings.masks if are_replaced else earlier.texts, earlier)
 
     def _restore_place(self, state: State) -> None:
         clock = self._pipeline.clock
@@ -154,6 +172,7 @@ class Snapshots:
         try:
             recorder.store.borrow(file)
             encoder = recorder.reader().encoder()
+            recorder.curtain = Curtain.of(recorder.store.database) or Curtain()
         except StorageError:
             recorder.store.clear()
             raise

@@ -5,9 +5,11 @@ from typing import Any
 
 from tide_edge.alerts.destinations import destinations_at
 from tide_edge.alerts.notices import Notice
+from tide_edge.alerts.outbox import Outbox
 from tide_edge.events import AlertEvent, Event
 from tide_edge.session import Session
 from tide_edge.site.config import StreamSettings
+from tide_edge.site.lookout import Lookout
 from tide_edge.site.notifier import Notifier
 
 
@@ -20,11 +22,15 @@ class AlertRelay:
         settings: StreamSettings,
         warn: Callable[[str], None],
         publish: Callable[[dict[str, Any]], None],
+        lookout: Lookout,
     ) -> None:
         self.count = 0  # of alerts, since the server started
         self._session, self._publish = session, publish
-        self.notifier = Notifier(session, settings.name, settings.cooldown, warn, self._sent)
-        self._urls: list[str] = []
+        assert session.record.recorder
+        outbox = Outbox(session.record.recorder.store)
+        self.notifier = Notifier(
+            session, outbox, settings.name, settings.cooldown, warn, self._sent, lookout
+        )
 
     def __call__(self, event: Event) -> None:
         self.count += isinstance(event, AlertEvent)
@@ -32,14 +38,8 @@ class AlertRelay:
 
     def apply(self, settings: StreamSettings) -> None:
         session, notifier = self._session, self.notifier
-        if (settings.name, settings.notify) != (notifier.stream, self._urls):
-            # An address that stays keeps what waits for it.
-            same = self._urls if settings.name == notifier.stream else []
-            kept = dict(zip(same, notifier.destinations, strict=False))
-            new = dict(zip(settings.notify, destinations_at(settings.notify), strict=True))
-            notifier.send_to([kept.get(url, new[url]) for url in new], settings.name)
-            self._urls = settings.notify
-        notifier.cooldown = settings.cooldown
+        notifier.send_to(destinations_at(settings.notify), settings.name)
+        notifier.cooldown.seconds = settings.cooldown
         for condition in set(session.alerts) - set(settings.alerts):
             session.remove_alert(condition)
         for condition in settings.alerts:
@@ -48,5 +48,4 @@ class AlertRelay:
         notifier.show_alerts()
 
     def _sent(self, notice: Notice) -> None:
-        if isinstance(notice.event, AlertEvent):
-            self._publish(notice.record() | {"event": "notice"})
+        self._publish(notice.record() | {"event": "notice"})

@@ -51,8 +51,9 @@ def _masks(given: Any) -> list[str]:
 
 
 def _addresses(urls: list[str]) -> list[str]:
-    destinations_at(urls)
-    return _distinct(urls)
+    """An address with another password replaces the earlier one."""
+    urls = _distinct(urls)
+    return list(dict(zip((one.key for one in destinations_at(urls)), urls, strict=True)).values())
 
 
 Name = Annotated[str, _line("a name", MAX_NAME)]

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import field_validator
+
+from tide_edge.alerts.destinations import private
 from tide_edge.errors import InputError
 from tide_edge.site.config import Choices, StreamSettings, Strict, explained
-from tide_edge.sources import logins
-from tide_edge.sources.certificates import split_pin
 from tide_edge.sources.container import Location
 from tide_edge.sources.names import name_of
 from tide_edge.support.text_files import read_bytes
@@ -41,6 +42,11 @@ class Declaration:
 class _Entry(Choices):
     source: str
 
+    @field_validator("notify")
+    @classmethod
+    def _are_private(cls, urls: list[str]) -> list[str]:
+        return list(map(private, urls))
+
 
 class _File(Strict):
     streams: dict[str, _Entry] = {}
@@ -49,9 +55,7 @@ class _File(Strict):
 def of_source(source: str, *, realtime: bool) -> Declaration:
     values = _source(source, Path())
     name = name_of(source if values["kind"] == "url" else values["source"])
-    key = (
-        logins.without_login(split_pin(source)[0]) if values["kind"] == "url" else values["source"]
-    )
+    key = Location(values["source"]).identity if values["kind"] == "url" else values["source"]
     return Declaration(f"source {key}", values | {"name": name, "realtime": realtime}, True)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import secrets
 import shutil
 import time
@@ -10,14 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
-import platformdirs
 from pydantic import Field
 
 from tide_edge.errors import InputError, StorageError
-from tide_edge.hub import store
 from tide_edge.site.config import StreamSettings, Strict, explained
 from tide_edge.site.declarations import Values
 from tide_edge.support.atomic_files import replacing
+from tide_edge.support.homes import data_home
 
 FORMAT = 1
 
@@ -138,11 +136,6 @@ class DataFolder:
             except InputError as error:
                 _log.warning("warning: %s, so that stream is left out", error)
         return sorted(found, key=lambda pair: pair[1].created)
-
-
-def data_home() -> Path:
-    """Return the folder for what must be kept, unlike models, which can be fetched again."""
-    return Path(os.environ.get(store.HOME_VARIABLE) or platformdirs.user_data_dir("tide-edge"))
 
 
 def _write_private(path: Path, text: str) -> None:

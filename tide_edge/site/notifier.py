@@ -1,82 +1,94 @@
-"""Turns a session's alerts into notices, without ever holding the session up."""
+"""Puts a session's alerts and troubles into an outbox, and keeps a courier for each output."""
 
 import contextlib
-import dataclasses
 import math
 import queue
+import secrets
 import threading
+import time
 from collections.abc import Callable, Sequence
-from datetime import datetime
-from time import monotonic
+from dataclasses import dataclass
 
-from tide_edge.alerts.notices import Destination, Notice
-from tide_edge.alerts.outbox import MOST_WAITING, Outbox
-from tide_edge.archive.blobs import jpeg_of, pixels_of
-from tide_edge.errors import StorageError, TideError
+from tide_edge.alerts.cooldown import Cooldown
+from tide_edge.alerts.courier import Courier
+from tide_edge.alerts.delivery import Destination
+from tide_edge.alerts.notices import Notice
+from tide_edge.alerts.outbox import Account, Outbox
+from tide_edge.alerts.troubles import Troubles
+from tide_edge.archive.curtain import painted
+from tide_edge.errors import DamageError
 from tide_edge.events import AlertEndEvent, AlertEvent, Event
-from tide_edge.query.timeline import CAPTION, LINE_TOKENS, first_sentence
-from tide_edge.runtime.errands import Errands
-from tide_edge.runtime.jobs import Work
 from tide_edge.session import Session
-from tide_edge.support.times import SLACK, written
+from tide_edge.site.captioner import Captioner
+from tide_edge.site.lookout import Lookout
 from tide_edge.units import Picture
-from tide_edge.vlm.chat import Conversation, Part, Turn
-from tide_edge.vlm.decoder import Decoding
 
 _PATIENCE = 8.0  # seconds that an alert waits for its sentence, before it goes without one
+_MOST_UNDESCRIBED = 100  # past this, the rest skip their sentences, which empties the queue at once
+_BEAT = 0.5  # seconds between two looks for trouble
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """A notice that is in the outbox, and not yet released. The times are monotonic."""
+
+    number: int
+    notice: Notice
+    encoded: Picture | None = None
+    described_by: float = 0.0
+    due: float = 0.0
 
 
 class Notifier:
-    """A subscriber. An alert within `cooldown` seconds of stream of the last one sent is not sent.
+    """It never holds the session up. As a subscriber, it keeps the outputs told of what occurs.
 
-    `on_notice` is called with each notice as it goes out, on a thread of the notifier's.
+    `on_notice` is called with each alert once it has its sentence, on a thread of the notifier's.
     """
 
     def __init__(
         self,
         session: Session,
+        outbox: Outbox,
         stream: str,
         cooldown: float,
         warn: Callable[[str], None],
         on_notice: Callable[[Notice], None] = lambda _: None,
+        lookout: Lookout | None = None,
     ) -> None:
-        self.stream, self.cooldown = stream, cooldown
-        self.outboxes: tuple[Outbox, ...] = ()
+        self.outbox, self.stream, self.cooldown = outbox, stream, Cooldown(cooldown)
+        self.couriers: dict[str, Courier] = {}  # by their destinations' keys
         self._session, self._warn, self._on_notice = session, warn, on_notice
-        # As an alert's work, a sentence does not wait behind other people's questions.
-        self._errands = Errands(session.model, session.model.scheduler, Work.ALERT)
-        self._undescribed: queue.SimpleQueue[tuple[Notice, Picture | None, float] | None]
-        self._undescribed = queue.SimpleQueue()
-        self._last_sent: dict[str, float] = {}
-        self._muted: set[str] = set()  # occurrences that were not sent, and whose ends are not
+        self._captioner, self._lookout = Captioner(session, warn), lookout or Lookout(session)
+        self._drafts: queue.SimpleQueue[_Draft | None] = queue.SimpleQueue()
+        self._drafting = threading.Lock()  # so that drafts are in the order of their numbers
         self._shown: dict[str, bool] | None = None
         self._showing = threading.Lock()
+        self._is_closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="tide-edge-notifier", daemon=True)
         self._thread.start()
+        threading.Thread(target=self._keep_watch, name="tide-edge-lookout", daemon=True).start()
+        session.record.pass_alerts_to(self._take)
 
-    def __call__(self, event: Event) -> None:
+    def __call__(self, _: Event) -> None:
         self.show_alerts()
-        if (
-            isinstance(event, AlertEvent | AlertEndEvent)
-            and self._is_news(event)
-            and self._is_due(event)
-        ):
-            # With so many waiting, the rest skip their sentences, which empties the queue at once.
-            patience = _PATIENCE * (self._undescribed.qsize() < MOST_WAITING)
-            self._undescribed.put((*self.notice_of(event), monotonic() + patience))
-
-    @property
-    def destinations(self) -> list[Destination]:
-        return [outbox.destination for outbox in self.outboxes]
 
     def send_to(self, destinations: Sequence[Destination], stream: str | None = None) -> None:
-        """Replace the destinations. Only new ones can learn of a new name for the stream."""
+        """Replace the outputs, or the stream's name. One that stays keeps what waits for it."""
         with self._showing:
-            old = {outbox.destination: outbox for outbox in self.outboxes}
-            new = [old.pop(one) if one in old else Outbox(one, self._warn) for one in destinations]
-            self.outboxes, self.stream, self._shown = tuple(new), stream or self.stream, None
-        for outbox in old.values():
-            outbox.close(0, for_good=True)
+            is_renamed, self.stream = stream not in (None, self.stream), stream or self.stream
+            wanted, old = {one.key: one for one in destinations}, self.couriers
+            for key in old.keys() - wanted.keys():
+                old[key].close(0, for_good=True)
+            for account in self.outbox.open_accounts(list(wanted.values())):
+                self._tell_of(account, "not delivered to {}, which is no longer an output")
+            for key in wanted.keys() & old.keys():
+                if is_renamed or wanted[key].url != old[key].destination.url:
+                    old[key].redirect(wanted[key])
+            self.couriers = {
+                key: old.get(key) or Courier(self.outbox, one, self._dressed, self._warn)
+                for key, one in wanted.items()
+            }
+            self._shown = None
         self.show_alerts()
 
     def show_alerts(self) -> None:
@@ -84,71 +96,83 @@ class Notifier:
         with self._showing:
             occurring = self._session.occurring
             alerts = {text: text in occurring for text in self._session.alerts}
-            for outbox in self.outboxes if alerts != self._shown else ():
-                outbox.destination.show(self.stream, alerts)
+            for courier in self.couriers.values() if alerts != self._shown else ():
+                courier.destination.show(self.stream, alerts)
             self._shown = alerts
 
-    def notice_of(self, event: AlertEvent | AlertEndEvent) -> tuple[Notice, Picture | None]:
-        """Return a notice without its sentence, and its picture's encoding if that was kept."""
-        session = self._session
-        shown = event.t + (session.model.family.frames_in_unit(session.fps) - 1) / session.fps
-        notice = Notice(event, self.stream, datetime.now().astimezone(), written(event.t), None)
-        with contextlib.suppress(StorageError):  # of which the session has warned
-            if reader := session.archive:
-                time = reader.time_of_day(event.t) or notice.time
-                notice = dataclasses.replace(notice, time=time, label=reader.label(event.t))
-                if (still := reader.at(shown)) and still.t1 >= event.t:
-                    notice = dataclasses.replace(notice, jpeg=reader.jpeg(still))
-                    return notice, reader.encoding(still)
-        frames = (pixels for at in (shown, event.t) if (pixels := session.frame_at(at)) is not None)
-        return dataclasses.replace(notice, jpeg=next(map(jpeg_of, frames), None)), None
+    def test(self, courier: Courier) -> None:
+        """Send an alert named "a test" at once, or raise the `DeliveryError`."""
+        notice, _ = self._captioner.notice_of(AlertEvent(self._session.time, "a test", 1.0))
+        courier.send([notice.but(id=secrets.token_hex(12), description="This is a test.")])
+        courier.hurry()
 
     def close(self, patience: float, *, for_good: bool = False) -> None:
-        """Wait so many seconds at most for what has yet to be delivered."""
-        deadline = monotonic() + patience
-        self._undescribed.put(None)
-        self._thread.join(patience)
-        for outbox in self.outboxes:
-            outbox.close(deadline, for_good=for_good)
+        """Go on delivering for so many seconds at most. What is left waits for the next start."""
+        if self._is_closed.is_set():
+            return
+        deadline = time.monotonic() + patience
+        self._is_closed.set()
+        self._drafts.put(None)
+        self._thread.join(patience / 2)
+        self.outbox.release(self.outbox.last)
+        for courier in self.couriers.values():
+            courier.close(deadline, for_good=for_good)
+        is_kept = not for_good and self.outbox.flush()
+        for courier in self.couriers.values():
+            sequel = ", and will be sent after the next start" * is_kept
+            self._tell_of(courier.account, "not delivered to {}" + sequel)
 
-    def _is_news(self, event: AlertEvent | AlertEndEvent) -> bool:
-        """After a kill, part of a stream is judged a second time."""
-        return (recorder := self._session.record.recorder) is None or recorder.mark_told(event)
+    def _take(self, event: AlertEvent | AlertEndEvent) -> None:
+        notice, encoded = self._captioner.notice_of(event)
+        hold, now = self.cooldown.hold(event), time.monotonic()
+        is_described = not hold and self._drafts.qsize() < _MOST_UNDESCRIBED
+        with self._drafting:
+            number, notice = self.outbox.put(notice.but(is_repeat=bool(hold)))
+            self._drafts.put(
+                _Draft(number, notice, encoded, now + _PATIENCE * is_described, now + hold)
+            )
 
-    def _is_due(self, event: AlertEvent | AlertEndEvent) -> bool:
-        text = event.condition
-        if isinstance(event, AlertEndEvent):
-            was_muted = text in self._muted
-            self._muted.discard(text)
-            return not was_muted
-        if event.t + SLACK < self._last_sent.get(text, -math.inf) + self.cooldown:
-            self._muted.add(text)
-            return False
-        self._last_sent[text] = event.t
-        return True
+    def _keep_watch(self) -> None:
+        troubles = Troubles(self.outbox.troubles, time.time())
+        while not self._is_closed.wait(_BEAT):
+            self.outbox.flush()
+            present, t = self._lookout() if self.couriers else {}, round(self._session.time, 3)
+            with self._drafting, self.outbox.changed:
+                for notice in troubles.follow(present, t, time.time(), _BEAT):
+                    self._drafts.put(_Draft(*self.outbox.put(notice.but(id=secrets.token_hex(12)))))
 
     def _run(self) -> None:
-        while waiting := self._undescribed.get():
-            notice = dataclasses.replace(waiting[0], description=self._sentence(*waiting))
-            if isinstance(notice.event, AlertEvent) and (recorder := self._session.record.recorder):
-                recorder.describe(notice.event, notice.description)
-            for outbox in self.outboxes:
-                outbox.put(notice)
-            self._on_notice(notice)
+        """A notice takes along any repeats that are held before it, which keeps the order."""
+        last, due = 0, math.inf
+        while True:
+            with contextlib.suppress(queue.Empty):
+                wait = min(max(0.0, due - time.monotonic()), threading.TIMEOUT_MAX)
+                if (draft := self._drafts.get(timeout=wait)) is None:
+                    return
+                if isinstance(draft.notice.event, AlertEvent):
+                    self._describe(draft, draft.notice.event)
+                last, due = draft.number, min(due, draft.due)
+            if time.monotonic() >= due:
+                self.outbox.release(last)
+                due = math.inf
 
-    def _sentence(self, notice: Notice, encoded: Picture | None, deadline: float) -> str:
-        if not isinstance(notice.event, AlertEvent) or not notice.jpeg or monotonic() >= deadline:
-            return ""
-        decoding = Decoding(self._session.model.vocabulary, LINE_TOKENS)
+    def _describe(self, draft: _Draft, alert: AlertEvent) -> None:
+        notice, jpeg = draft.notice, draft.notice.jpeg
+        if text := jpeg and self._captioner.sentence(jpeg, draft.encoded, draft.described_by):
+            self.outbox.amend(draft.number, notice := notice.but(description=text))
+            if recorder := self._session.record.recorder:
+                recorder.describe(alert, text)
+        self._on_notice(notice.but(stream=self.stream))
 
-        def goes_on() -> bool:
-            return monotonic() < deadline and ". " not in decoding.text
-
+    def _dressed(self, notice: Notice) -> Notice:
+        """A mask may have been added while the notice waited."""
         try:
-            picture: Part = encoded or pixels_of(notice.jpeg)
-            self._errands.reply(Conversation([Turn([picture, CAPTION])]), decoding, goes_on)
-        except TideError as error:
-            if not self._session.closed:
-                self._warn(f"an alert goes without its description: {error}")
-        text = " ".join(decoding.text.split())
-        return text and first_sentence(text)
+            jpeg = notice.jpeg and painted(notice.jpeg, self._session.masks)
+        except DamageError:
+            jpeg = None
+        return notice.but(stream=self.stream, jpeg=jpeg)
+
+    def _tell_of(self, account: Account, fate: str) -> None:
+        if left := account.waiting:
+            notices = "1 notice was" if left == 1 else f"{left} notices were"
+            self._warn(f"{notices} {fate.format(account.name)}")

@@ -7,7 +7,7 @@ longer given ends, apart from a mask that a flag gave, so that nothing is uncove
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tide_edge.alerts.destinations import destination_at
+from tide_edge.alerts.destinations import destinations_at
 from tide_edge.site.config import LISTS, Choices, StreamSettings
 from tide_edge.site.declarations import Values
 from tide_edge.site.folder import Manifest
@@ -47,8 +47,9 @@ def revised(manifest: Manifest, declared: Values | None, common: Values) -> Mani
 def endings(before: Manifest, after: Manifest, common: Values) -> Iterator[str]:
     """Tell what a revision has ended, and of each mask that outlasts its flag."""
     old, new = before.settings, after.settings
-    for url in (url for url in old.notify if url not in new.notify):
-        yield f"alerts no longer go to {destination_at(url).name}, as that address is not given"
+    kept = {one.key for one in destinations_at(new.notify)}
+    for one in (one for one in destinations_at(old.notify) if one.key not in kept):
+        yield f"alerts no longer go to {one.name}, as that address is not given"
     for text in (text for text in old.alerts if text not in new.alerts):
         yield f'the alert "{text}" has ended, as it is not given'
     for text in (text for text in old.masks if text not in new.masks):

@@ -26,6 +26,7 @@ from tide_edge.site.config import StreamSettings
 from tide_edge.site.errors import ConflictError, NotFoundError, NotReadyError
 from tide_edge.site.folder import Manifest, StreamFolder
 from tide_edge.site.journal import Journal
+from tide_edge.site.lookout import Lookout
 from tide_edge.site.recipe import Recipe
 from tide_edge.site.supervisor import State, Supervisor
 from tide_edge.sources.frames import Frame
@@ -34,6 +35,7 @@ Published = dict[str, Any]
 
 _LAST_DELIVERY = 2.0  # seconds that waiting notices get when the server stops
 _NEWS = 600.0  # seconds
+_FAILURES: dict[State, str] = {"lost": "camera lost", "failed": "failed"}
 
 _log = logging.getLogger(__name__)
 
@@ -54,7 +56,7 @@ class Stream:
     ) -> None:
         self.folder, self.manifest = folder, manifest
         self.started: Running | None = None
-        self.picture_size: tuple[float, float] | None = None  # of the archive's last, at the start
+        self.picture_size: tuple[int, int] | None = None  # of the archive's last, at the start
         self._warning = ("", 0.0)  # the last one, and when it came
         self._publish, self._failure = publish, ""
         self._lock = threading.RLock()  # over starting, changing and closing
@@ -107,8 +109,8 @@ class Stream:
         """Return the archive's frame at a time, or with None the present. A gap has none."""
         session, reader = self.running.session, self.archive
         gap = session.outage if time is None else reader.gap_at(time)
-        if time is None and not gap and session.feed and session.feed.newest_frame:
-            return session.feed.newest_frame
+        if time is None and not gap and (frame := session.preview()):
+            return frame
         if gap := gap or (reader.outage() if time is None and not self.settings.is_file else None):
             raise NotFoundError(no_picture(reader, gap))
         if (still := reader.last() if time is None else reader.at(time) or reader.first()) is None:
@@ -127,7 +129,8 @@ class Stream:
                 undo.enter_context(session)
                 if recorder := session.record.recorder:
                     journal.hand_alerts_to(recorder.store)
-                relay = AlertRelay(session, settings, self._warn, self._tell)
+                lookout = Lookout(session, lambda: _FAILURES.get(self.state))
+                relay = AlertRelay(session, settings, self._warn, self._tell, lookout)
                 undo.callback(relay.notifier.close, 0)
                 session.subscribe(relay)
                 session.subscribe(self._on_event)
@@ -162,10 +165,10 @@ class Stream:
         started.supervisor.stop()
         with contextlib.ExitStack() as stack:
             stack.callback(started.journal.close)
-            patience = 0 if for_good else _LAST_DELIVERY
-            stack.callback(started.relay.notifier.close, patience, for_good=for_good)
             stack.enter_context(started.session.paused())
             stack.callback(started.session.release)
+            patience = 0 if for_good else _LAST_DELIVERY
+            stack.callback(started.relay.notifier.close, patience, for_good=for_good)
             if not for_good and started.supervisor.state != "ended":  # which has been saved
                 started.session.save(self.folder.memory)
 

@@ -3,26 +3,42 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tide_edge.alerts.courier import Courier
 from tide_edge.alerts.destinations import destination_at
+from tide_edge.alerts.outbox import Outbox
 from tide_edge.events import GapEvent
 from tide_edge.site.config import Kind, StreamSettings
 from tide_edge.site.stream import Stream
 from tide_edge.site.supervisor import State
-from tide_edge.support.areas import Area
 from tide_edge.support.redaction import redacted
 
 _SEEING = ("live", "watching", "not recording")
 
 
 @dataclass(frozen=True)
+class UndeliveredView:
+    """`refusal` says why it was given up, and is empty for one that waits."""
+
+    id: str
+    label: str
+    subject: str
+    refusal: str
+
+
+@dataclass(frozen=True)
 class OutputView:
-    """`trouble` is why the last attempt failed. The counts are since the server started."""
+    """`sent` counts from the server's start. `undelivered` lists the newest that are not.
+
+    `trouble` is why the last attempt failed, and `remark` why the last picture was left out.
+    """
 
     name: str
     sent: int = 0
     waiting: int = 0
     lost: int = 0
     trouble: str | None = None
+    remark: str | None = None
+    undelivered: list[UndeliveredView] = field(default_factory=list)
 
 
 @dataclass
@@ -71,18 +87,26 @@ def view_of(stream: Stream) -> StreamView:
         view.outputs = [OutputView(destination_at(url).name) for url in settings.notify]
         return view
     session, summary = started.session, started.session.summary()
-    view.outputs = [
-        OutputView(box.destination.name, box.sent, len(box), box.lost, box.trouble)
-        for box in started.relay.notifier.outboxes
-    ]
+    notifier = started.relay.notifier
+    view.outputs = [_output(notifier.outbox, one) for one in notifier.couriers.values()]
     view.occurring = list(session.occurring) if view.state in _SEEING else []
     view.time, view.duration, view.lag = session.time, started.supervisor.duration, session.lag
     view.dropped, view.cells, view.budget = summary.dropped, len(session.context), session.budget
     view.outage = session.outage
     if size := session.frame_size or stream.picture_size:
         view.has_picture = True
-        view.mask_areas = [Area.of(text).shares(*size) for text in settings.masks]
+        view.mask_areas = session.masks.shares(size)
     return view
+
+
+def _output(outbox: Outbox, courier: Courier) -> OutputView:
+    account = courier.account
+    undelivered = [
+        UndeliveredView(notice.id, notice.label, notice.subject, refusal)
+        for notice, refusal in outbox.undelivered(account)
+    ]
+    counts = (courier.sent, account.waiting, account.lost)
+    return OutputView(account.name, *counts, courier.trouble, courier.remark, undelivered)
 
 
 def _shown_source(settings: StreamSettings) -> str:

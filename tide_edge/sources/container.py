@@ -60,6 +60,11 @@ class Location:
         """Precondition: it is a file."""
         return Path(self._text)
 
+    @property
+    def identity(self) -> str:
+        """Tells one source from another, whatever its login. It may hold a query's secrets."""
+        return logins.without_login(self._text) if self.is_url else os.path.abspath(self._text)  # noqa: PTH100
+
     def fingerprint(self) -> str:
         """Tell one finished recording from another, wherever it is moved."""
         if not self.is_file:

@@ -23,6 +23,11 @@ class Frame:
     is_glimpse: bool = field(default=False, kw_only=True)  # it lies between two ticks
     follows: Cause | None = field(default=None, kw_only=True)  # why frames before it are missing
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """The height and width that the source gave it."""
+        return self.pixels.shape[0], self.pixels.shape[1]
+
 
 @dataclass(frozen=True)
 class ShrunkFrame(Frame):
@@ -30,6 +35,11 @@ class ShrunkFrame(Frame):
 
     at_full_size: Callable[[], Pixels]
     scale: float
+
+    @property
+    def size(self) -> tuple[int, int]:
+        height, width = super().size
+        return round(height / self.scale), round(width / self.scale)
 
 
 @dataclass(frozen=True)

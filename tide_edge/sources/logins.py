@@ -22,6 +22,11 @@ def without_login(url: str) -> str:
     return f"{scheme}://{place}"
 
 
+def without_password(url: str) -> str:
+    scheme, login, place = _parts(url)
+    return f"{scheme}://{login.partition(':')[0]}@{place}"
+
+
 def is_ambiguous(url: str) -> bool:
     """Whether what was taken for the host may be the beginning of a password."""
     return "@" in _parts(url)[2]

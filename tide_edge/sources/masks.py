@@ -1,28 +1,90 @@
-"""Paints over the parts of a frame that the user wants ignored."""
+"""The parts of a stream's picture that the user wants hidden, and painting over them."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from tide_edge.sources.frames import Frame, ShrunkFrame
-from tide_edge.support.areas import Area
-from tide_edge.units import Pixels
+from tide_edge.support.areas import Area, Size
+from tide_edge.units import Pixels, State
 
 _GREY = 128
+_ROUNDING = 0.01  # pixels
 
 
-def masked(frame: Frame, areas: Sequence[Area], warn: Callable[[str], None]) -> Frame:
-    def paint(pixels: Pixels, scale: float = 1.0) -> Pixels:
+@dataclass(frozen=True)
+class Masks:
+    """An area in pixels is tied to the size of the first frame that it meets, and then scales."""
+
+    areas: tuple[Area, ...] = ()
+    size: Size | None = None  # of the last frame, before it was shrunk
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(area.text for area in self.areas)
+
+    def replaced(self, texts: Iterable[str]) -> "Masks":
+        """An area that stays keeps the size that it is tied to. A new one waits for a frame."""
+        known = {area.text: area for area in self.areas}
+        return Masks(tuple(known.get(text) or Area.of(text) for text in texts), self.size)
+
+    def meeting(self, frame: Frame) -> "Masks":
+        size = frame.size
+        areas = (
+            dataclasses.replace(area, drawn_on=size)
+            if area.has_pixels and not (area.drawn_on or area.is_outside(size))
+            else area
+            for area in self.areas
+        )
+        return Masks(tuple(areas), size)
+
+    def warnings(self) -> Iterator[str]:
+        """Precondition: the masks have met a frame."""
+        assert self.size
+        now = _written(self.size)
+        for area in self.areas:
+            if area.is_outside(self.size):
+                yield f"the mask {area.text} lies outside the picture, which is {now}"
+            elif area.drawn_on not in (None, self.size):
+                yield (
+                    f"the picture is now {now}, so the mask {area.text} is scaled from "
+                    f"{_written(area.drawn_on)}"
+                )
+
+    def shares(self, shape: Size) -> list[list[float]]:
+        """Return each area as shares of a picture, which may have been shrunk to this shape."""
+        return [area.shares(shape if area.drawn_on else self.size or shape) for area in self.areas]
+
+    def paint(self, pixels: Pixels) -> Pixels:
         (height, width), painted = pixels.shape[:2], pixels.copy()
-        for area in areas:
-            (part := painted[area.within(height, width, scale)]).fill(_GREY)
-            if not part.size:
-                size = f"{round(width / scale)} x {round(height / scale)}"
-                warn(f"the mask {area.text} lies outside the picture, which is {size}")
+        for x, y, w, h in self.shares((height, width)):
+            painted[_touched(y, h, height), _touched(x, w, width)] = _GREY
         return painted
 
-    if not areas:
-        return frame
-    if isinstance(frame, ShrunkFrame):
-        whole, pixels = frame.at_full_size, paint(frame.pixels, frame.scale)
-        return dataclasses.replace(frame, pixels=pixels, at_full_size=lambda: paint(whole()))
-    return dataclasses.replace(frame, pixels=paint(frame.pixels))
+    def cover(self, frame: Frame) -> Frame:
+        if not self.areas:
+            return frame
+        paint = self.meeting(frame).paint
+        if isinstance(frame, ShrunkFrame):
+            whole = frame.at_full_size
+            frame = dataclasses.replace(frame, at_full_size=lambda: paint(whole()))
+        return dataclasses.replace(frame, pixels=paint(frame.pixels))
+
+    def state(self) -> State:
+        return {"areas": [[area.text, area.drawn_on] for area in self.areas], "size": self.size}
+
+    @classmethod
+    def restored(cls, state: State) -> "Masks":
+        areas = (
+            dataclasses.replace(Area.of(text), drawn_on=size and tuple(size))
+            for text, size in state["areas"]
+        )
+        return cls(tuple(areas), state["size"] and tuple(state["size"]))
+
+
+def _touched(start: float, length: float, side: int) -> slice:
+    return slice(int(start * side + _ROUNDING), int((start + length) * side + 1 - _ROUNDING))
+
+
+def _written(size: Size) -> str:
+    return f"{size[1]} x {size[0]}"

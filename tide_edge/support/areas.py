@@ -9,6 +9,9 @@ from tide_edge.errors import InputError
 MAX_AREAS = 64
 
 AreaLike = str | Iterable[float]
+Size = tuple[int, int]  # a picture's height and width
+
+_SAME_SHAPE = 0.02  # the difference of two aspect ratios that rounding explains
 
 _NUMBER = r"\s*(\d{1,5}(?:\.\d*)?(?:e-\d+)?|\.\d+)\s*(%?)\s*"
 _AREA = re.compile("[,:;]".join([_NUMBER] * 4))
@@ -16,10 +19,14 @@ _AREA = re.compile("[,:;]".join([_NUMBER] * 4))
 
 @dataclass(frozen=True)
 class Area:
-    """Left, top, width and height. Each is a number, and whether that is a share of the picture."""
+    """Left, top, width and height. Each is a number, and whether that is a share of the picture.
+
+    Its pixels are those of a picture of the size `drawn_on`, once that is known.
+    """
 
     text: str
     values: tuple[tuple[float, bool], ...]
+    drawn_on: Size | None = None
 
     @classmethod
     def of(cls, given: AreaLike) -> "Area":
@@ -39,18 +46,31 @@ class Area:
             raise InputError(f"the mask {text} covers nothing; it is X,Y,W,H from the top left")
         return cls(text, values)
 
-    def shares(self, height: float, width: float) -> list[float]:
-        """Return the four values as shares of a picture of this size."""
-        sides = zip(self.values, (width, height) * 2, strict=True)
-        return [value if is_share else value / side for (value, is_share), side in sides]
+    @property
+    def has_pixels(self) -> bool:
+        return not all(is_share for _, is_share in self.values)
 
-    def within(self, height: int, width: int, scale: float = 1.0) -> tuple[slice, slice]:
-        """Return the rows and columns in a picture that was shrunk by `scale`."""
-        x, y, w, h = (
-            value * (side if is_share else scale)
-            for (value, is_share), side in zip(self.values, (width, height) * 2, strict=True)
-        )
-        return slice(int(y), round(y + h + 0.49)), slice(int(x), round(x + w + 0.49))
+    def is_outside(self, size: Size) -> bool:
+        return max(self.shares(size)[:2]) >= 1
+
+    def shares(self, size: Size) -> list[float]:
+        """Return the four values as shares of a picture of this size.
+
+        A camera that changes its shape may stretch or crop its view, and this covers both.
+        """
+        height, width = self.drawn_on or size
+        sides = zip(self.values, (width, height) * 2, strict=True)
+        x, y, w, h = (value if is_share else value / side for (value, is_share), side in sides)
+        if abs((narrowing := width / height * size[0] / size[1]) - 1) > _SAME_SHAPE:
+            (x, w), (y, h) = _with_zoom(x, w, narrowing), _with_zoom(y, h, 1 / narrowing)
+        return [x, y, w, h]
+
+
+def _with_zoom(start: float, length: float, zoom: float) -> tuple[float, float]:
+    """Widen a stretch of one side to hold where it lies after a zoom on the middle."""
+    ends = [0.5 + (end - 0.5) * by for end in (start, start + length) for by in (1, zoom)]
+    first = max(0.0, min(ends))
+    return first, min(1.0, max(ends)) - first
 
 
 def checked(areas: Iterable[AreaLike] | str) -> tuple[str, ...]:

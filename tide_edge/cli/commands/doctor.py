@@ -10,6 +10,7 @@ from tide_edge.cli.terminal import print_json, print_table
 from tide_edge.engine import system
 from tide_edge.hub import catalogue, store
 from tide_edge.support.cgroups import free_memory
+from tide_edge.support.homes import cache_home
 
 
 def main(options: Doctor) -> None:
@@ -26,7 +27,7 @@ def main(options: Doctor) -> None:
         "backend": gpu.name if gpu else "CPU",
         "cpu_kernels": "tide-edge" if system.has_cpu_kernels() else "upstream",
         "threads": system.default_threads(),
-        "home": str(store.home()),
+        "home": str(cache_home()),
     }
     if options.json:
         models = {entry.name: store.stored(entry) for entry in stored}

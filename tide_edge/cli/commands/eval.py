@@ -24,9 +24,9 @@ from tide_edge.evaluation.questions import Question, Skipped, load_questions
 from tide_edge.evaluation.rows import Row, Sweep, labels
 from tide_edge.evaluation.runner import Runner
 from tide_edge.evaluation.table import choose_baseline, key_of, tabulate
-from tide_edge.hub import store
 from tide_edge.outputs.evaluation_report import cells_of, write_evaluation
 from tide_edge.outputs.page import check_page
+from tide_edge.support.homes import cache_home
 from tide_edge.support.times import clock
 
 _SHOWN = 5  # places for each reason; --json has them all
@@ -150,8 +150,8 @@ def _run(
     jobs, missing[:] = plan(every, questions, Path(options.videos))
     _list("videos left out", missing)
     name = hashlib.sha256("".join(question.id for question in every).encode()).hexdigest()[:16]
-    results = Path(options.results or store.home() / "eval" / f"{name}.jsonl")
-    cache = Path(options.cache or store.home() / "eval")
+    results = Path(options.results or cache_home() / "eval" / f"{name}.jsonl")
+    cache = Path(options.cache or cache_home() / "eval")
     try:
         cache.mkdir(parents=True, exist_ok=True)
         if options.restart and results.exists():

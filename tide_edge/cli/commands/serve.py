@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tide_edge import config
+from tide_edge.alerts.destinations import private
 from tide_edge.cli import signals
 from tide_edge.cli.options import Serve
 from tide_edge.cli.printable import printable
@@ -99,7 +100,8 @@ def _declarations(options: Serve) -> list[declarations.Declaration]:
 
 
 def _common(options: Serve) -> declarations.Values:
-    flags = {"alerts": options.alert, "masks": options.masks, "notify": options.notify}
+    notify = list(map(private, options.notify or ()))
+    flags = {"alerts": options.alert, "masks": options.masks, "notify": notify}
     given = {key: value for key, value in (flags | {"cooldown": options.cooldown}).items() if value}
     checked = StreamSettings.of(given | {"name": "any", "kind": "url"})
     return checked.model_dump(include=set(given))

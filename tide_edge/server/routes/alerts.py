@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request
 
-from tide_edge.alerts.notices import DeliveryError
+from tide_edge.alerts.delivery import DeliveryError
+from tide_edge.alerts.destinations import destination_at
 from tide_edge.alerts.rules import FIRES
-from tide_edge.events import AlertEvent
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.queues import Ticket
 from tide_edge.server.routes.streams import Output
@@ -15,8 +15,6 @@ from tide_edge.server.service import TheService, TheStream
 from tide_edge.site.config import Condition, StreamSettings
 from tide_edge.site.limits import KEPT
 from tide_edge.site.views import StreamView, view_of
-from tide_edge.sources.masks import masked
-from tide_edge.support.areas import Area
 from tide_edge.support.times import LATEST
 
 router = APIRouter(prefix="/api/streams/{stream}", tags=["Alerts"])
@@ -63,8 +61,7 @@ async def try_alert(
     """Give an alert's `confidence` in one frame, and the `threshold` at which it fires."""
 
     def work(_: Ticket) -> float:
-        frame = masked(stream.frame(t), list(map(Area.of, stream.settings.masks)), lambda _: None)
-        return service.errands().confidence(condition, frame)
+        return service.errands().confidence(condition, stream.frame(t))
 
     confidence = await service.waiting.submit(request, "trials", work).result()
     return {"condition": condition, "confidence": confidence, "threshold": FIRES}
@@ -94,15 +91,13 @@ async def test_output(
     service: TheService, stream: TheStream, request: Request, index: int
 ) -> Record:
     """Send one alert named "a test", and give the `trouble` that it met, if any."""
-    running = stream.running
-    _url(stream.settings, index)  # which refuses one that is not there
-    notifier = running.relay.notifier
-    destination = notifier.destinations[index]
+    notifier = stream.running.relay.notifier
+    if not (courier := notifier.couriers.get(destination_at(_url(stream.settings, index)).key)):
+        raise RefusedError(409, "the outputs were changed meanwhile")
 
     def work(_: Ticket) -> str | None:
-        notice, _encoding = notifier.notice_of(AlertEvent(running.session.time, "a test", 1.0))
         try:
-            destination.send(dataclasses.replace(notice, description="This is a test."))
+            notifier.test(courier)
         except DeliveryError as error:
             return str(error)
         return None

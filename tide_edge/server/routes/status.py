@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Request, Response
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
+from tide_edge.alerts.topics import random_address
 from tide_edge.server.access import COOKIE, Access
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.metrics import Figures
@@ -68,6 +69,12 @@ async def events(service: TheService) -> Response:
 async def events_of_one(service: TheService, stream: TheStream) -> Response:
     """Send one stream's records as server-sent events, until it is deleted."""
     return await EventStream.of(_events(service, stream.folder.id))
+
+
+@router.post("/api/topics")
+async def new_topic() -> dict[str, str]:
+    """Make the `url` of an ntfy topic that nobody can guess. Nothing is stored or sent."""
+    return {"url": random_address()}
 
 
 @router.post("/api/sign-in", status_code=204)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import AfterValidator, Field
 
+from tide_edge.alerts.destinations import private
 from tide_edge.errors import InputError, StorageError
 from tide_edge.server.addresses import checked_output, checked_source
 from tide_edge.server.limits import RefusedError
@@ -29,7 +30,7 @@ from tide_edge.sources.untrusted import check_recording
 
 router = APIRouter(prefix="/api", tags=["Streams"])
 
-Output = Annotated[Address, AfterValidator(checked_output)]
+Output = Annotated[Address, AfterValidator(checked_output), AfterValidator(private)]
 
 _SPARE_BYTES = 2**28  # of the disk, which an upload leaves for the other streams
 _RAW_BODY = {"requestBody": {"content": {"application/octet-stream": {}}, "required": True}}

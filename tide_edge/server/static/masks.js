@@ -62,7 +62,7 @@ export function masksPanel(id, viewer) {
   const showAreas = listIn(drawn, (area) => place(h("div"), area));
   const content = h(
     "div.scroll.stack",
-    h("p", "Drag over the picture to mask a clock, a road or a neighbour's window. From then on the model and the archive get grey there."),
+    h("p", "Drag over the picture to mask a clock, a road or a neighbour's window. It is then grey in all that is kept, shown or sent."),
     list,
     form(add, h("div.row", input, submit("Add"))),
     h("p.soft", "Or type the left, top, width and height, in percent or pixels."),

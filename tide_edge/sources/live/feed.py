@@ -32,7 +32,7 @@ class Feed:
     """
 
     def __init__(self) -> None:
-        self.newest_frame: Frame | None = None  # of all frames, sampled or not
+        self.newest_frame: Frame | None = None  # of all frames, and without masks
         self.is_lost = False  # its source has dropped, and is being opened again
         self.is_handed_over = False  # it was closed for another source to go on from it at once
         self.reached = 0.0  # the latest time put
@@ -52,10 +52,6 @@ class Feed:
         self._warnings: deque[WarningEvent] = deque(maxlen=_MOST_NOTES)
         self._closed = False
         self._failure: Exception | None = None
-
-    @property
-    def newest(self) -> Pixels | None:
-        return frame.pixels if (frame := self.newest_frame) else None
 
     def put(
         self,
