@@ -4,7 +4,7 @@ import itertools
 
 import av
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.colours import scene
@@ -29,6 +29,7 @@ def test_it_is_what_was_last_said_of_each_second(periods):
 
 
 @given(st.integers(0, 2**16), st.sampled_from([0.02, 0.1, 0.3]))
+@example(193, 0.1)  # whose steps are hidden by the vectors' lengths in 8 bits
 def test_a_thinned_picture_has_a_stand_in_that_looks_like_it_or_else_a_gap(seed, step):
     """Under a slow drift, each picture is like the one before and the last is not."""
     angles = np.cumsum(np.random.default_rng(seed).uniform(0, step, 40))

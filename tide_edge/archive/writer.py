@@ -3,6 +3,8 @@
 import math
 from sqlite3 import Connection
 
+import numpy as np
+
 from tide_edge.archive import blobs, coverage
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Picture, Words
@@ -41,6 +43,8 @@ def set_novelty(db: Connection, picture: int) -> None:
         "SELECT entry FROM vectors WHERE id <= ? ORDER BY id DESC LIMIT 2", (picture,)
     ).fetchall()
     vectors = [blobs.vectors_of(blobs.entries_of(entry, 1))[0] for (entry,) in pair]
+    # Rounding to 8 bits changes a vector's length, which would hide a small distance.
+    vectors = [vector / (np.linalg.norm(vector) or 1) for vector in vectors]
     novelty = max(0.0, 1 - float(vectors[0] @ vectors[1])) if len(vectors) == 2 else 1.0
     db.execute("UPDATE pictures SET novelty = ? WHERE id = ?", (novelty, picture))
 
