@@ -176,6 +176,17 @@ def test_live_frames_go_on_while_whisper_downloads_and_no_sound_is_lost(smol, do
     assert [(round(w.t), w.text) for w in named(events, "words")] == [(0, "2.0"), (6, "3.0")]
 
 
+def test_sound_that_waits_too_long_for_whisper_is_a_gap(smol, download, monkeypatch):
+    monkeypatch.setattr("tide_edge.runtime.live._MOST_PARKED", 20)
+    session, queue, (began, may_end) = Session(smol), Feed(), download
+    with watching(session, queue) as events:
+        queue.put(audio=np.concatenate(seconds_of("##....###...........")), time=0)
+        assert began.wait(60)
+        gap = wait_until(lambda: named(events, "gap"))[0]
+        may_end.set()
+    assert gap.cause == "dropped" and gap.t0 < 6 < gap.t1
+
+
 def subtitled(tmp_path, cues):
     """A minute of still picture, with a cue at each of the given seconds."""
     blocks = (f"1\n00:00:{at:02},000 --> 00:00:{at:02},900\n{text}\n" for at, text in cues.items())

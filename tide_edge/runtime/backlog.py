@@ -115,6 +115,9 @@ class Backlog:
                 self._lose(slot)
         return entry
 
+    def lose_sound(self, time: float) -> None:
+        self.lost_sound = ((self.lost_sound or (time,))[0], time)
+
     def restore(self, after: float) -> None:
         """Take on what an earlier run left in the archive, from after this time."""
         if self._recorder is None or self._last_id:
@@ -163,7 +166,7 @@ class Backlog:
     def _lose(self, slot: _Slot) -> None:
         self.lost += slot.is_frame
         if slot.is_sound:
-            self.lost_sound = ((self.lost_sound or (slot.time,))[0], slot.time)
+            self.lose_sound(slot.time)
 
     def _write(self, entry: Entry, png: bytes | None) -> int:
         """Return the size of its row, which is 0 if it could not be written."""

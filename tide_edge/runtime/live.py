@@ -208,6 +208,10 @@ class Live:
             self._add_mark(mark)
         else:
             must_wait = isinstance(item, Sound) and self._is_downloading()
+            if must_wait and len(self._parked) == _MOST_PARKED:
+                oldest = self._parked[0]
+                assert isinstance(oldest, Perceived)
+                self._backlog.lose_sound(oldest.item.time)
             (self._parked if must_wait else self._in_hand).append(entry)
             self._next = None
 
