@@ -98,6 +98,19 @@ def test_a_lost_camera_and_a_full_disk_are_reported_and_so_are_their_ends(tmp_pa
     assert "The camera is back. The trouble lasted" in str(hook.posts)
 
 
+def test_other_users_see_no_secret_in_the_command_line(tmp_path):
+    place = f"127.0.0.1:{free_port()}"
+    words = [
+        f"rtsp://me:hunter2@{place}/a",
+        "--notify",
+        f"http://{place}/hunter2",
+        f"--notify=ntfy://{place}/hunter2",
+    ]
+    with process(tmp_path, *words, is_healthy=False) as client:
+        shown = " ".join(psutil.Process(client.child.pid).cmdline())
+    assert f"rtsp://{place}/a" in shown and "hunter2" not in shown
+
+
 def test_run_reports_a_camera_that_stalls():
     with StandIn() as camera, Hook() as hook:
         command = [

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Sequence
 
 import typer
+from setproctitle import setproctitle
 
 from tide_edge.cli import signals
 from tide_edge.cli.app import command_line
 from tide_edge.cli.printable import printable
 from tide_edge.errors import InputError, TideError
-from tide_edge.support.redaction import without_secrets
+from tide_edge.support.redaction import discreet, without_secrets
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -56,7 +57,14 @@ def _open_standard_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
+def _hide_secrets() -> None:
+    """Every user of the machine can read a command line, and with it a camera's password."""
+    if (shown := discreet(sys.orig_argv)) != sys.orig_argv:
+        setproctitle(" ".join(shown))
+
+
 def main() -> None:
+    _hide_secrets()
     _open_standard_streams()
     signals.install()
     code = run(sys.argv[1:])

@@ -1,7 +1,7 @@
 """Keeps the secrets in a URL out of messages and files."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 # Some cameras take the password in the path: /user=admin&password=secret&channel=1.sdp
@@ -19,6 +19,16 @@ def redacted(url: str) -> str:
         elif "=" in head[secrets.start() :]:  # the @ ends a password, or lies inside another
             tail = "..."
     return scheme + mark + _SECRETS.split(tail, maxsplit=1)[0]
+
+
+def discreet(words: Sequence[str]) -> list[str]:
+    """Return a command line as other users may see it. All of an output's address is a secret."""
+    return [
+        word.partition("://")[0] + "://..."
+        if "://" in word and "--notify" in (before, word.partition("=")[0])
+        else without_secrets(word, [word])
+        for before, word in zip(["", *words], words, strict=False)
+    ]
 
 
 def without_secrets(message: str, words: Iterable[str]) -> str:
