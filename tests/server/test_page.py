@@ -364,6 +364,10 @@ def test_signing_in_by_the_form_and_by_the_link(serving, visit, talk):
         with visit(client, path=f"/#token={token}", fails="status of 401", is_known=False) as page:
             expect(page.locator(".tile")).to_be_visible()
             assert token not in page.url
+        with visit(client, fails="status of 401", is_known=False) as page:
+            expect(page.locator("h1")).to_have_text("Sign in")
+            page.goto(f"{client.url}/#token={token}")
+            expect(page.locator(".tile")).to_be_visible()
 
 
 def test_the_keyboard_alone_is_enough(server, visit):

@@ -204,7 +204,7 @@ def test_while_the_model_is_stuck_all_is_recorded_and_alerts_come_late(
         assert client.view("door")["lag"] > 8 and not hook.posts and not timeline(client)["gaps"]
         if is_killed:
             stack.close()
-            client = stack.enter_context(server())
+            client = stack.enter_context(server("--notify", hook.url))
         hold_up.unlink()
         assert ask(client, "How often did a red box come?")["text"].startswith("2 times")
         wait_until(lambda: len(hook.posts) == 4)

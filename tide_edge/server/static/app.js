@@ -78,9 +78,15 @@ store.addEventListener("notice", ({ detail }) => {
 });
 
 // The link that the server prints has the token after the #, where no log or proxy sees it.
-const token = location.hash.match(/^#token=(.+)/)?.[1];
-if (token) {
+async function followLink() {
+  const token = location.hash.match(/^#token=(.+)/)?.[1];
+  if (!token) return false;
   history.replaceState(null, "", "/");
   await signIn(token).catch((error) => toast(error.message));
+  return true;
 }
+
+// Pasting the link into a tab that shows the page already does not load that again.
+addEventListener("hashchange", async () => (await followLink()) && store.link === "refused" && connect());
+await followLink();
 connect();
