@@ -185,6 +185,17 @@ def test_a_live_playlist(tmp_path):
         assert source.is_live and times == pytest.approx(range(6), abs=0.2)
 
 
+def test_rtmps(tmp_path):
+    own, plain, secure = Certificate.made(tmp_path / "own.pem"), free_port(), free_port()
+    settings = {"rtmp": True, "rtmpEncryption": "strict", "rtmpsAddress": f"127.0.0.1:{secure}"}
+    settings |= dict.fromkeys(["rtmpServerKey", "rtmpServerCert"], str(own.file))
+    url = f"rtmps://127.0.0.1:{secure}/door?user=keeper&pass=s3cret"
+    with camera_at(f"rtsp://keeper:s3cret@127.0.0.1:{plain}/door", plain, tmp_path, **settings):
+        wait_until(lambda: opened(f"{url}#sha256={own.pin}")).close()
+        with pytest.raises(InputError, match="not trusted"):
+            Source(url)
+
+
 def test_rtsps(tmp_path):
     own, plain, secure = Certificate.made(tmp_path / "own.pem"), free_port(), free_port()
     settings = {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{secure}"}

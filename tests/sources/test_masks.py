@@ -66,6 +66,17 @@ def test_it_does_so_across_a_restart(smol, tmp_path, kept):
         assert not shows_red(session.frame_at(9))
 
 
+def test_a_mask_that_only_the_memory_knows_of_holds_too(smol, tmp_path):
+    with Session(smol) as session:
+        session.push(window(360))
+        session.save(path := tmp_path / "a.tide")
+    with Session.load(path, smol, archive=False, masks=[MASK]) as session:
+        session.save(path)
+    with Session.load(path, smol) as session:
+        session.push(window(360, 1))
+        assert [shows_red(one) for one in pictures_in(session)] == [False, False]
+
+
 @given(st.integers(0, 300), st.integers(0, 170), st.integers(4, 200), st.integers(4, 200))
 def test_a_view_that_is_cropped_or_stretched_to_another_shape_stays_covered(x, y, w, h):
     wide = np.zeros((180, 320, 3), np.uint8)

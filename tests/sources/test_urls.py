@@ -122,7 +122,7 @@ def test_no_part_of_a_password_reaches_a_message_a_record_or_a_file(cli, tmp_pat
 
 @pytest.mark.parametrize("scheme", ["rtsp", "http"])
 def test_a_server_that_accepts_and_says_nothing(cli, monkeypatch, scheme):
-    monkeypatch.setattr("tide_edge.sources.network.TIMEOUT", 0.5)
+    monkeypatch.setattr("tide_edge.sources.container._NETWORK_TIMEOUT", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"{scheme}://127.0.0.1:{server.getsockname()[1]}/door"
         assert_refused(cli("run", url), "does not answer")

@@ -151,15 +151,15 @@ class Snapshots:
             recorder.add_gap(GapEvent(clock.first_time or 0.0, clock.next_time, "damaged"))
 
     def _restore_masks(self, state: State | None, *, are_replaced: bool) -> None:
-        """The archive has the last word, as the memory may have been saved before a change."""
+        """Either the memory or the archive may have missed a change, so the masks of both hold."""
         pipeline, recorder, earlier = self._pipeline, self._record.recorder, Masks()
-        if recorder and recorder.curtain != Curtain():
-            earlier = recorder.curtain.masks
-        elif state:
+        if state:
             tied = state["watch"].get("masks")
             earlier = (Masks.restored(tied) if tied else earlier).replaced(
                 state["settings"]["masks"]
             )
+        if recorder:
+            earlier = recorder.curtain.masks.joined(earlier)
         pipeline.set_masks(pipeline.settings.masks if are_replaced else earlier.texts, earlier)
 
     def _restore_place(self, state: State) -> None:

@@ -15,7 +15,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from tide_edge.errors import InputError
-from tide_edge.sources import logins, network
+from tide_edge.sources import logins
 from tide_edge.sources.certificates import split_pin
 from tide_edge.sources.frames import MAX_PIXELS, check_size
 from tide_edge.support.redaction import without_secrets
@@ -27,6 +27,7 @@ os.register_at_fork(after_in_child=gc.freeze)
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
+_NETWORK_TIMEOUT = 10.0
 _FINGERPRINT_BYTES = 2**18
 # A tag need not be UTF-8. PyAV 19 accepts that unasked, and no longer has the argument.
 ANY_TAGS: dict[str, Any] = (
@@ -106,7 +107,11 @@ class Location:
     def _first_accepted(self, addresses: list[str], options: dict[str, str]) -> InputContainer:
         def attempt(address: str) -> InputContainer:
             if self.is_url:
-                return network.Remote(address, self._pin, self.name).open(options, **ANY_TAGS)
+                from tide_edge.sources.network import Remote  # which is slow to import
+
+                return Remote(address, self._pin, self.name, _NETWORK_TIMEOUT).open(
+                    options, **ANY_TAGS
+                )
             opened: InputContainer = av.open(address, options=options, **ANY_TAGS)
             return opened
 
@@ -117,7 +122,7 @@ class Location:
 
     def _refusal(self, error: av.error.FFmpegError | OSError, waited: float) -> InputError:
         # When its time runs out, FFmpeg's RTSP client reports what it did not get as bad data.
-        if isinstance(error, av.error.ExitError) or (self.is_url and waited >= network.TIMEOUT):
+        if isinstance(error, av.error.ExitError) or (self.is_url and waited >= _NETWORK_TIMEOUT):
             message = f"cannot open {self.name}: it does not answer"
         elif isinstance(error, av.error.InvalidDataError | av.error.EOFError):
             message = f"{self.name} is not a video, or its header is damaged"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tide_edge.sources.frames import Frame, ShrunkFrame
-from tide_edge.support.areas import Area, Size
+from tide_edge.support.areas import MAX_AREAS, Area, Size
 from tide_edge.units import Pixels, State
 
 _GREY = 128
@@ -27,6 +27,10 @@ class Masks:
         """An area that stays keeps the size that it is tied to. A new one waits for a frame."""
         known = {area.text: area for area in self.areas}
         return Masks(tuple(known.get(text) or Area.of(text) for text in texts), self.size)
+
+    def joined(self, other: "Masks") -> "Masks":
+        more = (area for area in other.areas if area.text not in self.texts)
+        return Masks((*self.areas, *more)[:MAX_AREAS], self.size or other.size)
 
     def meeting(self, frame: Frame) -> "Masks":
         size = frame.size

@@ -11,8 +11,6 @@ from av.container import InputContainer
 from tide_edge.sources.certificates import Peer, authorities
 from tide_edge.sources.tunnel import through_tunnel
 
-TIMEOUT = 10.0  # seconds
-
 # FFmpeg's HLS reader passes no TLS option on to its own connections, so we make those for it.
 _ALL_BUT_HLS = {"format_whitelist": ",".join(av.formats_available - {"hls"})}
 _OF_HLS = {"http_persistent": "0", "http_multiple": "0"}
@@ -25,8 +23,8 @@ _OF_PARTS = {
 class Remote:
     """`pin` is the fingerprint of the certificate at `url`, and `name` is what messages call it."""
 
-    def __init__(self, url: str, pin: str | None, name: str) -> None:
-        self._url, self._name = url, name
+    def __init__(self, url: str, pin: str | None, name: str, timeout: float) -> None:
+        self._url, self._name, self._timeout = url, name, timeout
         self._pinned = Peer.at(url, pin) if pin else None
 
     def open(self, options: dict[str, str], **more: Any) -> InputContainer:
@@ -39,7 +37,7 @@ class Remote:
             self._redirected(self._url),
             format="hls",
             options=options | _OF_HLS,
-            timeout=TIMEOUT,
+            timeout=self._timeout,
             io_open=self._part,
             **more,
         )
@@ -58,7 +56,7 @@ class Remote:
         options = options | own | {"tls_verify": "1", "ca_file": authorities()}
         try:
             opened: InputContainer = av.open(
-                cipher + address, options=options, timeout=TIMEOUT, **more
+                cipher + address, options=options, timeout=self._timeout, **more
             )
         except (av.error.FFmpegError, OSError) as error:
             if own and self._pinned and not isinstance(error, av.error.ExitError):
@@ -85,7 +83,9 @@ class Remote:
         with contextlib.suppress(requests.RequestException, ValueError), requests.Session() as http:
             http.trust_env = not is_tunnelled  # which must not go through a proxy
             try:
-                with http.get(address, stream=True, timeout=TIMEOUT, verify=authorities()) as reply:
+                with http.get(
+                    address, stream=True, timeout=self._timeout, verify=authorities()
+                ) as reply:
                     return reply.url if reply.history else url
             except requests.exceptions.SSLError as error:
                 return str(error.request.url) if error.request else url
