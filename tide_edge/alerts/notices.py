@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from tide_edge.events import AlertEndEvent, AlertEvent, Event
-from tide_edge.support.times import on_the_clock, written
+from tide_edge.support.times import time_of_day, written
 
 LATE = 15.0  # seconds
 
@@ -102,12 +102,6 @@ class Notice:
 
     def but(self, **changes: Any) -> "Notice":
         return dataclasses.replace(self, **changes)
-
-
-def time_of_day(unix: float) -> str:
-    """A notice may be read days after it was made, so any other day is named."""
-    is_today = datetime.fromtimestamp(unix).date() == datetime.now().date()
-    return on_the_clock(unix, "%H:%M:%S" if is_today else "%Y-%m-%d %H:%M:%S")
 
 
 def length(seconds: float) -> str:

@@ -62,7 +62,7 @@ class Outbox:
                 self._origin = state["origin"] if goes_on else self._origin
         self.inherited = self.released = self.last  # the former were made by an earlier run
         self._held: dict[int, Notice] = {}
-        self._held = dict(self._read(self.last - 2 * SHOWN, self.last))
+        self._held.update(self._read(self.last - 2 * SHOWN, self.last))
         self._unwritten: set[int] = set()
         self._is_dirty = False
 

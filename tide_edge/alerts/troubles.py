@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tide_edge.alerts.notices import Notice, TroubleEndEvent, TroubleEvent, length, time_of_day
+from tide_edge.alerts.notices import Notice, TroubleEndEvent, TroubleEvent, length
+from tide_edge.support.times import time_of_day
 
 PATIENCE = 10.0  # seconds of trouble in all, before it is reported
 CALM, _LONGEST_CALM = 15.0, 900.0  # seconds without it, before it is over
@@ -43,7 +44,7 @@ class Troubles:
 
     def __init__(self, reported: dict[str, str], now: float) -> None:
         self._reported = reported
-        self._spells = {part: _Spell(None, now, calm=CALM) for part in reported}
+        self._spells = {part: _Spell(None, now) for part in reported}
         self._ended: dict[str, _Spell] = {}
 
     def follow(

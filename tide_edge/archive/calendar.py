@@ -8,7 +8,7 @@ from datetime import datetime
 from time import localtime
 
 from tide_edge.archive.database import Database
-from tide_edge.support.times import SLACK, UNIX, on_the_clock, written
+from tide_edge.support.times import SLACK, UNIX, time_of_day, written
 
 _DAY = 86_400
 _NEAR = 1.0  # seconds after the record begins, by which a live source has tied it to the clock
@@ -65,10 +65,7 @@ class Calendar:
         """Write a time for a person: as the time of day if it is known, with a day that is past."""
         if (unix := self.unix_at(time)) is None:
             return written(time)
-        unix += SLACK  # as times are rounded
-        is_today = datetime.fromtimestamp(unix).date() == datetime.now().date()
-        form = "%H:%M:%S" if is_today else "%Y-%m-%d %H:%M:%S"
-        return on_the_clock(unix, form, with_zone=with_zone)
+        return time_of_day(unix + SLACK, with_zone=with_zone)  # as times are rounded
 
     def label_span(self, t0: float, t1: float) -> str:
         """If the clocks changed meanwhile, both ends name their zone."""

@@ -7,6 +7,7 @@ import json
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 
+from tide_edge.archive import facts
 from tide_edge.archive.blobs import jpeg_of, pixels_of
 from tide_edge.archive.database import Database
 from tide_edge.errors import DamageError
@@ -19,17 +20,16 @@ class Curtain:
     last_bare: int = 0  # the id of the last picture that may have been kept without some mask
 
     @classmethod
-    def of(cls, database: Database) -> "Curtain | None":
-        if (text := database.value("SELECT value FROM facts WHERE name = 'masks'")) is None:
-            return None
+    def of(cls, database: Database) -> "Curtain":
+        if (text := facts.get(database, "masks")) is None:
+            return cls()
         try:
             return cls(Masks.restored(state := json.loads(text)), int(state["last_bare"]))
         except (ValueError, LookupError, TypeError):
             raise DamageError("the archive's masks are damaged") from None
 
     def write(self, db: Connection) -> None:
-        text = json.dumps(self.masks.state() | {"last_bare": self.last_bare})
-        db.execute("INSERT OR REPLACE INTO facts VALUES ('masks', ?)", (text,))
+        facts.put(db, "masks", json.dumps(self.masks.state() | {"last_bare": self.last_bare}))
 
     def is_before(self, picture: int) -> bool:
         """Whether that picture must be painted over before it is used."""

@@ -2,6 +2,7 @@
 
 from sqlite3 import Connection
 
+from tide_edge.archive import facts
 from tide_edge.archive.database import Database
 
 
@@ -15,7 +16,7 @@ def drop_picture(db: Connection, number: int) -> None:
 
 def settle(db: Connection, state: str, delivered: int) -> None:
     """Keep the outputs' state, and remove the notices up to the last that all of them have."""
-    db.execute("INSERT OR REPLACE INTO facts VALUES ('outbox', ?)", (state,))
+    facts.put(db, "outbox", state)
     db.execute("DELETE FROM outbox WHERE id <= ?", (delivered,))
 
 
@@ -28,8 +29,7 @@ def take_over(db: Connection, other: Database) -> None:
 
 
 def state(database: Database) -> str | None:
-    text: str | None = database.value("SELECT value FROM facts WHERE name = 'outbox'")
-    return text
+    return facts.get(database, "outbox")
 
 
 def notices(database: Database, first: int, last: int) -> list[tuple[int, str]]:

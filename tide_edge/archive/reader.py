@@ -9,7 +9,7 @@ from time import time as unix_now
 
 import numpy as np
 
-from tide_edge.archive import blobs, coverage
+from tide_edge.archive import blobs, coverage, facts
 from tide_edge.archive.blobs import Entries
 from tide_edge.archive.calendar import Calendar
 from tide_edge.archive.curtain import Curtain, painted
@@ -105,8 +105,7 @@ class Reader(Calendar):
 
     def encoder(self) -> str | None:
         """Return whose the encodings are. An archive that began in format 1 may not say."""
-        name: str | None = self.database.value("SELECT value FROM facts WHERE name = 'encoder'")
-        return name
+        return facts.get(self.database, "encoder")
 
     def most_novel(self, count: int, among: int) -> list[Still]:
         """Return the newest picture, and of the last so many those that differ most, in order."""

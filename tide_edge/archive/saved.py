@@ -39,4 +39,4 @@ def stands_alone(path: Path) -> bool:
 @contextlib.contextmanager
 def archive_of(path: Path) -> Iterator[Reader]:
     with contextlib.closing(folder.open_current(archive_file(path))) as database:
-        yield Reader(database, curtain=Curtain.of(database) or Curtain())
+        yield Reader(database, curtain=Curtain.of(database))

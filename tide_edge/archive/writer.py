@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from tide_edge.archive import blobs, coverage
+from tide_edge.archive import blobs, coverage, facts
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Picture, Words
 
@@ -79,7 +79,7 @@ def set_encoder(db: Connection, name: str, *, keeps: bool) -> None:
     """Say whose the encodings are from now on, and whether those that are there are of use."""
     if not keeps:
         db.execute("DELETE FROM encodings")
-    db.execute("INSERT OR REPLACE INTO facts VALUES ('encoder', ?)", (name,))
+    facts.put(db, "encoder", name)
 
 
 def remove_pictures(db: Connection, first: int, last: int) -> None:

@@ -78,7 +78,7 @@ class Record:
         if recorder.encoder != self.encoder:
             recorder.set_encoder(self.encoder)
 
-    def pass_alerts_to(self, herald: Herald | None) -> None:
+    def pass_alerts_to(self, herald: Herald) -> None:
         """It is called on the model's thread, once for each alert and end, so it must not wait."""
         self._pipeline.herald = herald
 

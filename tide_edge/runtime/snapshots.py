@@ -172,7 +172,7 @@ class Snapshots:
         try:
             recorder.store.borrow(file)
             encoder = recorder.reader().encoder()
-            recorder.curtain = Curtain.of(recorder.store.database) or Curtain()
+            recorder.curtain = Curtain.of(recorder.store.database)
         except StorageError:
             recorder.store.clear()
             raise

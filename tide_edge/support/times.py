@@ -63,6 +63,12 @@ def on_the_clock(unix: float, form: str, *, with_zone: bool = False) -> str:
     return moment.astimezone().strftime(form + " %Z" * with_zone)
 
 
+def time_of_day(unix: float, *, with_zone: bool = False) -> str:
+    """Write a local time, with its day unless that is today."""
+    is_today = datetime.fromtimestamp(unix).date() == datetime.now().date()
+    return on_the_clock(unix, "%H:%M:%S" if is_today else "%Y-%m-%d %H:%M:%S", with_zone=with_zone)
+
+
 def clock(at: float) -> str:
     """Like `written`, but as `MM:SS` in the first hour, so that lines of output align."""
     return written(at).zfill(5)
