@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import subprocess
+import sys
 import threading
 import time
 from email import message_from_bytes, policy
@@ -19,7 +20,14 @@ from tests.footage import wait_until
 from tests.sources.test_rtsp import is_listening
 
 
-class Hook(ThreadingHTTPServer):
+class Server(ThreadingHTTPServer):
+    def handle_error(self, request, address):
+        """A client may hang up, and a traceback for that would land in a test's stderr."""
+        if not isinstance(sys.exc_info()[1], OSError):
+            super().handle_error(request, address)
+
+
+class Hook(Server):
     """Keeps each POST that it accepts. It answers while `is_open`, with `statuses` first."""
 
     def __init__(self, port=0):
@@ -55,7 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class Telegram(ThreadingHTTPServer):
+class Telegram(Server):
     """The Bot API's `sendMessage` and `sendPhoto`. Past `limit` messages it asks for a pause."""
 
     TOKEN = "123456789:hunter2hunter2"
@@ -158,7 +166,7 @@ def mailbox(port, **options):
 def served(folder):
     """Give the URL of a folder's files."""
     handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

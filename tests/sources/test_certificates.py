@@ -9,7 +9,7 @@ import re
 import ssl
 import threading
 from dataclasses import dataclass
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from tests.commands import assert_refused, only, using
 from tests.footage import named, noise, wait_until, write_media
+from tests.receivers import Server
 from tests.runtime.test_live import watching
 from tests.server.conftest import jpeg
 from tests.sources.test_rtsp import camera_at, free_port, opened
@@ -74,9 +75,7 @@ def secured(folder, certificate):
     """Serve a folder. /to/URL redirects."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate.file)
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(_Files, directory=folder)
-    ) as server:
+    with Server(("127.0.0.1", 0), functools.partial(_Files, directory=folder)) as server:
         server.socket, server.context = (
             context.wrap_socket(server.socket, server_side=True),
             context,
