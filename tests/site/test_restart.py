@@ -36,7 +36,15 @@ def past_of(client, name, end):
     }
 
 
+def sent_by(client, name):
+    """A receiver has a notice before the server knows so, and a kill in between repeats it."""
+    return client.view(name)["outputs"][0]["sent"]
+
+
 def test_after_a_kill_everything_is_as_it_was(tmp_path, talk):
+    def sent():
+        return sorted(post["t"] for post in hook.posts if post["stream"] != "door")
+
     port = free_port()
     url = f"rtsp://keeper:s3cret@127.0.0.1:{port}/door"
     with camera_at(url, port, tmp_path), Hook() as hook:
@@ -52,6 +60,7 @@ def test_after_a_kill_everything_is_as_it_was(tmp_path, talk):
             before = settings_of(client), {n: past_of(client, n, end) for n, end in ends.items()}
             assert all(past["alerts"][0]["description"] for past in before[1].values())
             reached = client.view("door")["time"]
+            wait_until(lambda: min(sent_by(client, name) for name in ("renamed", "sent")) >= 2)
 
         with process(tmp_path, "--alert", "a cat", "--notify", hook.url) as client:
             wait_until(lambda: client.view("door")["time"] > reached + 3)
@@ -59,21 +68,36 @@ def test_after_a_kill_everything_is_as_it_was(tmp_path, talk):
             assert after == before
             alerts = client.api("GET", "streams/door/alerts")
             assert all(one["end"] is not None for one in alerts[:-2])
-            sent = sorted(post["t"] for post in hook.posts if post["stream"] != "door")
-            assert sent == sorted([2, 4, 6, 8, 10] * 2)  # with the repeats that the kill found held
+            wait_until(lambda: len(sent()) >= 10)
+    assert sent() == sorted([2, 4, 6, 8, 10] * 2)  # with the repeats that the kill found held
 
 
 def test_a_recording_that_a_kill_cut_short_alerts_only_once(tmp_path, talk):
     with Hook() as hook:
         flags = [talk, "--realtime", "--alert", "a cat", "--notify", hook.url, "--cooldown", 0]
-        with process(tmp_path, *flags):
-            wait_until(lambda: len(hook.posts) == 2)
+        with process(tmp_path, *flags) as client:
+            wait_until(lambda: sent_by(client, "talk") == 2)
         with process(tmp_path, *flags) as client:
             client.reach("talk", "ended")
             alerts = client.api("GET", "streams/talk/alerts")
             wait_until(lambda: len(hook.posts) >= 5)
     assert [(one["t"], one["end"]) for one in alerts] == [(2, 4), (6, 8), (10, None)]
     assert [post["t"] for post in hook.posts] == [2, 4, 6, 8, 10]
+
+
+def test_a_kill_before_the_reply_repeats_that_notice_alone_with_its_id(tmp_path, talk):
+    with Hook() as hook:
+        flags = [talk, "--alert", "a cat", "--notify", hook.url, "--cooldown", 0]
+        hook.is_open.clear()
+        with process(tmp_path, *flags):
+            wait_until(lambda: hook.requests)
+        hook.is_open.set()
+        wait_until(lambda: hook.posts)
+        with process(tmp_path, *flags):
+            wait_until(lambda: len(hook.posts) >= 6)
+    assert [post["t"] for post in hook.posts] == [2, 2, 4, 6, 8, 10]
+    assert hook.posts[0]["id"] == hook.posts[1]["id"]
+    assert len({post["id"] for post in hook.posts}) == 5
 
 
 def test_sigterm_saves_the_working_memory(tmp_path):

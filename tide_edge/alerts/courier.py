@@ -114,8 +114,9 @@ class Courier:
                 return self._backoff(failure)
             self._outbox.settle(self.account, last, notices, str(failure))
         else:
-            self.sent, self.trouble = self.sent + len(notices), None if notices else self.trouble
+            self.trouble = None if notices else self.trouble
             self._outbox.settle(self.account, last, notices)
+            self.sent += len(notices)  # last, so that no kill repeats what is shown as sent
         self._failures = 0
         return _PACE if notices and is_for_people else 0.0
 
