@@ -12,6 +12,7 @@ Cause = Literal[
     "thinned",
     "damaged",
     "dropped",
+    "not heard",
     "not yet heard",  # only in an answer
 ]
 

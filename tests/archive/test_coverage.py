@@ -67,3 +67,13 @@ def test_a_source_that_is_slow_by_nature_stops_making_gaps(smol):
         for time in range(0, 300, 30):
             session.push(scene(), time=time)
         assert [gap.t1 for gap in session.archive.gaps()] == [30, 60, 90]
+
+
+def test_lost_sound_hides_no_gap_in_the_pictures():
+    database = Database(None)
+    with database.transaction() as db:
+        coverage.assign(db, 0, 10, None)
+        coverage.assign(db, 4, 6, "stalled")
+        coverage.mark_unheard(db, 2, 8)
+    gaps = [(gap.t0, gap.t1, gap.cause) for gap in Reader(database).gaps()]
+    assert gaps == [(2, 4, "not heard"), (4, 6, "stalled"), (6, 8, "not heard")]

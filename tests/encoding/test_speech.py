@@ -92,6 +92,36 @@ def test_if_whisper_cannot_be_fetched_the_stream_goes_on_with_one_warning(smol, 
     assert [event.message for event in events] == ["speech is ignored: offline"]
 
 
+@pytest.mark.parametrize("has_picture", [True, False])
+@pytest.mark.parametrize("fault", ["missing", "fails", "detector"])
+def test_speech_that_is_ignored_is_a_gap_and_never_denied(
+    smol, listener, monkeypatch, fault, has_picture
+):
+    failure = Mock(side_effect=EngineError("out of memory"))
+    if fault == "missing":
+        monkeypatch.setattr(smol.speech_models, "get", lambda *_: None)
+    else:
+        monkeypatch.setattr(
+            listener, "transcribe" if fault == "fails" else "probabilities", failure
+        )
+    session = Session(smol, max_tokens=20)
+    for sound in seconds_of("..###....."):
+        session.push(noise(0) if has_picture else None, sound)
+    answer = session.ask("Did anyone mention the tide?")
+    (gap,) = answer.gaps
+    assert (gap.cause, round(gap.t0), round(gap.t1)) == ("not heard", 2, 5)
+    assert answer.text.startswith("I do not know")
+    if has_picture:
+        assert session.archive.gap_at(3) is None
+
+
+def test_without_an_archive_ignored_speech_is_a_gap_too(smol, listener, monkeypatch):
+    monkeypatch.setattr(smol.speech_models, "get", lambda *_: None)
+    session = Session(smol, archive=False, max_tokens=1)
+    said(session, ".##....")
+    assert [gap.cause for gap in session.ask("What was said?").gaps] == ["not heard"]
+
+
 def warnings_on_speech(model):
     session = Session(model, max_tokens=1)
     events = session.push(noise(0), jfk()) + session.push(noise(1), np.zeros(48000))
@@ -184,7 +214,7 @@ def test_sound_that_waits_too_long_for_whisper_is_a_gap(smol, download, monkeypa
         assert began.wait(60)
         gap = wait_until(lambda: named(events, "gap"))[0]
         may_end.set()
-    assert gap.cause == "dropped" and gap.t0 < 6 < gap.t1
+    assert gap.cause == "not heard" and gap.t0 < 6 < gap.t1
 
 
 def subtitled(tmp_path, cues):

@@ -30,13 +30,21 @@ def assign(db: Connection, t0: float, t1: float, cause: Cause | None) -> None:
 
 
 def mark_thinned(db: Connection, t0: float, t1: float) -> None:
-    """Gaps of other causes stay as they are."""
+    """Gaps that have no pictures stay as they are."""
     for start, end, cause in _touching(db, t0 - _THINNED_TOGETHER, t1 + _THINNED_TOGETHER):
         if cause == "thinned":
             t0, t1 = min(t0, end), max(t1, start)
     for start, end, cause in _touching(db, t0, t1):
-        if cause is None:
+        if cause in (None, "not heard"):
             assign(db, max(start, t0), min(end, t1), "thinned")
+
+
+def mark_unheard(db: Connection, t0: float, t1: float) -> None:
+    """Gaps of other causes stay as they are."""
+    others = [GapEvent(start, end, cause) for start, end, cause in _touching(db, t0, t1) if cause]
+    assign(db, t0, t1, "not heard")
+    for gap in others:
+        assign(db, gap.t0, gap.t1, gap.cause)
 
 
 def cut(db: Connection, time: float) -> None:
@@ -60,7 +68,7 @@ def joined(gaps: Iterable[GapEvent]) -> list[GapEvent]:
 
 def blind(gaps: Iterable[GapEvent]) -> list[GapEvent]:
     """Return the gaps that have no pictures at all. A thinned period keeps some."""
-    return [gap for gap in gaps if gap.cause not in ("thinned", "not yet heard")]
+    return [gap for gap in gaps if gap.cause not in ("thinned", "not heard", "not yet heard")]
 
 
 def around(t0: float, t1: float, gaps: Iterable[GapEvent]) -> Iterator[tuple[float, float]]:

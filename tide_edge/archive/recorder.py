@@ -90,9 +90,9 @@ class Recorder:
         self.end_sound(gap.t0)
         self._cover(gap.t0, gap.t1, gap.cause, partial(writer.end_picture, t1=gap.t0))
 
-    def add_loss(self, gap: GapEvent) -> None:
+    def lose_sound(self, t0: float, t1: float) -> None:
         """Note that a past period has lost its sound. Its pictures stay."""
-        self._write(partial(coverage.assign, t0=gap.t0, t1=gap.t1, cause=gap.cause), may_wait=True)
+        self._write(partial(coverage.mark_unheard, t0=t0, t1=t1), may_wait=True)
 
     def retract(self, time: float) -> None:
         """Take back a gap from this time on, as the frames came after all."""

@@ -44,6 +44,10 @@ class Segmenter(ABC):
         with self._whole_or_not_at_all():
             return list(self._flush(ending=ending))
 
+    def take_unheard(self) -> Sequence[tuple[float, float]]:
+        """Return the periods, since the last call, whose speech could not be transcribed."""
+        return ()
+
     def present(self, now: float) -> Present:
         return Present(now, self.waiting(now), self._vision.held(self._frames))
 
@@ -103,6 +107,10 @@ class VisionSegmenter(Segmenter):
         pictures = self._vision.preview(self._frames) if self._frames else []
         words = (*self._words, *self._speech.pending(), *self._sentences.pending())
         return Segment(now, now, tuple(pictures), words=words)
+
+    def take_unheard(self) -> Sequence[tuple[float, float]]:
+        periods, self._speech.unheard = self._speech.unheard, ()
+        return periods
 
     def state(self) -> State:
         due = self._picture_due if math.isfinite(self._picture_due) else None

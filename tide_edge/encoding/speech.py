@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tide_edge import config
 from tide_edge.encoding.languages import by_language
@@ -27,6 +28,7 @@ _SHORT, _PAUSE_AFTER_SHORT, _PAUSE = 250, 64, 22
 _SURE_OF_LANGUAGE = 62  # of speech
 
 _SPEECH = 0.5  # probability
+_UNJUDGED = -1.0  # stands for the probability where the detector failed
 _QUIET, _RAISED_TO, _MOST_GAIN = 0.1, 0.5, 1000.0  # two peaks, and a factor
 
 
@@ -52,7 +54,7 @@ class Voices:
 class Speech:
     """`whisper` is first called when there is speech. It may return None, to do without.
 
-    Sound on which either model fails counts as silence, and `warn` is told why.
+    Sound for which either model fails or is missing is added to `unheard`, and `warn` is told why.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class Speech:
         language: str | None,
         warn: Callable[[str], None],
     ) -> None:
+        self.unheard: tuple[tuple[float, float], ...] = ()  # periods, in seconds of stream
         self._whisper = whisper
         self._warn = warn
         self._given_language = check_language(language)
@@ -119,6 +122,7 @@ class Speech:
         samples = self._held.samples[first * SPEECH_WINDOW : windows * SPEECH_WINDOW]
         odds = np.pad(self._odds, (0, windows - known))
         if not is_silent(samples[(known - first) * SPEECH_WINDOW :]):
+            odds[known:] = _UNJUDGED
             with self._if_possible():
                 odds[known:] = self._voices.odds(samples)[known - first :]
         return odds
@@ -147,12 +151,15 @@ class Speech:
 
     def _transcribe(self, odds: Floats, *, commit: bool) -> list[Words]:
         spoken = np.flatnonzero(odds > _SPEECH)
-        if len(spoken) < _LEAST_SPEECH or (whisper := self._whisper()) is None:
+        if len(spoken) < _LEAST_SPEECH:
             return []
-        parts, words = [], []
-        with self._if_possible():
-            parts = self._hear(whisper, spoken.astype(np.int32), len(odds))
-        for windows, heard in parts:
+        parts, words = None, []
+        if whisper := self._whisper():
+            with self._if_possible():
+                parts = self._hear(whisper, spoken.astype(np.int32), len(odds))
+        if parts is None and commit:
+            self._miss(spoken)
+        for windows, heard in parts or ():
             if commit and len(windows) >= _SURE_OF_LANGUAGE:
                 self._language = heard.language
             time = round(self._held.time + int(windows[0]) * SPEECH_WINDOW / RATE, 3)
@@ -186,7 +193,14 @@ class Speech:
                 raise
             self._warn(f"speech is ignored: {error}")
 
+    def _miss(self, windows: NDArray[np.intp]) -> None:
+        if len(windows):
+            start, length = self._held.time, SPEECH_WINDOW / RATE
+            t0, t1 = start + int(windows[0]) * length, start + int(windows[-1] + 1) * length
+            self.unheard += ((t0, min(t1, self.end)),)
+
     def _drop(self, odds: Floats, windows: int) -> None:
+        self._miss(np.flatnonzero(odds[:windows] == _UNJUDGED))
         held, count = self._held, windows * SPEECH_WINDOW
         self._held = Sound(Sound(held.time, held.samples[:count]).end, held.samples[count:])
         self._odds, self._pending = odds[windows:], None

@@ -104,7 +104,7 @@ class Composer:
     def _from_memory(self) -> Answer:
         pipeline, question, reading = self.pipeline, self.question, read(self.question.text)
         known = [gap for gap in pipeline.perceiver.gaps if gap.t0 < self.present.time]
-        outage = known[-1:] if known and known[-1].t1 >= self.present.time - SLACK else []
+        outage = [gap for gap in coverage.blind(known)[-1:] if gap.t1 >= self.present.time - SLACK]
         if outage and (reading.needs_the_present or pipeline.clock.first_time is None):
             question.gaps += outage
             yield gaps.BLIND_NOW

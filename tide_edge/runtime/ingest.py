@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tide_edge.errors import StorageError
-from tide_edge.events import Cause, GapEvent, WarningEvent
+from tide_edge.events import Cause, WarningEvent
 from tide_edge.perception.freeze import Freeze
 from tide_edge.runtime.clock import Incoming, Place
 from tide_edge.runtime.perceiver import Break, Entry
@@ -208,8 +208,7 @@ class Ingest:
         backlog, recorder = self._pipeline.backlog, self._pipeline.recorder
         if recorder and (lost := backlog.lost_sound) and lost[1] >= lost[0] + STALL:
             backlog.lost_sound = None
-            recorder.add_loss(gap := GapEvent(*lost, "dropped"))
-            self._pipeline.events.publish(gap)
+            self._pipeline.events.publish(self._perceiver.lose_sound(*lost))
 
     def _put(self, entries: Iterable[Entry]) -> None:
         for entry in entries:

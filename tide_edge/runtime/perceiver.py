@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tide_edge.archive import coverage
 from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.errors import StorageError
@@ -144,6 +145,15 @@ class Perceiver:
                 return []
             self._has_broken = True
             return [Break((before or outage).t0)]
+
+    def lose_sound(self, t0: float, t1: float) -> GapEvent:
+        """Note that what was said in a past period is unknown. Any thread may call this."""
+        gap, past = GapEvent(round(t0, 3), round(t1, 3), "not heard"), self._past_gaps
+        with self._lock:
+            past.extend(coverage.joined([past.pop(), gap] if past else [gap]))
+            if self.recorder:
+                self.recorder.lose_sound(gap.t0, gap.t1)
+        return gap
 
     def finish(self, missing: float = 0.0) -> None:
         """The source has ended, and lacked so many seconds at its end."""

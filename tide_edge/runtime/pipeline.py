@@ -306,6 +306,8 @@ class Pipeline:
             else:
                 segments = self.segmenter.flush(ending=isinstance(entry, Break) or entry.ending)
         self._gate = gate
+        for period in self.segmenter.take_unheard():  # of which a warning has told
+            self.perceiver.lose_sound(*period)
         self._queue(segments)
         self._unjudged.extend(segments if self.alerts.conditions else ())
         if isinstance(entry, Break):

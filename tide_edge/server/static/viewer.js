@@ -37,7 +37,7 @@ export function viewerOf(id) {
   viewer.element = h("section.card.viewer", picture.element, h("div.stack", progress, controls, lanes.element, strip, warning));
   viewer.label = (time) => timeLabel(time, viewer.timeline ?? {});
 
-  viewer.gapAt = (time) => viewer.timeline?.gaps.find(({ t0, t1 }) => t0 <= time && time < t1) ?? lastingAt(streamWith(id), time);
+  viewer.gapAt = (time) => viewer.timeline?.gaps.find(({ t0, t1, cause }) => t0 <= time && time < t1 && cause !== "not heard") ?? lastingAt(streamWith(id), time);
 
   /** Shows the time `t` of a span from `t0` to `t1`, or with null the present. */
   viewer.open = (span) => {

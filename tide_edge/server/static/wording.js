@@ -24,7 +24,7 @@ export function timeLabel(time, { clocks = [], zones = [], end }) {
   return `${isToday ? "" : `${then.slice(0, 10)} `}${then.slice(11, 19)}${zone}`;
 }
 
-export const gapText = ({ t0, t1, cause }, label) => `No picture from ${label(t0)} to ${label(t1)}: ${cause}.`;
+export const gapText = ({ t0, t1, cause }, label) => `No ${cause === "not heard" ? "transcript" : "picture"} from ${label(t0)} to ${label(t1)}: ${cause}.`;
 
 export function size(bytes) {
   return bytes >= 1e9 ? `${+(bytes / 1e9).toFixed(1)} GB` : `${+(bytes / 1e6).toFixed(bytes < 1e7 ? 2 : 0)} MB`;
