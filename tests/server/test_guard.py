@@ -8,6 +8,7 @@ import stat
 from time import monotonic
 
 import pytest
+import requests
 
 from tests.footage import noise, wait_until, write_media
 from tests.receivers import Hook, served
@@ -57,9 +58,14 @@ def test_every_address_needs_the_token_that_the_first_start_made(
             assert by_address.ok != is_loopback
             assert client.get("/", headers=bearer | {"Host": "evil.example"}).status_code == 403
             assert client.post("/api/sign-in", json={"token": "wrong"}).status_code == 401
-            cookie = client.post("/api/sign-in", json={"token": token}).headers["Set-Cookie"]
+            reply = client.post("/api/sign-in", json={"token": token})
+            cookie = reply.raw.headers.getlist("Set-Cookie")[0]
             assert {"HttpOnly", "SameSite=strict"} <= set(cookie.split("; "))
-            assert client.get("/api/status").ok
+            assert token not in reply.text + cookie
+            assert client.get("/api/status", params=reply.json()).ok
+            assert client.get("/api/status").status_code == 401
+            client.cookies.clear()
+            assert client.get("/api/status", params=reply.json()).status_code == 401
     assert tokens[0] == tokens[1]
 
 
@@ -73,9 +79,23 @@ def test_a_later_start_logs_a_link_that_signs_in_once(serving, capfd, monkeypatc
         assert client.get("/api/status", headers=as_bearer).status_code == 401
         if not is_in_time:
             monkeypatch.setattr("tide_edge.server.access.monotonic", lambda: monotonic() + 601)
-        assert client.post("/api/sign-in", json=body).ok == is_in_time
-        assert client.get("/api/status").ok == is_in_time
+        assert (reply := client.post("/api/sign-in", json=body)).ok == is_in_time
+        assert client.get("/api/status", params={"key": reply.json().get("key")}).ok == is_in_time
         assert client.post("/api/sign-in", json=body).status_code == 401
+
+
+def test_two_servers_of_one_host_do_not_sign_each_other_out(serving, tmp_path):
+    with (
+        serving(loaded=False) as one,
+        serving(loaded=False, data=str(tmp_path / "other")) as other,
+        requests.Session() as browser,
+    ):
+        keys = {
+            each.url: browser.post(f"{each.url}/api/sign-in", json={"token": each.token}).json()
+            for each in (one, other)
+        }
+        assert all(browser.get(f"{url}/api/status", params=key).ok for url, key in keys.items())
+        assert browser.get(f"{one.url}/api/status", params=keys[other.url]).status_code == 401
 
 
 def test_no_token_admits_all_and_says_so(serving, capfd):

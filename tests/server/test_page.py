@@ -14,12 +14,11 @@ from tests.conftest import required
 from tests.footage import wait_until
 from tests.outputs.test_report import QUIET
 from tests.receivers import Hook
-from tests.server.conftest import MARKUP
+from tests.server.conftest import MARKUP, Client
 from tests.site.processes import StandIn
 from tests.sources.test_rtsp import camera_at, free_port
 from tide_edge.hub import store
 from tide_edge.runtime.pipeline import Pipeline
-from tide_edge.server.access import COOKIE
 from tide_edge.site.browser_camera import BrowserCamera
 
 FAKE_DEVICES = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
@@ -45,9 +44,11 @@ def visit(browser):
     @contextlib.contextmanager
     def open_page(client, stream=None, *, path="/", fails="^$", is_known=True, **options):
         with browser.new_context(**options) as context:
-            context.add_cookies(
-                [{"name": COOKIE, "value": client.token, "url": client.url}] * is_known
-            )
+            if is_known:
+                reply = context.request.post(
+                    f"{client.url}/api/sign-in", data={"token": client.token}
+                )
+                context.add_init_script(f"localStorage.setItem('key', '{reply.json()['key']}')")
             page, trouble = context.new_page(), []
             own = (client.url, f"blob:{client.url}")
             page.on(
@@ -368,6 +369,17 @@ def test_signing_in_by_the_form_and_by_the_link(serving, visit, talk):
             expect(page.locator("h1")).to_have_text("Sign in")
             page.goto(f"{client.url}/#token={token}")
             expect(page.locator(".tile")).to_be_visible()
+
+
+def test_another_port_of_the_host_learns_nothing_that_admits_it(serving, visit, talk):
+    with serving(talk) as client, Hook() as other, Client(client.url) as thief:
+        with visit(client, path=f"/#token={client.token}", fails="401", is_known=False) as page:
+            expect(page.locator(".tile")).to_be_visible()
+            page.context.new_page().goto(other.url)
+        cookie = other.requests[0][1]["Cookie"]
+        assert client.token not in cookie
+        for path in ("/api/status", "/api/streams/talk/frame.jpg"):
+            assert thief.get(path, headers={"Cookie": cookie}).status_code == 401
 
 
 def test_the_keyboard_alone_is_enough(server, visit):

@@ -1,4 +1,8 @@
-"""Who may use the server: its names, its token, and the link that signs a browser in."""
+"""Who may use the server: its names, its token, and the link that signs a browser in.
+
+A browser gets two secrets in place of the token, and needs both. Its cookie also goes to every
+other port of the host. Its key stays with the page's origin, but goes into URLs, and so logs.
+"""
 
 import contextlib
 import hmac
@@ -11,7 +15,6 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
-COOKIE = "tide_edge_token"
 PASS_MINUTES = 10
 
 # Docker's name for the machine that it runs on. No public name server can answer for either.
@@ -29,6 +32,8 @@ class Access:
 
     def __init__(self, token: str | None, names: Iterable[str] = ()) -> None:
         self.token = token
+        self.cookie, self.key = (_derived(token or "", use) for use in ("cookie", "key"))
+        self.cookie_name = f"tide_edge_{_derived(token or '', 'name')[:8]}"  # one for each server
         given, own = list(names), socket.gethostname()
         self._is_shared = bool(given)
         given += (own, f"{own.partition('.')[0]}.local") * self._is_shared
@@ -46,9 +51,12 @@ class Access:
         return name in self._names and not set("@/?#\\") & set(host)
 
     def admits(self, request: Request) -> bool:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        is_bearer = scheme.lower() == "bearer" and self._is_token(bearer.strip())
-        return is_bearer or self._is_token(request.cookies.get(COOKIE, ""))
+        has_key = _is_same(request.query_params.get("key", ""), self.key)
+        return self._has_token(request) or (has_key and self._has_cookie(request))
+
+    def recognises(self, request: Request) -> bool:
+        """Return whether it seems signed in. A link to a page cannot bring the key along."""
+        return self._has_token(request) or self._has_cookie(request)
 
     def new_pass(self) -> str:
         """Return what signs in one browser, and only soon. So it is of no use in an old log."""
@@ -62,8 +70,19 @@ class Access:
             return True
         return self._is_token(given)
 
+    def _has_cookie(self, request: Request) -> bool:
+        return _is_same(request.cookies.get(self.cookie_name, ""), self.cookie)
+
+    def _has_token(self, request: Request) -> bool:
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        return self._is_token(bearer.strip() if scheme.lower() == "bearer" else "")
+
     def _is_token(self, given: str) -> bool:
         return self.token is None or _is_same(given, self.token)
+
+
+def _derived(token: str, use: str) -> str:
+    return hmac.new(token.encode(), use.encode(), "sha256").hexdigest()
 
 
 def _is_same(given: str, secret: str) -> bool:

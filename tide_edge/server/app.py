@@ -39,12 +39,14 @@ def application(service: Service, access: Access) -> ASGIApp:
     @app.get("/", include_in_schema=False)
     async def page(request: Request) -> Response:
         """Without the token, the page asks for it."""
-        return FileResponse(_STATIC / "index.html", 200 if access.admits(request) else 401)
+        return FileResponse(_STATIC / "index.html", 200 if access.recognises(request) else 401)
 
     @app.get("/docs", include_in_schema=False)
     async def reference(request: Request) -> Response:
         return (
-            FileResponse(_STATIC / "docs.html") if access.admits(request) else await page(request)
+            FileResponse(_STATIC / "docs.html")
+            if access.recognises(request)
+            else await page(request)
         )
 
     for kind in (TideError, HTTPException, RequestValidationError, ClientDisconnect, Exception):

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Request, Response
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from tide_edge.alerts.topics import random_address
-from tide_edge.server.access import COOKIE, Access
+from tide_edge.server.access import Access
 from tide_edge.server.limits import RefusedError
 from tide_edge.server.metrics import Figures
 from tide_edge.server.replies import EventStream, Json, sse
@@ -77,21 +77,22 @@ async def new_topic() -> dict[str, str]:
     return {"url": random_address()}
 
 
-@router.post("/api/sign-in", status_code=204)
+@router.post("/api/sign-in")
 async def sign_in(
     request: Request, response: Response, token: Annotated[str, Body(embed=True)]
-) -> None:
-    """Have a browser keep the token as a cookie."""
+) -> dict[str, str]:
+    """Give a browser a cookie, and the `key` that it must add to each request's query."""
     access: Access = request.app.state.access
     if not access.signs_in(token.strip()):
         raise RefusedError(
             401, "that is not this server's token, or the link has been used or is old"
         )
-    if access.token:
-        is_secure = request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(
-            COOKIE, access.token, _A_YEAR, httponly=True, samesite="strict", secure=is_secure
-        )
+    name, is_secure = access.cookie_name, request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(
+        name, access.cookie, _A_YEAR, httponly=True, samesite="strict", secure=is_secure
+    )
+    response.delete_cookie("tide_edge_token")  # in which a browser may still hold the token itself
+    return {"key": access.key}
 
 
 async def _events(service: Service, only: str | None) -> AsyncGenerator[str, None]:

@@ -2,6 +2,14 @@
 
 const UNREACHABLE = "The server cannot be reached.";
 
+export const signIn = async (token) => localStorage.setItem("key", (await call("POST", "/api/sign-in", { token })).key);
+
+/** The server wants the key beside the cookie, as that also goes to the host's other ports. */
+export function keyed(path) {
+  const key = navigator.cookieEnabled && localStorage.getItem("key");
+  return key ? `${path}${path.includes("?") ? "&" : "?"}key=${key}` : path;
+}
+
 export function pathOf(id, leaf = "", query = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null);
   return `/api/streams/${id}${leaf && "/"}${leaf}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
@@ -22,7 +30,7 @@ export async function request(method, path, body, signal) {
   const headers = isJson ? { "Content-Type": "application/json" } : {};
   let response;
   try {
-    response = await fetch(path, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
+    response = await fetch(keyed(path), { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
   } catch (error) {
     throw error.name === "AbortError" ? error : new Error(UNREACHABLE);
   }
@@ -54,7 +62,7 @@ export async function* recordsOf(response) {
 export function upload(file, query, onProgress, signal) {
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
-    sending.open("POST", `/api/uploads?${new URLSearchParams(query)}`);
+    sending.open("POST", keyed(`/api/uploads?${new URLSearchParams(query)}`));
     sending.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     sending.onerror = () => reject(new Error(UNREACHABLE));
     sending.onabort = () => reject(signal.reason);

@@ -1,6 +1,6 @@
 // Chooses the view from the address and the server's state.
 import { addStream } from "./adding.js";
-import { call } from "./api.js";
+import { signIn } from "./api.js";
 import { form, h, setText, submit, toast } from "./dom.js";
 import { overview } from "./overview.js";
 import { connect, store, streamWith } from "./store.js";
@@ -9,8 +9,6 @@ import { sentence, size } from "./wording.js";
 
 const [main, banner, add] = ["main", "#banner", "#add"].map((selector) => document.querySelector(selector));
 let shown = {};
-
-const signIn = (token) => call("POST", "/api/sign-in", { token });
 
 function signInView() {
   const token = h("input", { type: "password", required: true, autocomplete: "current-password" });

@@ -1,8 +1,12 @@
 // Shows the OpenAPI description as a page.
-import { call } from "./api.js";
+import { call, keyed } from "./api.js";
 import { h } from "./dom.js";
 
-const api = await call("GET", "/openapi.json");
+document.querySelector("a[href='/openapi.json']").href = keyed("/openapi.json");
+const api = await call("GET", "/openapi.json").catch((error) => {
+  if (error.status === 401) location.replace("/");
+  throw error;
+});
 const resolved = (schema) => (schema.$ref ? api.components.schemas[schema.$ref.split("/").pop()] : schema);
 
 const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));

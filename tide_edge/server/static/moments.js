@@ -1,5 +1,5 @@
 // Buttons that open a moment in the viewer.
-import { pathOf } from "./api.js";
+import { keyed, pathOf } from "./api.js";
 import { h } from "./dom.js";
 import { streamWith } from "./store.js";
 
@@ -12,7 +12,7 @@ function opener(selector, viewer, span, ...content) {
 }
 
 function still(viewer, span) {
-  const src = pathOf(viewer.id, "frame.jpg", { t: span.t ?? span.t0, side: 256 });
+  const src = keyed(pathOf(viewer.id, "frame.jpg", { t: span.t ?? span.t0, side: 256 }));
   const gap = viewer.gapAt(span.t ?? span.t0);
   return streamWith(viewer.id)?.has_picture && (!gap || gap.cause === "thinned") && h("img", { loading: "lazy", alt: "", src });
 }

@@ -1,5 +1,5 @@
 // A stream's picture, with its alerts and its state over it.
-import { pathOf } from "./api.js";
+import { keyed, pathOf } from "./api.js";
 import { h, listIn, setText } from "./dom.js";
 import { isUsable } from "./store.js";
 import { coverOf } from "./wording.js";
@@ -47,7 +47,7 @@ export function screen(id, side, action) {
     if (isBlind) [wanted, asked, image.hidden] = [null, null, true];
     if (isBlind || !isUsable(stream) || !stream.has_picture) return;
     const now = ["live", "not recording"].includes(stream.state) ? Math.floor(Date.now() / 250) : stream.time;
-    wanted = pathOf(id, "frame.jpg", moment ? { t: moment.t, side } : { side, now });
+    wanted = keyed(pathOf(id, "frame.jpg", moment ? { t: moment.t, side } : { side, now }));
     load();
   }
   return { element: h("div.screen", image, badges, cover), image, show };

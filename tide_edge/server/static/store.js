@@ -1,5 +1,5 @@
 // What the page knows of the server, kept current by its events.
-import { call, pathOf } from "./api.js";
+import { call, keyed, pathOf } from "./api.js";
 
 const SILENCE = 8000; // ms without a status, after which the server counts as gone
 const RETRY = 1500;
@@ -64,7 +64,7 @@ export async function connect() {
   }
   disconnect();
   if (document.hidden) return;
-  source = new EventSource("/api/events");
+  source = new EventSource(keyed("/api/events"));
   source.onerror = lose;
   source.addEventListener("status", ({ data }) => {
     clearTimeout(timer);
