@@ -87,9 +87,9 @@ def test_a_lost_camera_and_a_full_disk_are_reported_and_so_are_their_ends(tmp_pa
             limit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
             camera.fault = None
             wait_until(lambda: len(hook.posts) == 4)
-        heard = wait_until(
-            lambda: len(found := mqtt.heard["tide-edge/door/trouble"]) == 4 and found
-        )
+            heard = wait_until(
+                lambda: len(found := mqtt.heard["tide-edge/door/trouble"]) == 4 and found
+            )
     causes = ("camera lost", "disk full")
     assert sorted(troubles(hook.posts)) == [
         (kind, one) for kind in ("trouble", "trouble_end") for one in causes
