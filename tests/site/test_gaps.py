@@ -155,7 +155,7 @@ def test_a_full_disk(server, camera, tmp_path):
         limit((1, resource.RLIM_INFINITY))
         assert "disk full" in client.reach("door", "not recording")["message"]
         camera.shows = ["red", "green"]
-        wait_until(lambda: any(post["condition"] == "a green box" for post in hook.posts))
+        wait_until(lambda: any(post.get("condition") == "a green box" for post in hook.posts))
         camera.shows = ["red"]
         watch_for(client, 2)
         assert client.get("/health").json() == {"status": "not recording"}

@@ -115,8 +115,9 @@ class Courier:
             self._outbox.settle(self.account, last, notices, str(failure))
         else:
             self.trouble = None if notices else self.trouble
-            self._outbox.settle(self.account, last, notices)
-            self.sent += len(notices)  # last, so that no kill repeats what is shown as sent
+            with self._outbox.changed:  # so that `close` returns with the count complete
+                self._outbox.settle(self.account, last, notices)
+                self.sent += len(notices)  # last, so that no kill repeats what is shown as sent
         self._failures = 0
         return _PACE if notices and is_for_people else 0.0
 
