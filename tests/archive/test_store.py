@@ -377,6 +377,18 @@ def test_the_sample_of_each_version_opens_and_goes_on(smol, path, version, monke
         assert [session.search(word)[0].t0 for word in ("word1", "word3")] == [1, 3]
 
 
+def test_a_reader_outlasts_the_clear_and_the_save_that_remove_its_file(smol, path):
+    with Session(smol) as session:
+        session.autosave(path, 1000)
+        say(session, range(3))
+        session.save(path)
+        reader, file = session.archive, database_of(path)
+        before = contents(reader)
+        session.clear()
+        session.save(path)
+        assert not file.exists() and contents(reader) == before
+
+
 def test_threads_search_ask_clear_and_save_beside_a_live_stream(smol, path, tmp_path):
     def work(seed):
         chance = random.Random(seed)

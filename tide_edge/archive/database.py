@@ -32,7 +32,7 @@ class Database:
     """Threads may share it. Every failure is a `StorageError`.
 
     Readers of a file never hold up its writer. A temporary database has no name by which to open
-    it again, so there they take turns, a query at a time.
+    it again, nor has one that a save has since removed, so there they take turns.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -133,15 +133,10 @@ class Database:
 
     @contextlib.contextmanager
     def _reader(self) -> Iterator[sqlite3.Connection]:
-        if self.path is None:
+        if (connection := self._lend()) is None:
             with self._lock:
                 yield self._connection
             return
-        with self._readers:
-            if self._is_closed:
-                raise StorageError(f"cannot read {self._name}: it is closed")
-            connection = self._idle.pop() if self._idle else self._connect()
-            self._reading += 1
         try:
             yield connection
         finally:
@@ -149,6 +144,20 @@ class Database:
                 self._idle.append(connection)
                 self._reading -= 1
                 self._readers.notify_all()
+
+    def _lend(self) -> sqlite3.Connection | None:
+        """Return a connection for one reader, or None if the database cannot be opened again."""
+        if self.path is None:
+            return None
+        with self._readers:
+            if self._is_closed:
+                raise StorageError(f"cannot read {self._name}: it is closed")
+            try:
+                connection = self._idle.pop() if self._idle else self._connect()
+            except sqlite3.OperationalError:
+                return None
+            self._reading += 1
+            return connection
 
     @contextlib.contextmanager
     def _alone(self) -> Iterator[None]:
