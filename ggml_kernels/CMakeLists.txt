@@ -41,11 +41,11 @@ if(TIDE_METAL)
 endif()
 
 set(api_sources
-  api/audio.cpp api/cache.cpp api/grammar.cpp api/inspect.cpp api/library.cpp api/model.cpp
-  api/speech.cpp api/tower.cpp api/vision.cpp
+  api/audio.cpp api/cache.cpp api/detr.cpp api/grammar.cpp api/inspect.cpp api/library.cpp
+  api/model.cpp api/speech.cpp api/tower.cpp api/vision.cpp
   cache/attention_cache.cpp cache/recurrent_state.cpp cache/trace.cpp
-  encoders/audio.cpp encoders/audio_weights.cpp encoders/tile.cpp encoders/tower.cpp
-  encoders/weight_file.cpp)
+  encoders/audio.cpp encoders/audio_weights.cpp encoders/detr.cpp encoders/resnet.cpp
+  encoders/tile.cpp encoders/tower.cpp encoders/weight_file.cpp)
 add_library(tide_api OBJECT ${api_sources})
 target_include_directories(tide_api SYSTEM PRIVATE ${PIN}/src ${PIN}/tools/mtmd)
 target_link_libraries(tide_api PUBLIC tide_core json_schema mtmd llama whisper)

@@ -15,6 +15,7 @@ DETAIL = "normal"
 SPEECH_MODEL = "whisper-tiny"
 SPEECH_DETECTOR = "silero-vad"
 INDEX_MODEL = "siglip-base"
+OBJECT_DETECTOR = "detr-r50"
 ARCHIVE_SIZE = "4GB"
 CACHE_TYPE = "f16"
 MAX_TOKENS = 256

@@ -25,6 +25,7 @@ typedef struct tide_model tide_model;
 typedef struct tide_audio tide_audio;
 typedef struct tide_cache tide_cache;
 typedef struct tide_detector tide_detector;
+typedef struct tide_detr tide_detr;
 typedef struct tide_grammar tide_grammar;
 typedef struct tide_tower tide_tower;
 typedef struct tide_whisper tide_whisper;
@@ -132,6 +133,19 @@ void tide_tower_rest(const tide_tower * tower);
 int32_t tide_tower_picture(tide_tower * tower, const float * patches /* [length][patch_values] */,
                            float * vector /* [width] */);
 int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens /* [length] */, float * vector /* [width] */);
+
+// The object detector, DETR. Threads may share it.
+
+typedef struct {
+    int32_t queries;
+    int32_t classes;  // the last of which is "no object"
+} tide_detr_info;
+
+tide_detr * tide_detr_load(const char * path, const tide_model_options * options, tide_detr_info * info);
+void tide_detr_free(tide_detr * detr);
+// The sides are multiples of 32. A box is its centre and its size, as shares of the picture's.
+int32_t tide_detr_detect(tide_detr * detr, const uint8_t * rgb /* [height][width][3] */, int32_t height, int32_t width,
+                         float * logits /* [queries][classes] */, float * boxes /* [queries][4] */);
 
 // Speech as text, by whisper.cpp on the CPU. Sound is mono, at 16 kHz. Threads may share either model.
 

@@ -30,10 +30,10 @@ class Chain {
         return take_if(other && ggml_are_same_shape(other, result()), other);
     }
 
-    bool take_gelu() {
+    bool take_unary(ggml_unary_op op) {
         const ggml_tensor * node = next(GGML_OP_UNARY);
-        const bool is_gelu = node && ggml_get_unary_op(node) == GGML_UNARY_OP_GELU;
-        return last_ += is_gelu, is_gelu;
+        const bool fits = node && ggml_get_unary_op(node) == op;
+        return last_ += fits, fits;
     }
 
   private:
@@ -68,13 +68,15 @@ bool overlaps(const ggml_tensor * result, const float * operand, int64_t count) 
 int fused_matmul(const ggml_compute_params & params, const ggml_cgraph * graph, int node) {
     Chain chain(graph, node);
     const float * bias = chain.take_with_row(GGML_OP_ADD);
-    const bool has_gelu = chain.take_gelu();
+    const bool has_gelu = chain.take_unary(GGML_UNARY_OP_GELU);
     const float * residual = chain.take_residual();
+    const bool has_relu = chain.take_unary(GGML_UNARY_OP_RELU);
     const ggml_tensor *op = graph->nodes[node], *weights = op->src[0];
     const bool is_safe = !overlaps(chain.result(), bias, op->ne[0]) &&
+                         (chain.result()->data == residual || !overlaps(chain.result(), residual, ggml_nelements(op))) &&
                          !overlaps(chain.result(), static_cast<const float *>(weights->data), ggml_nbytes(weights) / 4);
     if (chain.added() == 0 || !is_safe) return 0;
-    matmul(params, op, {chain.result(), bias, has_gelu, residual});
+    matmul(params, op, {chain.result(), bias, has_gelu, residual, has_relu});
     return chain.added();
 }
 

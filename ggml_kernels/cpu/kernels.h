@@ -12,12 +12,14 @@
 
 namespace tide::cpu {
 
-// What is done to a product on its way out: result = gelu(product + bias) + residual, less what is absent.
+// What is done to a product on its way out: result = relu(gelu(product + bias) + residual),
+// less what is absent.
 struct Epilogue {
     ggml_tensor * result;
     const float * bias = nullptr;
     bool has_gelu = false;
     const float * residual = nullptr;
+    bool has_relu = false;
 };
 
 size_t matmul_work_size(const ggml_tensor * op, int n_threads);

@@ -12,6 +12,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels.h"
 #include "tile.h"
@@ -64,6 +65,7 @@ class Prefetcher {
 inline void store_tile(const float * sums, const Epilogue & epilogue, int64_t first_row, int n_rows,
                        int64_t first_token, int n_tokens) {
     const int64_t width = epilogue.result->ne[0];
+    const float least = epilogue.has_relu ? 0.0f : -INFINITY;  // a NaN passes it
     for (int t0 = 0; t0 < n_tokens; t0 += LANES) {
         for (int r0 = 0; r0 < n_rows; r0 += LANES) {
             __m256 block[LANES];
@@ -74,12 +76,15 @@ inline void store_tile(const float * sums, const Epilogue & epilogue, int64_t fi
                 const int64_t at = (first_token + t0 + t) * width + first_row + r0;
                 float * out = static_cast<float *>(epilogue.result->data) + at;
                 if (r0 + LANES <= n_rows) {
-                    _mm256_storeu_ps(out,
-                                     epilogue.residual ? block[t] + _mm256_loadu_ps(epilogue.residual + at) : block[t]);
+                    const __m256 sum = epilogue.residual ? block[t] + _mm256_loadu_ps(epilogue.residual + at) : block[t];
+                    _mm256_storeu_ps(out, _mm256_max_ps(_mm256_set1_ps(least), sum));
                     continue;
                 }
-                for (int r = 0; r0 + r < n_rows; ++r)
-                    out[r] = sums[(r0 + r) * TILE + t0 + t] + (epilogue.residual ? epilogue.residual[at + r] : 0.0f);
+                for (int r = 0; r0 + r < n_rows; ++r) {
+                    const float sum =
+                        sums[(r0 + r) * TILE + t0 + t] + (epilogue.residual ? epilogue.residual[at + r] : 0.0f);
+                    out[r] = sum < least ? least : sum;
+                }
             }
         }
     }

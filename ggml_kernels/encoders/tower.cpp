@@ -1,7 +1,5 @@
 #include "encoders/tower.h"
 
-#include <cmath>
-
 #include "ops/tensors.h"
 
 namespace tide {
@@ -16,28 +14,8 @@ struct TowerGraph {
     const TowerWeights & weights;
     bool flash_attention;
 
-    ggml_tensor * by_head(ggml_tensor * x) const {
-        ggml_tensor * split = ggml_reshape_3d(ctx, x, x->ne[0] / weights.heads, weights.heads, x->ne[1]);
-        return ggml_permute(ctx, split, 0, 2, 1, 3);
-    }
-
-    ggml_tensor * mix(ggml_tensor * queries, ggml_tensor * keys, ggml_tensor * values) const {
-        const float scale = 1 / std::sqrt(float(queries->ne[0]));
-        if (flash_attention) {
-            ggml_tensor * mixed = ggml_flash_attn_ext(ctx, queries, ggml_cast(ctx, keys, GGML_TYPE_F16),
-                                                      ggml_cast(ctx, values, GGML_TYPE_F16), nullptr, scale, 0, 0);
-            ggml_prec_set_acc(mixed, GGML_PREC_F32);
-            return mixed;
-        }
-        ggml_tensor * shares = ggml_soft_max_ext(ctx, ggml_mul_mat(ctx, keys, queries), nullptr, scale, 0);
-        ggml_tensor * mixed = ggml_mul_mat(ctx, ggml_cont(ctx, ggml_transpose(ctx, values)), shares);
-        return ggml_cont(ctx, ggml_permute(ctx, mixed, 0, 2, 1, 3));
-    }
-
     ggml_tensor * attend(const TowerWeights::Block & block, ggml_tensor * asking, ggml_tensor * x) const {
-        ggml_tensor * mixed = mix(by_head(block.query.linear(ctx, asking)), by_head(block.key.linear(ctx, x)),
-                                  by_head(block.value.linear(ctx, x)));
-        return block.out.linear(ctx, ggml_reshape_2d(ctx, mixed, asking->ne[0], asking->ne[1]));
+        return block.attention.apply(ctx, weights.heads, flash_attention, asking, x, x);
     }
 
     ggml_tensor * feed(const TowerWeights::Block & block, ggml_tensor * x) const {
@@ -55,20 +33,14 @@ struct TowerGraph {
         }
         x = weights.last_norm.norm(ctx, x, EPSILON);
         if (weights.probe) return feed(weights.head, attend(weights.head, weights.probe, x));
-        return weights.head.out.linear(ctx, ggml_view_1d(ctx, x, x->ne[0], (x->ne[1] - 1) * x->nb[1]));
+        return weights.head.attention.out.linear(ctx, ggml_view_1d(ctx, x, x->ne[0], (x->ne[1] - 1) * x->nb[1]));
     }
 };
 
 TowerWeights::Block block_of(const WeightFile & file, const std::string & name, bool has_attention_norm) {
     const auto part = [&](const char * suffix) { return file.affine(name + "." + suffix); };
-    return {has_attention_norm ? part("attention_norm") : Affine{},
-            part("query"),
-            part("key"),
-            part("value"),
-            part("out"),
-            part("mlp_norm"),
-            part("up"),
-            part("down")};
+    return {has_attention_norm ? part("attention_norm") : Affine{}, Attention::of(file, name), part("mlp_norm"),
+            part("up"), part("down")};
 }
 
 }  // namespace
@@ -85,7 +57,7 @@ TowerWeights::TowerWeights(const char * path, ggml_backend_buffer_type_t home)
         probe = file.tensor("probe");
         head = block_of(file, "head", false);
     } else {
-        head.out = file.affine("head");
+        head.attention.out = file.affine("head");
     }
 }
 

@@ -3,14 +3,16 @@
 
 #include <vector>
 
-#include "encoders/weight_file.h"
+#include "encoders/attention.h"
 #include "mtmd-subcontext.h"
 
 namespace tide {
 
 struct TowerWeights {
     struct Block {
-        Affine attention_norm, query, key, value, out, mlp_norm, up, down;
+        Affine attention_norm;
+        Attention attention;
+        Affine mlp_norm, up, down;
     };
 
     TowerWeights(const char * path, ggml_backend_buffer_type_t home);
@@ -26,7 +28,7 @@ struct TowerWeights {
     std::vector<Block> blocks;
 
     // The picture tower ends in one query, `probe`, that attends to all patches. The text tower
-    // projects its last token, and of `head` it has only `out`.
+    // projects its last token, and of `head` it has only `attention.out`.
     ggml_tensor * probe = nullptr;
     Block head;
 };

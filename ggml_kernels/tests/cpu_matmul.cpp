@@ -121,8 +121,8 @@ TEST(matmul_in_8_bits_does_not_overflow_when_a_token_equals_a_row) {
     }
 }
 
-TEST(a_product_with_its_bias_gelu_and_residual_matches_the_reference) {
-    for (int parts = 1; parts < 8; ++parts) {
+TEST(a_product_with_its_bias_gelu_residual_and_relu_matches_the_reference) {
+    for (int parts = 1; parts < 16; ++parts) {
         const int rows = parts % 2 ? 53 : 64, tokens = 37;
         Product product(
             GGML_TYPE_F16, rows, 64, tokens, [](Scene & scene, int64_t) { return scene.normal() / 4; }, noise);
@@ -134,12 +134,14 @@ TEST(a_product_with_its_bias_gelu_and_residual_matches_the_reference) {
         if (parts & 1) result = ggml_add(scene.context(), result, bias);
         if (parts & 2) result = ggml_gelu(scene.context(), result);
         if (parts & 4) result = ggml_add(scene.context(), residual, result);
+        if (parts & 8) result = ggml_relu(scene.context(), result);
 
         std::vector<float> wanted = product.wanted();
         const std::vector<float> biases = Scene::floats(bias), residuals = Scene::floats(residual);
         for (size_t i = 0; i < wanted.size(); ++i) {
             const double biased = wanted[i] + (parts & 1 ? biases[i % rows] : 0);
             wanted[i] = float((parts & 2 ? gelu(biased) : biased) + (parts & 4 ? residuals[i] : 0));
+            if (parts & 8) wanted[i] = std::max(wanted[i], 0.0f);
         }
         EXPECT(worst_row_error(scene.compute(result, 1 + parts % 3), wanted, rows) < BOUND_16);
         const bool was_fused = std::isnan(Scene::floats(product.op).front());

@@ -32,8 +32,9 @@ BUILDERS = {
     "qwen2.5-omni-7b-shallow": ("qwen25_omni", "7b"),
     "minicpm-o-small": ("minicpm_o",),
     "siglip-small": ("siglip",),
+    "detr-small": ("detr",),
 }
-_OURS = ("smolvlm2", "siglip")  # written by our own converters
+_OURS = ("smolvlm2", "siglip", "detr")  # written by our own converters
 
 
 def folder_of(name: str) -> Path:

@@ -66,6 +66,10 @@ class TowerInfo(ctypes.Structure):
     _fields_ = (*_fields(c_int32, "width length patch_values"),)
 
 
+class DetrInfo(ctypes.Structure):
+    _fields_ = (*_fields(c_int32, "queries classes"),)
+
+
 class CacheOptions(ctypes.Structure):
     _fields_ = (
         *_fields(c_int32, "capacity layout cache_type traced"),
@@ -141,6 +145,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "tower_rest": (None, _HANDLE),
     "tower_picture": (_INT, _HANDLE, _FLOATS, _FLOATS),
     "tower_text": (_INT, _HANDLE, _INTS, _FLOATS),
+    "detr_load": (_HANDLE, c_char_p, POINTER(ModelOptions), POINTER(DetrInfo)),
+    "detr_free": (None, _HANDLE),
+    "detr_detect": (_INT, _HANDLE, _BYTES, _INT, _INT, _FLOATS, _FLOATS),
     "detector_load": (_HANDLE, c_char_p),
     "detector_free": (None, _HANDLE),
     "detect_speech": (_INT, _HANDLE, _FLOATS, _INT, _FLOATS, _INT),

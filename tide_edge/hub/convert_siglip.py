@@ -10,6 +10,7 @@ import gguf
 import numpy as np
 from safetensors import safe_open
 
+from tide_edge.hub.gguf_files import write_out
 from tide_edge.hub.store import IndexFiles
 from tide_edge.units import Floats
 
@@ -52,12 +53,7 @@ def write_siglip(source: Mapping[str, Path], target: IndexFiles, quant: str) -> 
         writer.add_uint32("siglip.blocks", blocks)
         heads = config[f"{tower}_config"].get("num_attention_heads", _HEADS)
         writer.add_uint32("siglip.heads", heads)
-        try:
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-        finally:
-            writer.close()
+        write_out(writer)
     shutil.copyfile(source["spiece.model"], target.tokenizer)
 
 

@@ -49,6 +49,8 @@ def resolve(
         raise InputError(f"{entry.name} only transcribes speech; name it with --speech-model")
     if entry.indexes:
         raise InputError(f"{entry.name} only indexes the archive, and needs no flag")
+    if entry.detects:
+        raise InputError(f"{entry.name} only detects objects, and needs no flag")
     folder = fetch(entry, quant)
     own = Files.inside(folder)
     files = Files(
@@ -74,6 +76,11 @@ def resolve_speech(name: str) -> Path:
 def resolve_index(name: str) -> store.IndexFiles:
     entry = catalogue.find(name)
     return store.IndexFiles.inside(fetch(entry, entry.quant))
+
+
+def resolve_detector(name: str) -> store.DetectorFiles:
+    entry = catalogue.find(name)
+    return store.DetectorFiles.inside(fetch(entry, entry.quant))
 
 
 def fetch(entry: catalogue.Entry, quant: str | None) -> Path:

@@ -43,6 +43,15 @@ class IndexFiles(NamedTuple):
         return cls(folder / "picture.gguf", folder / "text.gguf", folder / "spiece.model")
 
 
+class DetectorFiles(NamedTuple):
+    weights: Path
+    labels: Path  # a line for each class
+
+    @classmethod
+    def inside(cls, folder: Path) -> "DetectorFiles":
+        return cls(folder / "detector.gguf", folder / "labels.txt")
+
+
 def folder(name: str, quant: str = "") -> Path:
     return cache_home() / "models" / name.lower().replace("/", "--") / quant
 
@@ -86,6 +95,8 @@ def _files_of(entry: Entry, folder: Path) -> list[Path]:
         return [folder / SPEECH_FILE]
     if entry.indexes:
         return list(IndexFiles.inside(folder))
+    if entry.detects:
+        return list(DetectorFiles.inside(folder))
     model, *encoders = Files.inside(folder).all()
     return [*shards_of(model), *encoders[: 2 if entry.ear else 1]]
 
