@@ -47,6 +47,9 @@ class ColourIndex:
         vector = np.concatenate([named, np.zeros(8), [1]])
         return (vector / np.linalg.norm(vector)).astype(np.float32)
 
+    def of_texts(self, texts):
+        return np.stack([self.of_text(text) for text in texts])
+
 
 def see_colours(monkeypatch):
     """Return the list to which each check's phrase and time are added."""

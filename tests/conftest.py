@@ -36,6 +36,7 @@ def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv(HOME_VARIABLE, str(tmp_path / "home"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")  # where every server of the tests is
     install_test_index()
+    install_test_detector()
 
 
 def install_test_index():
@@ -44,6 +45,19 @@ def install_test_index():
     folder.mkdir(parents=True)
     for file in store.IndexFiles.inside(_test_index()):
         (folder / file.name).symlink_to(file)
+
+
+def install_test_detector():
+    """Likewise for the detector. This one never finds anything."""
+    folder = store.folder(config.OBJECT_DETECTOR, "Q8_0")
+    folder.mkdir(parents=True)
+    for file in store.DetectorFiles.inside(_test_detector()):
+        (folder / file.name).symlink_to(file)
+
+
+@functools.cache
+def _test_detector():
+    return folder_of("detr-small")
 
 
 @functools.cache
@@ -93,7 +107,7 @@ def real():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(HOME_VARIABLE, str(USERS_HOME))
         with Model() as model:
-            assert model.index.get(pytest.fail)
+            assert model.index.get(pytest.fail) and model.detector.get(pytest.fail)
             yield model
 
 

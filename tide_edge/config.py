@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tide_edge.errors import check_text, pick, real_number, whole_number
 from tide_edge.support import areas
 from tide_edge.support.sizes import byte_count
+from tide_edge.support.zones import checked_zones
 
 MODEL = "smolvlm2-500m"
 BUDGET = 2500
@@ -54,6 +55,8 @@ class Settings:
     speech_model: str = SPEECH_MODEL
     language: str | None = None
     masks: tuple[str, ...] = ()
+    objects: bool = True
+    zones: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         checked = {
@@ -64,6 +67,8 @@ class Settings:
             "every_frame": bool(self.every_frame),
             "max_tokens": whole_number("max tokens", self.max_tokens, 1, 2**16),
             "masks": areas.checked(self.masks),
+            "objects": bool(self.objects),
+            "zones": checked_zones(self.zones),
         }
         vars(self).update(checked)  # as plain Python values, which JSON can hold
         pick("layout", self.layout, LAYOUTS)

@@ -134,7 +134,10 @@ class AnswerEvent(Event):
 
 @dataclass(frozen=True)
 class MatchEvent(Event):
-    """A moment that a search found. `kind` is "picture", or "words", which are then the `text`."""
+    """A moment that a search found. `kind` is "picture", or "words", which are then the `text`.
+
+    A picture that is an object's crop names that `object`.
+    """
 
     event: ClassVar[str] = "match"
     t0: float
@@ -142,6 +145,7 @@ class MatchEvent(Event):
     kind: str
     score: float
     text: str
+    object: int | None = None
 
 
 @dataclass(frozen=True)
@@ -157,12 +161,13 @@ class SceneEvent(Event):
 
 @dataclass(frozen=True)
 class AlertEvent(Event):
-    """An occurrence of `condition` began in the unit at `t`."""
+    """An occurrence of `condition` began at `t`. If it is about one `object`, that is its id."""
 
     event: ClassVar[str] = "alert"
     t: float
     condition: str
     confidence: float
+    object: int | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +177,29 @@ class AlertEndEvent(Event):
     event: ClassVar[str] = "alert_end"
     t: float
     condition: str
+    object: int | None = None
+
+
+@dataclass(frozen=True)
+class ObjectEvent(Event):
+    """A person, a vehicle or an animal was in view from `t0` until `t1`.
+
+    `direction` is "left", "right", "towards", "away" or None. `path` has rows of a time, and a
+    box's left, top, width and height in the source's pixels, between which one may interpolate.
+    """
+
+    event: ClassVar[str] = "object"
+    id: int
+    label: str
+    t0: float
+    t1: float
+    moved: bool
+    direction: str | None
+    zones: list[str] = field(hash=False)
+    path: list[list[float]] = field(hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"event": self.event, **vars(self)}  # as `asdict` would copy each row
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from tide_edge.runtime.streamer import Streamer
 from tide_edge.support import areas
 from tide_edge.support.areas import AreaLike
 from tide_edge.support.times import period
+from tide_edge.support.zones import ZonesLike, checked_zones
 from tide_edge.units import PathLike
 from tide_edge.vlm.decoder import Sampling
 
@@ -66,6 +67,8 @@ class Session(SessionInput):
         temperature: float = 0.0,
         seed: int | None = None,
         masks: Iterable[AreaLike] = (),
+        objects: bool = True,
+        zones: ZonesLike = (),
     ) -> None:
         self.policy, signal = make_policy(policy, policy_options), make_signal(signal)
         settings = Settings(
@@ -79,6 +82,8 @@ class Session(SessionInput):
             speech_model=speech_model,
             language=language,
             masks=areas.checked(masks),
+            objects=objects,
+            zones=checked_zones(zones),
         )
         check_language(settings.language)
         self.temperature, self.seed = dataclasses.astuple(Sampling(temperature, seed))
@@ -102,7 +107,7 @@ class Session(SessionInput):
             )
         )
         self._streamer = Streamer(lane, self._pipeline)
-        self.record = Record(lane, self._pipeline, self._streamer, model.index)
+        self.record = Record(lane, self._pipeline, self._streamer, model.index, model.detector)
         self._questions = Questions(lane, self._pipeline, self._streamer, self.record)
         self._snapshots = Snapshots(lane, self._pipeline, self._streamer, self.record)
         self.budget = self._pipeline.memory.budget
@@ -121,12 +126,14 @@ class Session(SessionInput):
         archive: bool | None = None,
         archive_size: int | str | None = None,
         masks: Iterable[AreaLike] | None = None,
+        objects: bool | None = None,
+        zones: ZonesLike | None = None,
         **model_options: Any,
     ) -> "Session":
         """Open a saved memory. Without `model`, the one that the file names is loaded.
 
         A policy or signal of your own must be given again. `model_options` are those of `Model`.
-        `archive`, `archive_size` and `masks` are as they were saved, unless they are given.
+        The other arguments are as they were saved, unless they are given.
         """
         with saved_file.read(Path(path)) as state, contextlib.ExitStack() as undo:
             policy = provenance.saved_policy(state, policy)
@@ -139,7 +146,12 @@ class Session(SessionInput):
                 raise InputError("the model is loaded already; give its options to Model")
             provenance.check_model(state, loaded, Path(path))
             settings = saved_arguments(
-                state, archive=archive, archive_size=archive_size, masks=masks
+                state,
+                archive=archive,
+                archive_size=archive_size,
+                masks=masks,
+                objects=objects,
+                zones=zones,
             )
             session = undo.enter_context(cls(loaded, policy=policy, signal=signal, **settings))
             session._snapshots.restore(Path(path), state, has_new_masks=masks is not None)

@@ -31,8 +31,12 @@ def reference(source: Path) -> Any:
         parts[f"conv{index + 1}"] = f"layer.{index}.convolution"
         parts[f"bn{index + 1}"] = f"layer.{index}.normalization"
     for stage, depth in enumerate(backbone.depths):
-        for block, (old, new) in ((block, part) for block in range(depth) for part in parts.items()):
-            names[f"layer{stage + 1}.{block}.{old}"] = f"encoder.stages.{stage}.layers.{block}.{new}"
+        for block, (old, new) in (
+            (block, part) for block in range(depth) for part in parts.items()
+        ):
+            names[f"layer{stage + 1}.{block}.{old}"] = (
+                f"encoder.stages.{stage}.layers.{block}.{new}"
+            )
     model, report = DetrForObjectDetection.from_pretrained(
         source,
         config=DetrConfig(**given, backbone_config=backbone),
@@ -73,7 +77,11 @@ def _seeded() -> dict[str, Floats]:
         first = f"layer{stage + 1}.0.downsample"
         tensors.convolution(f"{first}.0", f"{first}.1", width, channels, 1)
         for name in (f"layer{stage + 1}.{block}" for block in range(depth)):
-            shapes = [(width // 4, channels, 1), (width // 4, width // 4, 3), (width, width // 4, 1)]
+            shapes = [
+                (width // 4, channels, 1),
+                (width // 4, width // 4, 3),
+                (width, width // 4, 1),
+            ]
             for index, shape in enumerate(shapes, 1):
                 tensors.convolution(f"{name}.conv{index}", f"{name}.bn{index}", *shape)
             channels = width

@@ -19,6 +19,8 @@ class Cooldown:
 
     def hold(self, event: AlertEvent | AlertEndEvent) -> float:
         """Return the seconds for which a repeat or its end may wait, and 0 for anything else."""
+        if event.object:  # which fires only once
+            return 0.0
         text = event.condition
         left = self._sent.get(text, -math.inf) + self.seconds - event.t
         if isinstance(event, AlertEndEvent):

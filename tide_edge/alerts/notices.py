@@ -65,6 +65,11 @@ class Notice:
         return not isinstance(self.event, AlertEndEvent)
 
     @property
+    def object(self) -> int | None:
+        """The id of the object that it is about, whose crop is then its picture."""
+        return self.event.object if isinstance(self.event, AlertEvent | AlertEndEvent) else None
+
+    @property
     def subject(self) -> str:
         event = self.event
         subject = event.condition if isinstance(event, AlertEvent | AlertEndEvent) else event.cause

@@ -81,7 +81,8 @@ class Outbox:
     def put(self, notice: Notice) -> tuple[int, Notice]:
         """Return its number, and the notice with its id."""
         event = notice.event
-        name = json.dumps([self._origin, event.event, event.t, notice.subject])
+        which = [notice.object] * bool(notice.object)
+        name = json.dumps([self._origin, event.event, event.t, notice.subject, *which])
         notice = notice.but(id=notice.id or hashlib.sha256(name.encode()).hexdigest()[:24])
         with self.changed:
             self.last += 1

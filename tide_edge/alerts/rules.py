@@ -1,8 +1,9 @@
 """Conditions to watch for, judged on the present alone, in a small KV cache of their own."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from tide_edge import config
+from tide_edge.alerts.conditions import Condition, condition_of
 from tide_edge.engine.kv_cache import KVCache
 from tide_edge.errors import InputError
 from tide_edge.events import AlertEndEvent, AlertEvent
@@ -26,9 +27,14 @@ class Alerts:
     def __init__(self, model: LoadedModel, fps: float) -> None:
         self._model = model
         self._fps = fps
+        self.zones: tuple[str, ...] = ()  # their names
+        self.objects_are_followed = False  # then a condition about one is not judged here
         self._holds: dict[str, bool] = {}  # for each condition, whether it is occurring
         self._doubted: dict[str, float] = {}  # since when an occurrence has been in the gap
         self._judged = -1  # the last picture's serial number
+        self._waiting: dict[
+            str, tuple[float, float]
+        ] = {}  # those yet to fire: since when, how sure
         self._scratch: BoundedCache | None = None
         self._yes_or_no = YesOrNo(model)
 
@@ -38,7 +44,16 @@ class Alerts:
 
     @property
     def holds(self) -> dict[str, bool]:
-        return dict(self._holds)
+        """For each condition that is judged on the whole picture, whether it is true of that."""
+        holds = self._holds.copy().items()
+        return {text: is_so for text, is_so in holds if not self._is_about_an_object(text)}
+
+    @property
+    def occurring(self) -> set[str]:
+        return {text for text, is_so in self._holds.copy().items() if is_so} - set(self._waiting)
+
+    def condition(self, text: str) -> Condition:
+        return condition_of(text, self.zones)
 
     def add(self, condition: str) -> None:
         text = check_question(self._model, condition, IS_THERE, what="the alert")
@@ -51,41 +66,58 @@ class Alerts:
         """Return the end of its occurrence, if there is one."""
         if (text := str(condition).strip()) not in self._holds:
             raise InputError(f"there is no alert {condition!r}")
-        self._doubted.pop(text, None)
-        return [AlertEndEvent(time, text)] * self._holds.pop(text)
+        ends = self._end(text, time)
+        del self._holds[text]
+        return ends
 
     def end_all(self, time: float) -> list[AlertEndEvent]:
         """End every occurrence, so that whatever is seen next fires anew."""
-        ended = [AlertEndEvent(time, text) for text, holds in self._holds.items() if holds]
+        ended = [end for text in self._holds for end in self._end(text, time)]
         self.agree_with(())
         return ended
 
     def agree_with(self, occurring: Collection[str]) -> None:
         """Take the record's word for which conditions are occurring."""
         self._holds = {text: text in occurring for text in self._holds}
-        self._doubted, self._judged = {}, -1
+        self._doubted, self._waiting, self._judged = {}, {}, -1
 
-    def judge(self, segment: Segment) -> list[AlertEvent | AlertEndEvent]:
-        """Return the occurrences that begin or end here. A picture is judged only once."""
+    def judge(
+        self, segment: Segment, unix: float | None = None
+    ) -> list[AlertEvent | AlertEndEvent]:
+        """Return the occurrences that begin or end here. A picture is judged only once.
+
+        `unix` is the segment's time of day, if that is known.
+        """
         serial = segment.pictures[-1].serial if segment.pictures else self._judged
         is_new = serial != self._judged or segment.has_sound_or_words
-        found = self.confidences(segment) if self._holds and is_new else {}
+        found = self.confidences(segment) if self.holds and is_new else {}
         self._judged = serial if found else self._judged
-        return [*self._end_doubts(segment.t0), *self._follow(found, segment.t0)]
+        doubted = [
+            text
+            for text, since in self._doubted.items()
+            if segment.t0 + SLACK >= since + _LONGEST_DOUBT
+        ]
+        over = [*doubted, *filter(self._is_about_an_object, self._holds)]
+        ends = [end for text in over for end in self._end(text, segment.t0)]
+        return [*ends, *self._follow(found, segment.t0), *self._fire(segment.t0, unix)]
 
     def confidences(self, segment: Segment) -> dict[str, float]:
+        return self.chances(segment, {text: self.condition(text).scene for text in self.holds})
+
+    def chances(self, segment: Segment, phrases: Mapping[str, str]) -> dict[str, float]:
+        """For each condition, return the model's probability that the segment shows its phrase."""
         family, cache = self._model.family, self._cache()
         cache.forget_all()
         spans = family.lay_out(segment) + family.words(segment.words, MAX_WORD_TOKENS)
         # Several conditions share one prefill, unless a recurrent state would remember it.
-        if len(self._holds) > 1 and not self._model.weights.recurrent:
+        if len(phrases) > 1 and not self._model.weights.recurrent:
             cache.add(Unit(segment.t0, segment.t1, spans))
             spans = []
         found = {}
-        for condition in self._holds:
-            asking = family.question(IS_THERE.format(condition.rstrip(".?!")), None)
+        for text, phrase in phrases.items():
+            asking = family.question(IS_THERE.format(phrase), None)
             with cache.aside(Unit(segment.t0, segment.t1, spans + asking)) as (logits, _):
-                found[condition] = self._yes_or_no.chance(logits)
+                found[text] = self._yes_or_no.chance(logits)
         return found
 
     def close(self) -> None:
@@ -94,30 +126,41 @@ class Alerts:
 
     def state(self) -> State:
         holds, doubted = list(self._holds.items()), list(self._doubted.items())
-        return {"holds": holds, "doubted": doubted, "judged": self._judged}
+        waiting = [[text, *wait] for text, wait in self._waiting.items()]
+        return {"holds": holds, "doubted": doubted, "waiting": waiting, "judged": self._judged}
 
     def restore(self, state: State) -> None:
         self._holds = {str(condition): bool(holds) for condition, holds in state["holds"]}
         self._doubted = {str(text): float(since) for text, since in state["doubted"]}
+        self._waiting = {str(text): (float(t), float(sure)) for text, t, sure in state["waiting"]}
         self._judged = int(state["judged"])
 
-    def _end_doubts(self, time: float) -> Iterator[AlertEndEvent]:
-        for condition, since in list(self._doubted.items()):
-            if time + SLACK >= since + _LONGEST_DOUBT:
-                self._holds[condition] = False
-                del self._doubted[condition]
-                yield AlertEndEvent(time, condition)
+    def _is_about_an_object(self, text: str) -> bool:
+        return self.objects_are_followed and self.condition(text).subject is not None
 
-    def _follow(self, found: dict[str, float], time: float) -> Iterator[AlertEvent | AlertEndEvent]:
-        for condition, confidence in found.items():
-            held, since = self._holds[condition], self._doubted.pop(condition, time)
-            holds = self._holds[condition] = confidence >= (_ENDS if held else FIRES)
-            if holds and not held:
-                yield AlertEvent(time, condition, round(confidence, 4))
-            elif held and not holds:
-                yield AlertEndEvent(time, condition)
-            elif holds and confidence < FIRES:
-                self._doubted[condition] = since
+    def _end(self, text: str, time: float) -> list[AlertEndEvent]:
+        has_fired = self._holds[text] and text not in self._waiting
+        self._holds[text] = False
+        self._doubted.pop(text, None)
+        self._waiting.pop(text, None)
+        return [AlertEndEvent(time, text)] * has_fired
+
+    def _follow(self, found: dict[str, float], time: float) -> Iterator[AlertEndEvent]:
+        for text, confidence in found.items():
+            held, since = self._holds[text], self._doubted.pop(text, time)
+            if confidence < (_ENDS if held else FIRES):
+                yield from self._end(text, time)
+            elif not held:
+                self._waiting[text], self._holds[text] = (time, round(confidence, 4)), True
+            elif confidence < FIRES:
+                self._doubted[text] = since
+
+    def _fire(self, time: float, unix: float | None) -> Iterator[AlertEvent]:
+        for text, (since, confidence) in list(self._waiting.items()):
+            condition = self.condition(text)
+            if time + SLACK >= since + condition.stay and condition.is_in_hours(unix):
+                del self._waiting[text]
+                yield AlertEvent(time, text, confidence)
 
     def _cache(self) -> BoundedCache:
         if self._scratch is None:

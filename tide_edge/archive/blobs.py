@@ -74,6 +74,12 @@ def vectors_of(entries: Entries) -> Floats:
     return np.asarray(entries["levels"] * entries["scale"][:, None], np.float32)
 
 
+def cosines(entries: Entries, vector: Floats) -> Floats:
+    # Taken row by row, the product starts no threads, which would compete with the model's.
+    products = entries["levels"].astype(np.float32)[:, None] @ vector
+    return np.asarray(products[:, 0] * entries["scale"], np.float32)
+
+
 def storable(text: str) -> str:
     """SQLite takes no lone surrogate, and ends a text at a NUL."""
     return text.replace("\0", " ").encode(errors="replace").decode()

@@ -9,6 +9,10 @@ from tide_edge.events import AlertEndEvent, AlertEvent
 
 BOTH_TOLD = 2  # in `told`, which counts how many of an event's start and end were passed on
 
+# An object that is followed a second time may be found and lost a little earlier or later.
+_SAME, _NEAR = "condition = ?2 AND object = ?3", "BETWEEN ?1 - 2 * (?3 > 0) AND ?1 + 2 * (?3 > 0)"
+_SAME_START, _SAME_END = f"{_SAME} AND t0 {_NEAR}", f"{_SAME} AND t1 {_NEAR}"
+
 
 @dataclass(frozen=True)
 class Occurrence:
@@ -19,43 +23,55 @@ class Occurrence:
     confidence: float
     end: float | None
     description: str
+    object: int | None = None
 
 
 def add(db: Connection, event: AlertEvent | AlertEndEvent, *, is_told: bool = False) -> None:
     """After a kill, part of a stream is judged a second time, which adds nothing."""
-    condition = storable(event.condition)
+    values = _values_of(event)
     if isinstance(event, AlertEvent):
-        query = "INSERT OR IGNORE INTO events (t0, condition, confidence) VALUES (?, ?, ?)"
-        db.execute(query, (event.t, condition, event.confidence))
+        db.execute(
+            f"""INSERT INTO events (t0, condition, object, confidence) SELECT ?1, ?2, ?3, ?4
+            WHERE NOT EXISTS (SELECT 1 FROM events WHERE {_SAME_START})""",
+            (*values, event.confidence),
+        )
     else:
-        query = "UPDATE events SET t1 = ?1 WHERE condition = ?2 AND t0 <= ?1 AND t1 IS NULL"
-        db.execute(query, (event.t, condition))
+        query = f"UPDATE events SET t1 = ?1 WHERE {_SAME} AND t0 <= ?1 AND t1 IS NULL"
+        db.execute(query, values)
     if is_told:
         which, told = _place_of(event)
-        db.execute(
-            f"UPDATE events SET told = max(told, {told}) WHERE {which}", (event.t, condition)
-        )
+        db.execute(f"UPDATE events SET told = max(told, {told}) WHERE {which}", values)
 
 
 def end_all(db: Connection, time: float) -> None:
-    db.execute("UPDATE events SET t1 = ?1 WHERE t0 <= ?1 AND t1 IS NULL", (time,))
+    """Those about an object end when it does."""
+    db.execute("UPDATE events SET t1 = ?1 WHERE t0 <= ?1 AND t1 IS NULL AND NOT object", (time,))
 
 
 def is_told(database: Database, event: AlertEvent | AlertEndEvent) -> bool:
     which, told = _place_of(event)
     query = f"SELECT min(told) FROM events WHERE {which}"
-    return bool((database.value(query, event.t, storable(event.condition)) or 0) >= told)
+    return bool((database.value(query, *_values_of(event)) or 0) >= told)
+
+
+def about(database: Database, object_id: int) -> list[Occurrence]:
+    query = """SELECT t0, condition, confidence, t1, description, object FROM events
+        WHERE object = ? ORDER BY id"""
+    return [Occurrence(*row) for row in database.rows(query, object_id)]
+
+
+def _values_of(event: AlertEvent | AlertEndEvent) -> tuple[float, str, int]:
+    return event.t, storable(event.condition), event.object or 0
 
 
 def _place_of(event: AlertEvent | AlertEndEvent) -> tuple[str, int]:
     """Return the condition on its row, and what `told` is once it has been."""
-    column, told = ("t0", 1) if isinstance(event, AlertEvent) else ("t1", BOTH_TOLD)
-    return f"{column} = ? AND condition = ?", told
+    return (_SAME_START, 1) if isinstance(event, AlertEvent) else (_SAME_END, BOTH_TOLD)
 
 
 def describe(db: Connection, alert: AlertEvent, description: str) -> None:
-    query = "UPDATE events SET description = ? WHERE t0 = ? AND condition = ?"
-    db.execute(query, (storable(description), alert.t, storable(alert.condition)))
+    query = f"UPDATE events SET description = ?4 WHERE {_SAME_START}"
+    db.execute(query, (*_values_of(alert), storable(description)))
 
 
 def take_over(db: Connection, one: Occurrence) -> None:

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from tide_edge.archive import coverage, events
 from tide_edge.archive.database import Database
-from tide_edge.archive.schema import SINCE_2, SINCE_3, VERSION
+from tide_edge.archive.schema import EVENTS, SINCE_2, SINCE_3, SINCE_4, VERSION
 from tide_edge.events import Cause
 from tide_edge.support.times import INSTANT, SLACK, STALL
 
@@ -22,7 +22,7 @@ def migrate(database: Database) -> None:
 
 def _to_2(db: Connection) -> None:
     """Format 1 has no coverage, so that is inferred. Nor does it say when an alert ended."""
-    for statement in SINCE_2:
+    for statement in EVENTS + SINCE_2:
         db.execute(statement)
     db.execute("ALTER TABLE pictures ADD COLUMN reach REAL NOT NULL DEFAULT 0")
     db.execute(
@@ -62,4 +62,19 @@ def _to_3(db: Connection) -> None:
         db.execute(statement)
 
 
-_STEPS = (_to_2, _to_3)
+def _to_4(db: Connection) -> None:
+    """Two objects can fire one alert at one time. A frame that waits says if they were followed."""
+    columns = "id, t0, t1, condition, confidence, description, told"
+    db.execute(f"CREATE TEMP TABLE earlier AS SELECT {columns} FROM events")
+    db.execute("DROP TABLE events")
+    for statement in EVENTS + SINCE_4:
+        db.execute(statement)
+    db.execute(f"INSERT INTO events ({columns}) SELECT * FROM earlier")
+    db.execute("DROP TABLE earlier")
+    db.execute(
+        """UPDATE backlog SET entry = substr(entry, 1, length(entry) - 1) || ', false]'
+        WHERE instr(entry, '["frame"') = 1"""
+    )
+
+
+_STEPS = (_to_2, _to_3, _to_4)

@@ -178,12 +178,13 @@ class Reader(Calendar):
 
     def occurrences(self, limit: int) -> list[Occurrence]:
         """Return the last so many that began in the period or lasted into it, in order."""
-        query = """SELECT t0, condition, confidence, t1, description FROM events
+        query = """SELECT t0, condition, confidence, t1, description, nullif(object, 0) FROM events
             WHERE coalesce(t1, ?1) >= ?1 AND t0 < ?2 ORDER BY t0 DESC, id DESC LIMIT ?3"""
         return [Occurrence(*row) for row in self.database.rows(query, *self._bounds, limit)][::-1]
 
     def occurring(self) -> set[str]:
-        rows = self.database.rows("SELECT condition FROM events WHERE t1 IS NULL")
+        """Return the conditions that hold of the whole picture."""
+        rows = self.database.rows("SELECT condition FROM events WHERE t1 IS NULL AND NOT object")
         return {condition for (condition,) in rows}
 
     # Time.

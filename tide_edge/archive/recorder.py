@@ -1,13 +1,14 @@
 """Writes a stream into its archive. A failure is a warning and a gap, and never an error."""
 
 import contextlib
+import dataclasses
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from sqlite3 import Connection
 
-from tide_edge.archive import blobs, coverage, events, writer
+from tide_edge.archive import blobs, coverage, events, object_writer, writer
 from tide_edge.archive.curtain import Curtain
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.store import Store
@@ -16,6 +17,7 @@ from tide_edge.errors import DamageError, StorageError
 from tide_edge.events import AlertEndEvent, AlertEvent, Cause, GapEvent
 from tide_edge.perception.observer import Observation
 from tide_edge.sources.masks import Masks
+from tide_edge.support.times import UNIX
 from tide_edge.units import Floats, Pixels, Segment, Words
 
 Write = Callable[[Connection], object]
@@ -69,10 +71,25 @@ class Recorder:
                 # A recording has no frames while all is still.
                 writer.prolong_picture(db, time, since)
                 writer.add_picture(db, time, end, jpeg, seen.vector)
+            if seen.is_followed:
+                object_writer.note_followed(db, start, end)
 
         if self._cover(start, end, None, write) and jpeg is not None:
             with self._tolerated(), self.store.lock:
                 thin(self.store.database, self.store.room)
+
+    def add_objects(self, updates: Sequence[object_writer.Update]) -> bool:
+        """Say if that was done. One in view is soon written again, so only a last word waits."""
+
+        def write(db: Connection) -> None:
+            for update in updates:
+                object_writer.put(db, update)
+
+        if failure := self._write(write):
+            for update in (one for one in updates if one.state is None):
+                bare = dataclasses.replace(update, crop=None)
+                self._write(partial(object_writer.put, update=bare), may_wait=True)
+        return failure is None
 
     def add_sound(self, since: float, end: float) -> None:
         """For a stream that has no picture. Small pieces are written together."""
@@ -103,6 +120,10 @@ class Recorder:
         if not abs(unix - time - self._offset) <= _CLOCK_DRIFT:
             self._offset = unix - time
             self._write(partial(writer.set_clock, time=time, unix=unix), may_wait=True)
+
+    def unix_at(self, time: float) -> float | None:
+        """Return the time of day by the last tie, if there is one."""
+        return time if time >= UNIX else None if math.isnan(self._offset) else time + self._offset
 
     def set_masks(self, masks: Masks) -> None:
         """Note the masks that are painted on the frames from now on."""

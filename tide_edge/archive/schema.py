@@ -1,20 +1,36 @@
 """The archive's tables. docs/archive.md explains each column."""
 
-VERSION = 3
+VERSION = 4
 PAGE_BYTES = 2**14
 
-SINCE_2 = (
+EVENTS = (
     """CREATE TABLE events (
         id INTEGER PRIMARY KEY, t0 REAL NOT NULL, t1 REAL, condition TEXT NOT NULL,
         confidence REAL NOT NULL, description TEXT NOT NULL DEFAULT '',
-        told INTEGER NOT NULL DEFAULT 0, UNIQUE (t0, condition))""",
+        told INTEGER NOT NULL DEFAULT 0, object INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (t0, condition, object))""",
     "CREATE INDEX events_unended ON events (condition) WHERE t1 IS NULL",
+    "CREATE INDEX events_by_object ON events (object, t0)",
+)
+SINCE_2 = (
     "CREATE TABLE coverage (t0 REAL PRIMARY KEY, t1 REAL NOT NULL, cause TEXT) WITHOUT ROWID",
     """CREATE TABLE backlog (
         id INTEGER PRIMARY KEY, t REAL NOT NULL, entry TEXT, floats BLOB, png BLOB)""",
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
 )
 SINCE_3 = ("CREATE TABLE outbox (id INTEGER PRIMARY KEY, notice TEXT NOT NULL, jpeg BLOB)",)
+SINCE_4 = (
+    """CREATE TABLE objects (
+        id INTEGER PRIMARY KEY, label TEXT NOT NULL, t0 REAL NOT NULL, t1 REAL NOT NULL,
+        moved INTEGER NOT NULL, direction TEXT, zones TEXT NOT NULL, path TEXT NOT NULL,
+        height INTEGER NOT NULL, width INTEGER NOT NULL, state TEXT)""",
+    "CREATE INDEX objects_by_time ON objects (t1, t0, label)",
+    "CREATE INDEX objects_in_view ON objects (state) WHERE state NOT NULL",
+    """CREATE TABLE crops (
+        id INTEGER PRIMARY KEY, t REAL NOT NULL, place TEXT NOT NULL, jpeg BLOB NOT NULL)""",
+    "CREATE TABLE crop_vectors (id INTEGER PRIMARY KEY, entry BLOB NOT NULL)",
+    "CREATE TABLE followed (t0 REAL PRIMARY KEY, t1 REAL NOT NULL) WITHOUT ROWID",
+)
 
 SCHEMA = f"""
 PRAGMA temp_store = FILE;
@@ -32,5 +48,5 @@ CREATE TABLE words (id INTEGER PRIMARY KEY, t REAL NOT NULL, text TEXT NOT NULL,
 CREATE INDEX words_by_time ON words (t);
 CREATE VIRTUAL TABLE words_index USING fts5 (text, tokenize = 'porter unicode61');
 CREATE TABLE clocks (t REAL PRIMARY KEY, unix REAL NOT NULL);
-{";".join(SINCE_2 + SINCE_3)};
+{";".join(EVENTS + SINCE_2 + SINCE_3 + SINCE_4)};
 """

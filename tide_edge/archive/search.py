@@ -1,5 +1,6 @@
 """Finds moments by what was seen or said. Nothing here asks the language model."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tide_edge.archive import coverage
+from tide_edge.archive import blobs, coverage
 from tide_edge.archive.keywords import keywords
+from tide_edge.archive.objects import Objects
 from tide_edge.archive.reader import Reader, Still
 from tide_edge.archive.scenes import CUT
 from tide_edge.errors import InputError, check_text, whole_number
 from tide_edge.events import MatchEvent
 from tide_edge.perception.embedder import Index
+from tide_edge.perception.objects.names import subject_of
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Words
 
@@ -22,6 +25,7 @@ MAX_MATCHES = 1000
 # SigLIP's cosine between a text and a picture is about 0 if they are unrelated.
 _NOTHING, _STRONGEST = -0.05, 0.15  # which are reported as 0 and 1
 WEAKEST, _STANDS_OUT = 0.03, 0.05  # a match scores the first, or the second above the unrelated
+_WEAKEST_CROP = 0.065  # a crop is so plain that it scores this for things that it only resembles
 _CANDIDATES = 2**14
 _DROP, _LEAST_DROP = 0.4, 0.015  # by which a neighbour's score may be lower, and it still joins
 _LONGEST_RUN = 4096  # pictures on each side of the best one
@@ -52,9 +56,7 @@ class Scores:
         for entries in reader.entries():
             times.append(entries["t0"].copy())
             ids.append(entries["id"].copy())
-            # Taken row by row, the product starts no threads, which would compete with the model's.
-            products = entries["levels"].astype(np.float32)[:, None] @ vector
-            values.append(products[:, 0] * entries["scale"])
+            values.append(blobs.cosines(entries, vector))
         self._reader = reader
         self.ids, self.values = np.concatenate(ids), np.concatenate(values)
         gaps = coverage.blind(reader.gaps())
@@ -118,10 +120,40 @@ def search(reader: Reader, index: Index | None, text: str, limit: int) -> list[M
         )
         for one in quotes(reader, keywords(text) or [text], limit)
     ]
+    seen = _objects(Objects(reader), index, text, limit) if index else []
     for one in itertools.islice(pictures(reader, index.of_text(text)), limit) if index else ():
-        score = round(float(np.clip((one.score - _NOTHING) / (_STRONGEST - _NOTHING), 0, 1)), 3)
-        matches.append(MatchEvent(one.t0, one.t1, "picture", score, ""))
+        # A stretch that is one object's stay is given once, as the object.
+        score, same = _reported(one.score), [match for match in seen if _is_same(match, one)]
+        if len(same) == 1:
+            seen[seen.index(same[0])] = dataclasses.replace(
+                same[0], score=max(score, same[0].score)
+            )
+        else:
+            matches.append(MatchEvent(one.t0, one.t1, "picture", score, ""))
+    matches += seen
     return sorted(matches, key=lambda match: -match.score)[:limit]
+
+
+def _objects(objects: Objects, index: Index, text: str, limit: int) -> list[MatchEvent]:
+    subject = subject_of(text)
+    ids, values = objects.scores(
+        index.of_text(text), (*subject.sure, *subject.may_be) if subject else ()
+    )
+    scores = {int(ids[place]): float(values[place]) for place in peaks(values, limit)}
+    return [
+        MatchEvent(one.t0, one.t1, "picture", _reported(scores[one.id]), "", one.id)
+        for one in objects.with_ids(list(scores))
+        if scores[one.id] >= _WEAKEST_CROP or (subject and one.label in subject.sure)
+    ]
+
+
+def _is_same(match: MatchEvent, stretch: Stretch) -> bool:
+    shared = min(match.t1, stretch.t1) - max(match.t0, stretch.t0)
+    return shared > max(match.t1 - match.t0, stretch.t1 - stretch.t0) / 2
+
+
+def _reported(cosine: float) -> float:
+    return round(float(np.clip((cosine - _NOTHING) / (_STRONGEST - _NOTHING), 0, 1)), 3)
 
 
 def pictures(reader: Reader, vector: Floats, at_least: int = 0) -> Iterator[Stretch]:

@@ -3,7 +3,7 @@
 import math
 from sqlite3 import Connection
 
-from tide_edge.archive import coverage, writer
+from tide_edge.archive import coverage, object_writer, writer
 from tide_edge.archive.database import Database
 
 _SPARED = 0.1  # the newest share of the pictures
@@ -21,12 +21,13 @@ def thin(database: Database, limit: int) -> None:
         if database.used_bytes() <= limit:
             return
         with database.transaction() as db:
-            chosen = _least_worth(db)
+            has_removed = object_writer.thin(db, limit)
+            chosen = [] if has_removed else _least_worth(db)
             for picture in chosen:
                 _remove(db, picture)
         with database.transaction() as db:
             db.executescript("PRAGMA incremental_vacuum")
-        if not chosen:
+        if not (chosen or has_removed):
             return
 
 

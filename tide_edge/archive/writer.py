@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from tide_edge.archive import blobs, coverage, facts
+from tide_edge.archive import blobs, coverage, facts, object_writer
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Picture, Words
 
@@ -100,3 +100,4 @@ def cut(db: Connection, time: float) -> None:
     db.execute("DELETE FROM events WHERE t0 >= ? AND NOT told", (start,))
     db.execute("DELETE FROM clocks WHERE t >= ?", (start,))
     coverage.cut(db, time)
+    object_writer.cut(db, time)

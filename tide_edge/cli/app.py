@@ -123,7 +123,7 @@ def command_line() -> Any:
     root.callback(epilog="Start with: tide-edge demo")(_root)
     models.callback(invoke_without_command=True)(_models)
     watching = (options.Run, options.Webcam, options.Serve, options.Demo)
-    saved = (options.Ask, options.Search, options.Timeline, options.Export)
+    saved = (options.Ask, options.Search, options.Objects, options.Timeline, options.Export)
     tools = (options.Eval, options.Bench, options.Doctor, options.Topic, options.Completion)
     for kind in (*watching, *saved, *tools):
         _add(root, kind)

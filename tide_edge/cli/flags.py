@@ -132,6 +132,15 @@ class Keeping:
         Texts,
         flag("--mask X,Y,W,H", "Ignore this part, in pixels or percent. May be repeated.", STREAM),
     ] = None
+    zones: Annotated[
+        Texts,
+        flag(
+            "--zone NAME=X,Y,...", "Name a polygon, in pixels or percent. May be repeated.", STREAM
+        ),
+    ] = None
+    no_objects: Annotated[
+        bool, flag("--no-objects", "Do not follow people, vehicles and animals.", STREAM)
+    ] = False
     archive_size: Annotated[
         str | None,
         flag("--archive-size SIZE", "Past this, thin old pictures.", FILES, config.ARCHIVE_SIZE),

@@ -156,6 +156,17 @@ class Search(Options, flags.Period, flags.Output):
 
 
 @dataclass(kw_only=True)
+class Objects(Options, flags.Period, flags.Output):
+    """List the people, vehicles and animals that were seen."""
+
+    examples = ("objects door.tide", "objects road.tide --label truck --start 14:00")
+    file: Annotated[str, _MEMORY]
+    label: Annotated[
+        str | None, flag("--label TEXT", "Only this class, such as person, car or animal.")
+    ] = None
+
+
+@dataclass(kw_only=True)
 class Timeline(Saved):
     """List the scenes, events, alerts and gaps of a saved memory."""
 

@@ -49,7 +49,7 @@ def open_session(
     options: flags.NewSession | Saved, *, archives: bool = True, **fixed: Any
 ) -> Session:
     """`fixed` are settings that have no flag in this command. Closing the model closes both."""
-    settings = given(options, _SETTINGS) | fixed
+    settings = _settings(options) | fixed
     changes = dict(policy_options(options))
     sampling = given(options, "temperature seed")
     archive = given(options, "archive_size")
@@ -87,12 +87,21 @@ def open_session(
 
 def session_arguments(options: flags.NewSession | Saved, **fixed: Any) -> dict[str, Any]:
     """Return what a new session takes, checked, apart from its model and its archive."""
-    settings, sampling = given(options, _SETTINGS) | fixed, given(options, "temperature seed")
+    settings, sampling = _settings(options) | fixed, given(options, "temperature seed")
     Sampling(**sampling)
     check_language(Settings(**{"fps": 1.0, **settings}).language)
     policy = make_policy(options.policy or config.POLICY, dict(policy_options(options)))
     signal = make_signal(options.signal or config.SIGNAL)
     return settings | sampling | {"policy": policy, "signal": signal}
+
+
+def _settings(options: flags.NewSession | Saved) -> dict[str, Any]:
+    settings = given(options, _SETTINGS)
+    if isinstance(options, flags.Keeping):
+        settings["objects"] = not options.no_objects
+        if options.zones and (options.no_objects or getattr(options, "no_archive", False)):
+            raise InputError("--zone needs objects, which --no-objects and --no-archive turn off")
+    return settings
 
 
 def _model_options(options: flags.Loading) -> dict[str, Any]:
@@ -117,7 +126,7 @@ def _resumed(
         options.model,
         policy=policy,
         signal=options.signal,
-        masks=settings.pop("masks", None),
+        **{name: settings.pop(name, None) for name in ("masks", "objects", "zones")},
         **archive,
         **_model_options(options),
     )

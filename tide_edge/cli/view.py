@@ -51,9 +51,10 @@ class View(ABC):
         elif isinstance(event, WordsEvent):
             self.note(f"[{clock(event.t)}] heard: {event.text}")
         elif isinstance(event, AlertEvent):
-            self.alert(f"[{clock(event.t)}] alert: {event.condition} ({event.confidence:.0%})")
+            what = f"{event.condition} ({event.confidence:.0%}){_which(event)}"
+            self.alert(f"[{clock(event.t)}] alert: {what}")
         elif isinstance(event, AlertEndEvent):
-            self.note(f"[{clock(event.t)}] over: {event.condition}")
+            self.note(f"[{clock(event.t)}] over: {event.condition}{_which(event)}")
         elif isinstance(event, GapEvent) and (event.cause != "dropped" or self._session.archive):
             self.note(f"[{clock(event.t0)}] gap until {clock(event.t1)}: {event.cause}")
         elif isinstance(event, AnswerEvent):
@@ -76,6 +77,10 @@ class View(ABC):
             more = f" and {len(spans) - _SPANS} more" * (len(spans) > _SPANS)
             parts += [f"{name} {', '.join(spans[:_SPANS])}{more}"] * bool(spans)
         return f"evidence: {'; '.join(parts)}"
+
+
+def _which(event: AlertEvent | AlertEndEvent) -> str:
+    return f", object {event.object}" if event.object else ""
 
 
 class Lines(View):

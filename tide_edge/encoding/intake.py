@@ -15,6 +15,8 @@ def read_for(
     start: float,
     end: float,
     skip: tuple[int, float] = (0, 0.0),
+    *,
+    shots: bool = False,
 ) -> Reading:
     return source.read(
         settings.fps,
@@ -23,6 +25,7 @@ def read_for(
         hears=bool(family.unit_seconds),
         side=family.frame_side,
         glimpses=settings.takes_glimpses,
+        shots=shots,
         listening=Listening(check_language(settings.language), Voices().seconds_in),
         skip=skip,
     )

@@ -132,7 +132,7 @@ class VisionSegmenter(Segmenter):
                 yield from self._flush(ending=False)
         elif isinstance(item, Sound):
             self._words += tuple(self._speech.add(item))
-        else:
+        elif isinstance(item, Words):
             self._words += tuple(self._sentences.add(item)) if item.spoken else (item,)
         if self._words and item.time > max(self._picture_due, self._words[0].time):
             yield from self._flush(ending=False)
@@ -199,7 +199,7 @@ class OmniSegmenter(Segmenter):
             self._frames += (self._vision.admit(item),)
         elif isinstance(item, Sound):
             self._audio.add(item)
-        else:
+        elif isinstance(item, Words):
             self._words += (item,)
         while self._audio.start is not None and self._audio.end > self._t1 + SLACK:
             yield from self._close(not_past=item.time)

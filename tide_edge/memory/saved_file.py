@@ -19,7 +19,7 @@ from tide_edge.memory.upgrades import upgraded
 from tide_edge.support.atomic_files import check_writable, replacing
 from tide_edge.units import State
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 2**36
 MAX_INDEX_BYTES = 2**26
 

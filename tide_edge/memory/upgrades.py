@@ -57,4 +57,9 @@ def narrowed(read: Callable[[], Floats]) -> Floats:
     return saved[0, :, :_SHADOW_VALUES] if (saved := read()).ndim == 3 else saved
 
 
-_STEPS = (_to_2,)
+def _to_3(state: State) -> None:
+    state["settings"] |= {"objects": True, "zones": []}
+    state["watch"]["alerts"]["waiting"] = []
+
+
+_STEPS = (_to_2, _to_3)

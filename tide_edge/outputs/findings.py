@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from tide_edge.archive.blobs import jpeg_of, pixels_of
+from tide_edge.archive.objects import Objects
 from tide_edge.archive.reader import Reader
 from tide_edge.events import AlertEvent, AnswerEvent, Event, Evidence, GapEvent, WarningEvent
 from tide_edge.sources.frames import fit
@@ -47,6 +48,8 @@ def finding(event: Event, reader: Reader | None) -> Finding:
             Finding("alert", label(event.t), heading),
             [Evidence(event.t, event.t, "picture")],
         )
+        if reader and event.object and (crop := Objects(reader).crop(event.object)):
+            found.pictures.append((f"object {event.object}", thumbnail(pixels_of(crop), *_PICTURE)))
     elif isinstance(event, GapEvent):
         return Finding(
             "warning", label(event.t0), f"Not watched until {label(event.t1)}: {event.cause}"

@@ -20,6 +20,7 @@ from tide_edge.events import (
 )
 from tide_edge.outputs.charts import Series, chart
 from tide_edge.outputs.findings import Finding, archived_thumbnail, finding, thumbnail
+from tide_edge.outputs.gallery import Gallery
 from tide_edge.outputs.page import write_page
 from tide_edge.outputs.samples import Thinned
 from tide_edge.session import Session
@@ -54,7 +55,7 @@ class RunReport:
         self._units = 0
         self._log: collections.deque[Event] = collections.deque(maxlen=_ENTRIES)
         for one in reader.occurrences(_ENTRIES) if (reader := session.archive) else ():
-            self._log.append(AlertEvent(one.t, one.condition, one.confidence))
+            self._log.append(AlertEvent(one.t, one.condition, one.confidence, one.object))
         self._logged = len(self._log)
 
     def add(self, event: Event) -> None:
@@ -94,6 +95,7 @@ class RunReport:
             page_count=len(pages),
             stages={name: total / max(1, self._units) for name, total in self._stage_ms.items()},
             findings=self._findings(),
+            gallery=self._gallery(),
             logged=self._logged,
         )
 
@@ -103,6 +105,12 @@ class RunReport:
             return [finding(event, reader) for event in self._log.copy()]
         except StorageError:  # the page is still of use without its evidence
             return [finding(event, None) for event in self._log.copy()]
+
+    def _gallery(self) -> Gallery:
+        with contextlib.suppress(StorageError):
+            if reader := self._session.archive:
+                return Gallery.of(reader)
+        return Gallery()
 
     def _picture_at(self, time: float) -> str:
         with contextlib.suppress(StorageError):

@@ -1,9 +1,10 @@
 """The index model: SigLIP, which gives a picture and a text that fits it similar vectors."""
 
+import contextlib
 import functools
+import hashlib
 import math
 import string
-from collections.abc import Callable
 
 import numpy as np
 import sentencepiece
@@ -11,11 +12,12 @@ import sentencepiece
 from tide_edge import config
 from tide_edge.engine.library import ModelOptions
 from tide_edge.engine.tower import Tower
-from tide_edge.errors import DownloadError, EngineError
+from tide_edge.errors import StorageError
 from tide_edge.hub.resolve import resolve_index
 from tide_edge.hub.store import IndexFiles
+from tide_edge.perception.shared_model import SharedModel
 from tide_edge.sources.frames import resize
-from tide_edge.support.backoff import Failure
+from tide_edge.support.atomic_files import replacing
 from tide_edge.units import Floats, Pixels
 
 _NO_PUNCTUATION = str.maketrans("-/", "  ", string.punctuation.replace("-", "").replace("/", ""))
@@ -28,7 +30,9 @@ class Index:
     def __init__(self, files: IndexFiles, options: ModelOptions) -> None:
         self._pictures, self._texts = Tower(files.picture, options), Tower(files.text, options)
         self._tokenizer = sentencepiece.SentencePieceProcessor(model_file=str(files.tokenizer))
+        self._folder = files.text.parent
         self.of_text = functools.lru_cache(_REMEMBERED_TEXTS)(self._of_text)
+        self.of_texts = functools.cache(self._of_texts)
 
     def of_picture(self, pixels: Pixels) -> Floats:
         tower = self._pictures
@@ -39,6 +43,17 @@ class Index:
     def close(self) -> None:
         self._pictures.close()
         self._texts.close()
+
+    def _of_texts(self, texts: tuple[str, ...]) -> Floats:
+        """For the fixed lists of the code. Their vectors are kept beside the model's files."""
+        digest = hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
+        path = self._folder / f"texts-{digest}.npy"
+        with contextlib.suppress(OSError, ValueError, EOFError):
+            return np.asarray(np.load(path).reshape(len(texts), self._texts.width), np.float32)
+        vectors = np.stack([self._of_text(text) for text in texts])
+        with contextlib.suppress(StorageError), replacing(path) as file:
+            np.save(file, vectors)
+        return vectors
 
     def _of_text(self, text: str) -> Floats:
         """SigLIP was trained on lower case without punctuation, padded with its end token."""
@@ -52,36 +67,8 @@ class Index:
             self._texts.rest()
 
 
-class SharedIndex:
-    """The index model of a model's sessions. The first to need it downloads and loads it."""
+class SharedIndex(SharedModel[Index]):
+    name, loss = config.INDEX_MODEL, "pictures cannot be searched"
 
-    def __init__(self, options: ModelOptions) -> None:
-        self._options = options
-        self._loaded: Index | None = None
-        self._failure: Failure | None = None
-
-    def get(self, warn: Callable[[str], None]) -> Index | None:
-        if self._loaded is None and (self._failure is None or self._failure.may_retry):
-            if isinstance(found := self._load(), str):
-                self._failure = Failure.after(self._failure, found)
-            else:
-                self._loaded = found
-        if self._loaded is None and self._failure:
-            warn(f"pictures cannot be searched: {self._failure.reason}")
-        return self._loaded
-
-    def close(self) -> None:
-        if self._loaded:
-            self._loaded.close()
-
-    def _load(self) -> Index | str:
-        """Return the model, or the reason why it cannot be had."""
-        name = config.INDEX_MODEL
-        try:
-            return Index(resolve_index(name), self._options)
-        except DownloadError as error:
-            return str(error)
-        except (EngineError, RuntimeError, OSError) as error:  # the last two are SentencePiece's
-            return (
-                f"cannot load {name} ({error}); `tide-edge models rm {name}` has it fetched again"
-            )
+    def _open(self) -> Index:
+        return Index(resolve_index(self.name), self._options)

@@ -18,6 +18,7 @@ from tide_edge.units import Floats, State
 
 _NEW, _CUT = 0.05, 0.25  # the distance that passes: once the pause is over, and at its start
 _PAUSE = 5.0  # seconds after a frame has passed
+_OBJECTS_PAUSE = 15.0  # the same, while what moves is followed objects
 _QUIET = 5.0  # seconds of stillness
 SETTLED = 10.0  # seconds for which a frame that was held must stay before it passes
 _REMEMBERED = 8  # frames that passed
@@ -81,12 +82,16 @@ class Gate:
         # The index overlooks small things, so alerts get both ends of every movement.
         quiet = self.period if alerts else _QUIET
         ends_quiet = bool(self.passed) and still_until - self.changed_at + SLACK >= quiet
-        ends_quiet &= change is not Change.MOTION
+        ends_quiet &= change not in (Change.MOTION, Change.OBJECTS)
         differs = vector is not None or self.verdict is Verdict.HELD
         if not differs or not self.passed or alerts.keys() - self.conditions:
             passes = differs
         elif vector is None:
             passes = self._has_settled(time, alerts)
+        elif change is Change.OBJECTS:
+            passes = time + SLACK >= self.pause_began + _OBJECTS_PAUSE and self._is_novel(
+                time, vector
+            )
         else:
             passes = (
                 ends_quiet

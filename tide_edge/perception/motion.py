@@ -36,6 +36,7 @@ class Change(IntEnum):
     MOTION = 2  # more than that, but in the same places
     NEW = 3
     EVENT = 4  # a word has changed in a still picture, or something has come through the weather
+    OBJECTS = 5  # objects move that are being followed, and of which the gate has had the news
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ class ChangeDetector:
         else:
             change, restless = _judged(self.taken, seen, restless)
         return ChangeDetector(restless, change, seen if change > Change.USUAL else self.taken, seen)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the last frame has as little texture as a screen."""
+        return self.seen is not None and bool(self.seen.flat.mean() >= _SCREEN)
 
     def taking(self) -> "ChangeDetector":
         """Make the last frame seen the one to compare with."""

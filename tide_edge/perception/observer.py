@@ -1,7 +1,7 @@
 """Looks at each frame: whether it changed, whether to keep it, and its vector."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from tide_edge.errors import EngineError
 from tide_edge.perception.embedder import Index
 from tide_edge.perception.gate import ALERT_STEP, SETTLED, Gate, JudgedFrame, Verdict, Wanted
 from tide_edge.perception.motion import Change, ChangeDetector
+from tide_edge.perception.pages import is_page
 from tide_edge.sources.frames import Frame
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Pixels
@@ -26,6 +27,7 @@ class Observation:
     vector: Floats | None = None
     is_kept: bool = False  # as a picture of its own in the archive
     detector: ChangeDetector | None = None  # as it stood after the frame
+    is_followed: bool = False  # whether objects are being followed
 
 
 class Observer:
@@ -39,11 +41,23 @@ class Observer:
         self._kept: Floats | None = None  # the vector of the last frame that was kept
 
     def look(
-        self, frame: Frame, alerts: Iterable[str] = (), *, afresh: bool = False
+        self,
+        frame: Frame,
+        alerts: Collection[str] = (),
+        *,
+        afresh: bool = False,
+        told: Change | None = None,
     ) -> Observation:
-        """A frame that is taken `afresh` counts as new. An interrupted call changes nothing."""
+        """A frame that is taken `afresh` counts as new. An interrupted call changes nothing.
+
+        The tracker may have `told` of an event, or that what moves is known objects.
+        """
         detector = (self.detector.forgetting() if afresh else self.detector).after(frame.pixels)
-        change, now, conditions = detector.change, frame.time + SLACK, dict.fromkeys(alerts, False)
+        change, has_news = detector.change, told is Change.EVENT
+        # What an object does may be just what an alert is waiting for.
+        is_explained = change in (Change.MOTION, Change.NEW) and not (afresh or alerts)
+        change = told if told and (has_news or is_explained) else change
+        now, conditions = frame.time + SLACK, dict.fromkeys(alerts, False)
         # Usual motion is kept now and then, in case the detector has overlooked something in it.
         every = _PERSON_EVERY if detector.restless.may_be_a_person else _USUAL_EVERY
         is_due = now // every > (now - self._period) // every
@@ -56,7 +70,7 @@ class Observer:
         vector = self.vector_of(frame.pixels) if is_indexed else None
         if vector is not None and (is_kept or self._concerns_an_alert(vector, conditions)):
             is_kept, self._kept = True, vector
-        self.detector = detector = detector.taking() if has_settled else detector
+        self.detector = detector = detector.taking() if has_settled or has_news else detector
         self.changed_at = frame.time if change > Change.USUAL else self.changed_at
         return Observation(frame, change, vector, is_kept, detector)
 
@@ -78,6 +92,12 @@ class Observer:
         return gate, JudgedFrame(
             frame.time, frame.pixels, Verdict.HELD if is_held else gate.verdict
         )
+
+    def shows_a_screen(self, seen: Observation) -> bool:
+        """Precondition: the frame has a vector."""
+        vector, is_flat = seen.vector, seen.detector is not None and seen.detector.is_flat
+        assert vector is not None
+        return is_flat and bool(self._from_index(lambda index: is_page(index, vector)))
 
     def vector_of(self, pixels: Pixels) -> Floats | None:
         return self._from_index(lambda index: index.of_picture(pixels))

@@ -12,7 +12,7 @@ from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Still
 from tide_edge.archive.search import Quote
 from tide_edge.perception.embedder import Index
-from tide_edge.query import small_text
+from tide_edge.perception.pages import is_page
 from tide_edge.query.grammar import GENERAL
 from tide_edge.units import Words
 from tide_edge.vlm.verifier import BUDGET, Thinking, Verifier
@@ -77,7 +77,7 @@ class Clues:
         reader = self.verifier.reader
         if self.index is None or not reader.is_indexed():
             return False
-        return small_text.is_page(self.index, reader.vectors([still.id])[0])
+        return is_page(self.index, reader.vectors([still.id])[0])
 
     def pages(self, text: str, most: int = _PAGES) -> list[Still]:
         """Return the pictures that fit best, in that order, for as long as they are slides."""

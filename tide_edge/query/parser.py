@@ -98,6 +98,10 @@ class Reading:
         return self._has(f"{g.APPEARS}|{g.LEAVES}|show me|find|see|{g.SCENE}|{g.IN_STREAM}")
 
     @property
+    def is_about_coming(self) -> bool:
+        return self._has(rf"c[oa]mes?|arriv\w*|pass\w*|enter\w*|by|past|{g.LEAVES}")
+
+    @property
     def is_about_end(self) -> bool:
         """Of an appearance; or, of a `NEIGHBOUR`, about what came after."""
         if self.asks is Asks.NEIGHBOUR:

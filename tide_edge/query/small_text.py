@@ -3,21 +3,12 @@
 import cv2
 import numpy as np
 
-from tide_edge.perception.embedder import Index
 from tide_edge.support.exit_guard import using_opencv
-from tide_edge.units import Floats, Pixels
+from tide_edge.units import Pixels
 
-_PAGES = ("a slide with text", "a screenshot", "a page of text")
-_PAGE_SCORE, _PAGE_LEAD = 0.06, 0.035  # the least that a page scores, and its lead over "a photo"
 _LEGIBLE = 8.0  # the height of a letter, in the encoder's pixels
 _LEAST_LETTERS, _CONTRAST = 12, 60
 _OVERLAP = 0.04  # of the picture, so that a word on a tile's edge is whole in one of them
-
-
-def is_page(index: Index, vector: Floats) -> bool:
-    """Whether a picture is mostly writing, such as a slide or a screen."""
-    score = max(float(index.of_text(text) @ vector) for text in _PAGES)
-    return score >= max(_PAGE_SCORE, float(index.of_text("a photo") @ vector) + _PAGE_LEAD)
 
 
 @using_opencv()

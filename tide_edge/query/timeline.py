@@ -7,7 +7,7 @@ from tide_edge.archive.reader import Reader, Still
 from tide_edge.archive.scenes import Scene, scenes
 from tide_edge.events import SceneEvent
 from tide_edge.perception.embedder import Index
-from tide_edge.query.small_text import is_page
+from tide_edge.perception.pages import is_page
 from tide_edge.support.times import SLACK
 from tide_edge.vlm.verifier import Thinking, Verifier
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tide_edge.archive import coverage
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Reader
+from tide_edge.events import ObjectEvent
 from tide_edge.query.finder import Appearance
 from tide_edge.query.grammar import CARDINALS
 from tide_edge.query.parser import Asks, Reading, Thing
@@ -13,6 +14,12 @@ from tide_edge.support.times import written
 
 UNKNOWN = "I do not know. "
 
+_COURSES = {
+    "left": "went left",
+    "right": "went right",
+    "towards": "came nearer",
+    "away": "went away",
+}
 _LISTED = 12
 _CLOSE = 0.1  # seconds
 _AS_GOOD = 3.0  # log-odds
@@ -54,6 +61,20 @@ def about(
     others = [reader.label_span(one.t0, one.t1) for one in found if one is not best]
     also = f" Also at {listed(others)}." if others else ""
     return f"At {reader.label(best.t0)}, until {reader.label(best.t1)}.{also}{doubt}"
+
+
+def total(reader: Reader, count: int, found: Sequence[Appearance], besides: Sequence[str]) -> str:
+    """Objects that are in view together can hide each other, and then count twice."""
+    spans = listed(
+        [reader.label_span(one.t0, one.t1) for one in found[: _LISTED + 2]]
+        + [""] * (len(found) - _LISTED - 2)
+    )
+    also = f" Also {listed(besides)}." if besides else ""
+    return f"I counted {'about ' * (count > len(found) + 1)}{count}, at {spans}.{also}"
+
+
+def course(one: ObjectEvent) -> str:
+    return _COURSES.get(one.direction or "", "moved about" if one.moved else "did not move")
 
 
 def order(reader: Reader, things: Sequence[Thing], found: Sequence[Appearance]) -> str:

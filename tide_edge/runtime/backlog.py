@@ -22,6 +22,7 @@ from tide_edge.archive.recorder import Recorder
 from tide_edge.errors import StorageError
 from tide_edge.perception.motion import Change
 from tide_edge.perception.observer import Observation
+from tide_edge.runtime.object_watch import Sighting
 from tide_edge.runtime.perceiver import Break, Entry, Perceived
 from tide_edge.sources.frames import Frame, Ticks
 from tide_edge.sources.sound import Sound
@@ -85,6 +86,8 @@ class Backlog:
             if is_wanted and (is_moving or self._was_moving) and has_bytes and not has_room:
                 exact = png_of(self._prepare(seen.frame).pixels)
             self._was_moving = is_moving
+        elif isinstance(entry, Sighting):
+            has_room, exact = False, png_of(entry.pixels)
         self._last_id += 1
         if not has_room or (is_wanted and (is_moving or isinstance(entry, Break))):
             size = self._write(entry, exact)
@@ -195,6 +198,8 @@ class Backlog:
     ) -> Entry | None:
         if fields[0] == "break":
             return Break(fields[1])
+        if fields[0] == "sighting":
+            return Sighting(fields[1], fields[2], tuple(fields[3]), pixels_of(png or b""))
         kind, time, ticks, order, *own = fields
         item: Item
         seen = None
@@ -205,9 +210,9 @@ class Backlog:
         elif (pixels := pixels_of(png) if png else self._pixels_at(recorder, time)) is None:
             return None
         else:
-            change, is_glimpse, follows = own
+            change, is_glimpse, follows, is_followed = own
             item = Frame(time, pixels, is_glimpse=is_glimpse, follows=follows)
-            seen = Observation(item, Change(change), floats)
+            seen = Observation(item, Change(change), floats, is_followed=is_followed)
         return Perceived(item, Ticks(*ticks), order and tuple(order), seen)
 
     def _pixels_at(self, recorder: Recorder, time: float) -> Pixels | None:
@@ -222,11 +227,14 @@ class Backlog:
 def _flattened(entry: Entry) -> tuple[list[Any], Floats | None]:
     if isinstance(entry, Break):
         return ["break", entry.time], None
+    if isinstance(entry, Sighting):
+        return ["sighting", entry.time, entry.object, entry.conditions], None
     item, seen = entry.item, entry.seen
     common = [item.time, [entry.ticks.fps, entry.ticks.origin], entry.order]
     if isinstance(item, Sound):
         return ["sound", *common], item.samples
     if isinstance(item, Words):
         return ["words", *common, item.text, item.spoken], None
-    assert seen
-    return ["frame", *common, int(seen.change), item.is_glimpse, item.follows], seen.vector
+    assert seen and isinstance(item, Frame)
+    own = [int(seen.change), item.is_glimpse, item.follows, seen.is_followed]
+    return ["frame", *common, *own], seen.vector

@@ -14,6 +14,7 @@ from tide_edge.runtime.perceiver import Break, Entry
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.live.feed import Feed
+from tide_edge.sources.shots import Shot
 from tide_edge.sources.tracks import Item, order_of
 from tide_edge.support.times import SLACK, STALL
 
@@ -72,6 +73,8 @@ class Ingest:
             self._go_on_by_the_clock()
         if not (self._nature.is_recording or self._is_tied) and self._perceiver.reached:
             self._put([Break(self._perceiver.end)])  # nobody knows how long ago that was
+        if watch := self._perceiver.objects:
+            watch.is_live = True
         self._thread.start()
 
     def stop(self) -> None:
@@ -79,6 +82,8 @@ class Ingest:
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             with self._lock:  # so that nothing is written after this
                 pass
+        if watch := self._perceiver.objects:
+            watch.is_live = False
 
     def is_behind(self, time: float) -> bool:
         """Whether something up to this time of the feed has yet to be perceived."""
@@ -129,6 +134,8 @@ class Ingest:
 
     def _perceive(self, item: Item) -> None:
         perceiver, place = self._perceiver, self._place
+        if isinstance(item, Shot) and not self._has_begun:
+            return
         if not self._has_begun and self._is_tied:  # however long the source took to begin
             place.offset = max(self._now() - item.time, (perceiver.reached or 0.0) - item.time)
         self._has_begun = True

@@ -1,22 +1,30 @@
 """The first stage: from an item of the stream to the record. It never uses the language model."""
 
+import contextlib
+import dataclasses
 import math
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from tide_edge.alerts.conditions import condition_of
 from tide_edge.archive import coverage
 from tide_edge.archive.recorder import Recorder
 from tide_edge.config import Settings
 from tide_edge.errors import StorageError
 from tide_edge.events import Cause, GapEvent
 from tide_edge.perception.continuity import Continuity
+from tide_edge.perception.motion import Change
+from tide_edge.perception.objects.zones import Zones
 from tide_edge.perception.observer import Observation, Observer
+from tide_edge.runtime.announcer import Announcer
 from tide_edge.runtime.clock import Incoming
 from tide_edge.runtime.event_stream import EventStream
+from tide_edge.runtime.object_watch import ObjectWatch, Sighting
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.masks import Masks
+from tide_edge.sources.shots import Shot
 from tide_edge.sources.tracks import Item
 from tide_edge.support.times import SLACK
 from tide_edge.units import Words
@@ -40,16 +48,23 @@ class Break:
     time: float
 
 
-Entry = Perceived | Break
+Entry = Perceived | Break | Sighting
 
 
 class Perceiver:
     """A live source has a thread that calls it. Any other can wait, so the model's thread does."""
 
-    def __init__(self, settings: Settings, recorder: Recorder | None, events: EventStream) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        recorder: Recorder | None,
+        events: EventStream,
+        announce: Announcer,
+    ) -> None:
         self.recorder, self._events = recorder, events
         self._period = 1 / settings.fps
         self.observer = Observer(self._period, events.warn_once)
+        self.objects = ObjectWatch(recorder, self.observer, announce, events) if recorder else None
         self.masks = Masks().replaced(settings.masks)
         self.time = 0.0  # the latest that it has reached
         self.newest: Frame | None = None  # the last frame, unless a gap has begun since
@@ -58,8 +73,10 @@ class Perceiver:
         self._continuity = Continuity(self._period)
         self._past_gaps: deque[GapEvent] = deque(maxlen=_REMEMBERED_GAPS)
         self._is_afresh = False  # whether the next frame must be kept, whatever it shows
+        self._told: Change | None = None  # by the tracker, of the frame that is being taken
         self._has_broken = False  # whether the model has been told of the outage
         self._lock = threading.RLock()
+        self.set_zones(settings.zones)
 
     @property
     def outage(self) -> GapEvent | None:
@@ -101,6 +118,8 @@ class Perceiver:
         """
         item, seen, entries = incoming.item, None, []
         with self._lock:
+            if isinstance(item, Shot):
+                return list(self._follow(item, alerts))
             self.go_on_from(item)
             if isinstance(item, Frame):
                 item = self._masked(item)
@@ -108,16 +127,29 @@ class Perceiver:
                 since = self.reached
                 gap = self._continuity.gap_before(item, patience)
                 if self.recorder and isinstance(item, Frame):
-                    if self.observer.index:
-                        self.recorder.index_one_more(self.observer.vector_of)
-                    afresh = bool(gap or self._is_afresh or self.recorder.trouble)
-                    seen = self.observer.look(item, alerts, afresh=afresh)
+                    seen = self._look(item, alerts, follows_gap=gap is not None)
                 entries = self._end_gap(gap, item.time)
                 self._note(item, seen, item.time if gap or since is None else since)
             elif self.recorder and isinstance(item, Words) and not item.spoken:
                 self.recorder.add_words(item)  # what is spoken is first joined into sentences
             self.time = max(self.time, item.time)
         return [*entries, Perceived(item, incoming.ticks, incoming.order, seen)]
+
+    @property
+    def takes_shots(self) -> bool:
+        return self.objects is not None and self.objects.is_on
+
+    @contextlib.contextmanager
+    def watch(self) -> Iterator[ObjectWatch | None]:
+        """Give the objects to another thread, while no item is being taken."""
+        with self._lock:
+            yield self.objects
+
+    def set_zones(self, texts: Iterable[str]) -> None:
+        with self._lock:
+            self.zones = Zones(texts)
+            if self.objects:
+                self.objects.zones = self.zones
 
     def set_masks(self, masks: Masks) -> None:
         with self._lock:
@@ -144,6 +176,7 @@ class Perceiver:
             if self._has_broken or not is_sure:
                 return []
             self._has_broken = True
+            self._lose_sight()
             return [Break((before or outage).t0)]
 
     def lose_sound(self, t0: float, t1: float) -> GapEvent:
@@ -162,6 +195,8 @@ class Perceiver:
                 return
             if self.recorder:
                 self.recorder.end_sound(end)
+            if self.objects:
+                self.objects.finish()
             if missing:
                 self.interrupt("damaged", end + missing)
             self._report(self._continuity.close())
@@ -171,6 +206,8 @@ class Perceiver:
         with self._lock:
             if self.recorder:
                 self.recorder.clear()
+            if self.objects:
+                self.objects.forget()
             self._continuity, self.newest = Continuity(self._period), None
             self._is_afresh, self.resumes_from = True, None
             self._past_gaps.clear()
@@ -191,6 +228,32 @@ class Perceiver:
         self._is_afresh |= last is None or last.t0 > self.resumes_from + SLACK
         self._continuity.reached = self.resumes_from = None
 
+    def _look(self, frame: Frame, alerts: Iterable[str], *, follows_gap: bool) -> Observation:
+        recorder, watch, observer = self.recorder, self.objects, self.observer
+        assert recorder and watch
+        if observer.index:
+            recorder.index_one_more(observer.vector_of)
+        names, is_following = self.zones.names, watch.is_following
+        alerts = [
+            text for text in alerts if not (is_following and condition_of(text, names).subject)
+        ]
+        afresh = bool(follows_gap or self._is_afresh or recorder.trouble)
+        self._told = self._told or watch.tell(frame.time)  # which an interrupt must not lose
+        seen = observer.look(frame, alerts, afresh=afresh, told=self._told)
+        watch.note(seen)
+        self._told = None
+        return dataclasses.replace(seen, is_followed=watch.is_following)
+
+    def _follow(self, shot: Shot, alerts: Iterable[str]) -> list[Sighting]:
+        """A shot counts only after a frame, which has told where the record stands."""
+        if self.objects is None or self.newest is None:
+            return []
+        return self.objects.take(self.masks.cover_shot(shot), alerts)
+
+    def _lose_sight(self) -> None:
+        if self.objects:
+            self.objects.lose_sight()
+
     def _masked(self, frame: Frame) -> Frame:
         if (masks := self.masks.meeting(frame)) != self.masks:
             self.set_masks(masks)
@@ -209,7 +272,10 @@ class Perceiver:
             self.recorder.add_gap(gap)
         self._report(gap)
         is_brief = gap.cause == "dropped" and gap.t1 - gap.t0 < _LONG_DROP
-        return [] if (outage and self._has_broken) or is_brief else [Break(gap.t0)]
+        if (outage and self._has_broken) or is_brief:
+            return []
+        self._lose_sight()
+        return [Break(gap.t0)]
 
     def _note(self, item: Item, seen: Observation | None, since: float) -> None:
         self._continuity.note(item)

@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import functools
 import math
+import time as wall
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tide_edge.alerts.rules import Alerts
+from tide_edge.alerts.rules import FIRES, Alerts
 from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.reader import Still
 from tide_edge.archive.recorder import Recorder
@@ -18,27 +19,28 @@ from tide_edge.encoding.segmenter import segmenter_for
 from tide_edge.encoding.vision import encode_frames, prepared
 from tide_edge.engine.interrupt import Interrupt, Interrupted
 from tide_edge.errors import StorageError
-from tide_edge.events import AlertEndEvent, AlertEvent, Kept, SummaryEvent
+from tide_edge.events import Kept, SummaryEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.perception.gate import Gate, JudgedFrame, Verdict
 from tide_edge.perception.motion import ChangeDetector
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import name_of
+from tide_edge.runtime.announcer import Announcer
 from tide_edge.runtime.backlog import Backlog
 from tide_edge.runtime.clock import Clock, Incoming
 from tide_edge.runtime.event_stream import EventStream
 from tide_edge.runtime.jobs import Step, Steps, Work
+from tide_edge.runtime.object_watch import Sighting
 from tide_edge.runtime.perceiver import Break, Perceived, Perceiver
 from tide_edge.runtime.recent_frames import RecentFrames
 from tide_edge.runtime.segment_queue import Mark, SegmentQueue
 from tide_edge.sources.frames import Frame, Ticks
 from tide_edge.sources.glimpses import Glimpses, shrunk
 from tide_edge.sources.masks import Masks
+from tide_edge.sources.shots import Shot, Shutter
 from tide_edge.support.times import SLACK, Stopwatch
 from tide_edge.units import Present, Segment, State
-
-Herald = Callable[[AlertEvent | AlertEndEvent], None]
 
 _EXTRA_STORES = 3  # in one step: enough to work off a backlog, and too few to make an alert late
 
@@ -66,12 +68,13 @@ class Pipeline:
         self.model, self.settings, self.events = model, settings, events
         self.segmenter = segmenter_for(model, settings, events.warn_once)
         self.recorder = recorder
-        self.perceiver = Perceiver(settings, recorder, events)
+        self.announce = Announcer(recorder, events)
+        self.perceiver = Perceiver(settings, recorder, events, self.announce)
         self.backlog = Backlog(recorder, functools.partial(prepared, model))
         self.queue = SegmentQueue()
         self.memory = WorkingMemory(model, settings, policy, signal)
         self.alerts = Alerts(model, settings.fps)
-        self.herald: Herald | None = None
+        self.alerts.zones = self.perceiver.zones.names
         self.clock = Clock()
         self.frames = RecentFrames(model.family.frames_in_unit(settings.fps))
         self.dropped = 0  # frames
@@ -79,6 +82,7 @@ class Pipeline:
         self.is_stalled = False  # the last attempt to store failed, as when the context is full
         # For frames that are pushed. Sources and feeds look between the ticks themselves.
         self.glimpses = Glimpses(Ticks(settings.fps), shrunk) if settings.takes_glimpses else None
+        self.shutter = Shutter(Ticks(settings.fps))
         self._interrupt = interrupt
         self.revisits: deque[Still] = deque()  # archived pictures, for a memory that lacks them
         self._gate = Gate(1 / settings.fps)
@@ -94,7 +98,7 @@ class Pipeline:
             )
 
     def step(self, inbox: deque[Any] | None = None, *, stores: bool = True) -> None:
-        """Take the first of `inbox`, a `Perceived`, a `Break` or a `Flush`, along its whole path.
+        """Take the first of `inbox`, an `Entry` or a `Flush`, along its whole path.
 
         Each stage happens whole or not at all, and the next step goes on where this one stopped.
         While an answer has the KV cache, or unless it `stores`, segments are only judged for now.
@@ -103,7 +107,7 @@ class Pipeline:
             if self.revisits:
                 self._revisit()
             elif inbox and not self.has_own_work:
-                self._encode(inbox[0])
+                (self._check if isinstance(inbox[0], Sighting) else self._encode)(inbox[0])
                 inbox.popleft()
             if stores or self.queue.is_full:
                 self._store()
@@ -138,18 +142,26 @@ class Pipeline:
     def take(self, inbox: deque[Any], count: int = 1, patience: float = math.inf) -> Steps[None]:
         """Perceive so many from `inbox`, and take each all the way, while their source waits."""
         while count:
-            while type(inbox[0]) is Incoming:
+            if type(inbox[0]) is Incoming:
                 yield Step(Work.STREAM)
-                with self.timed(), contextlib.suppress(Interrupted), self._interrupt.heeded():
-                    *breaks, inbox[0] = self.perceiver.take(
-                        inbox[0], self.alerts.conditions, patience
-                    )
-                    inbox.extendleft(breaks)
-                    count += len(breaks)
+                count += self._perceive(inbox, patience)
+                continue
             first, count = inbox[0], count - 1
             while (is_waiting := bool(inbox) and inbox[0] is first) or self.has_work:
                 yield Step(Work.STREAM)
                 self.step(inbox if is_waiting else None)
+
+    def _perceive(self, inbox: deque[Any], patience: float) -> int:
+        """Replace the first of `inbox` by its entries, and return by how many that made it grow."""
+        # The tracker cannot take back half a shot.
+        is_shot = isinstance(inbox[0].item, Shot)
+        heeded = contextlib.nullcontext() if is_shot else self._interrupt.heeded()
+        with self.timed(), contextlib.suppress(Interrupted), heeded:
+            entries = self.perceiver.take(inbox[0], self.alerts.conditions, patience)
+            inbox.popleft()
+            inbox.extendleft(reversed(entries))
+            return len(entries) - 1
+        return 0
 
     @property
     def mark(self) -> Mark | None:
@@ -186,7 +198,15 @@ class Pipeline:
             self._is_lent = False
 
     def remove_alert(self, condition: str) -> None:
-        self._raise(self.alerts.remove(condition, self.clock.time))
+        with self.perceiver.watch() as watch:
+            self.announce(self.alerts.remove(condition, self.clock.time))
+            if watch:
+                self.announce(watch.alerts.remove(str(condition).strip(), self.perceiver.time))
+
+    def set_zones(self, texts: tuple[str, ...]) -> None:
+        self.settings = dataclasses.replace(self.settings, zones=texts)
+        self.perceiver.set_zones(texts)
+        self.alerts.zones = self.perceiver.zones.names
 
     def set_masks(self, texts: tuple[str, ...], earlier: Masks | None = None) -> None:
         """Those that are among the `earlier` masks, or else the present ones, keep their scale."""
@@ -206,6 +226,7 @@ class Pipeline:
         self.revisits.clear()
         self._gate, self._detector = Gate(1 / self.settings.fps), None
         self.memory, self.alerts = memory, Alerts(self.model, self.settings.fps)
+        self.alerts.zones = self.perceiver.zones.names
         self.segmenter = segmenter_for(self.model, self.settings, self.events.warn_once)
         self.queue.remove_segments()
         self._unjudged.clear()
@@ -300,6 +321,8 @@ class Pipeline:
         with self._interrupt.heeded():
             if isinstance(entry, Perceived):
                 item = entry.item
+                if entry.seen:
+                    self.alerts.objects_are_followed = entry.seen.is_followed
                 if entry.seen and not self.settings.every_frame:
                     gate, item = self.perceiver.observer.judge(gate, entry.seen, self.alerts.holds)
                 segments = self.segmenter.take(item)
@@ -318,6 +341,21 @@ class Pipeline:
             self._detector = entry.seen.detector if entry.seen else self._detector
             if isinstance(entry.item, Frame):
                 self.frames.add(entry.item)
+
+    def _check(self, sighting: Sighting) -> None:
+        """Have the model judge an object's crop."""
+        with self.perceiver.watch() as watch:
+            texts = [text for text in sighting.conditions if text in self.alerts.conditions]
+            texts = watch.undecided(sighting, texts) if watch else []
+        if not (watch and texts):
+            return
+        with self._interrupt.heeded():
+            frame = prepared(self.model, Frame(sighting.time, sighting.pixels))
+            segment = Segment(frame.time, frame.time, (encode_frames(self.model, [frame]),))
+            phrases = {text: self.alerts.condition(text).words for text in texts}
+            found = self.alerts.chances(segment, phrases)
+        with self.perceiver.watch():
+            watch.confirm(sighting, {text: sure for text, sure in found.items() if sure >= FIRES})
 
     def _revisit(self) -> None:
         """The picture raises no alert, since it has been judged before."""
@@ -359,22 +397,19 @@ class Pipeline:
     def _judge(self) -> None:
         while self._unjudged:
             with self._interrupt.heeded():
-                alerts = self.alerts.judge(self._unjudged[0])
+                alerts = self.alerts.judge(self._unjudged[0], self._unix_at(self._unjudged[0].t0))
             self._unjudged.popleft()
-            self._raise(alerts)
+            self.announce(alerts)
         if (time := self._broken_at) is not None:
             self._broken_at = None
-            self._raise(self.alerts.end_all(time))
+            self.announce(self.alerts.end_all(time))
             if self.recorder:  # which may have some from an earlier run
                 self.recorder.end_events(time)
 
-    def _raise(self, alerts: Iterable[AlertEvent | AlertEndEvent]) -> None:
-        """The herald is first, so that a kill cannot keep an archived alert from it."""
-        herald, recorder = self.herald, self.recorder
-        for alert in alerts:
-            # After a kill, part of a stream is judged a second time.
-            if herald and not (recorder and recorder.is_told(alert)):
-                herald(alert)
-            if recorder:
-                recorder.add_event(alert, is_told=herald is not None)
-            self.events.publish(alert)
+    def _unix_at(self, time: float) -> float | None:
+        unix = self.recorder.unix_at(time) if self.recorder else None
+        if unix is None and self.clock.keeps_time:
+            return wall.time()
+        if unix is None and any(self.alerts.condition(one).hours for one in self.alerts.conditions):
+            self.events.warn_once("the time of day is unknown here, so alerts fire at all hours")
+        return unix

@@ -1,6 +1,7 @@
 """Plays a recording at the model's pace. The caller's thread decodes while the model computes."""
 
 import contextlib
+import math
 from collections import deque
 from collections.abc import Generator, Iterator
 
@@ -12,13 +13,14 @@ from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.perceiver import Break
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.sources.frames import Frame
+from tide_edge.sources.shots import Shot
 from tide_edge.sources.source import Reading
 from tide_edge.sources.tracks import end_of, order_of
 from tide_edge.support.times import SLACK
 
 Events = Generator[Event, None, None]
 
-_FRAMES_AHEAD, _ITEMS_AHEAD = 3, 64
+_FRAMES_AHEAD, _ITEMS_AHEAD, _SHOT_PIXELS_AHEAD = 3, 64, 2**25
 
 
 class Playback:
@@ -47,16 +49,25 @@ class Playback:
                 yield entry
 
     def _read(self, place: Place, marks: deque[float]) -> Iterator[Incoming | Event | Exception]:
-        resumed_after = place.last
+        resumed_after, fps = place.last, self._pipeline.settings.fps
+        held: list[Incoming] = []  # shots from after a mark, which a glimpse may yet precede
         try:
             for item in self._reading:
                 if isinstance(item, WarningEvent):
                     yield item
                     continue
+                is_wanted = order_of(item) > resumed_after
+                if isinstance(item, Shot) and marks and marks[0] < item.time - SLACK:
+                    held += [place.incoming(item, fps)] * is_wanted
+                    continue
                 while marks and marks[0] < end_of(item) - SLACK:
                     yield MarkEvent(round(marks.popleft() + place.offset, 6))
-                if order_of(item) > resumed_after:
-                    yield place.incoming(item, self._pipeline.settings.fps)
+                    next_mark = marks[0] + place.offset + SLACK if marks else math.inf
+                    while held and held[0].item.time <= next_mark:
+                        yield held.pop(0)
+                if is_wanted:
+                    yield place.incoming(item, fps)
+            yield from held
         except Exception as error:  # to be raised once all that came before it has been taken
             yield error
 
@@ -81,7 +92,8 @@ class Playback:
     def _has_room(self) -> bool:
         items = [entry.item for entry in self._ahead.copy() if isinstance(entry, Incoming)]
         frames = sum(isinstance(item, Frame) for item in items)
-        return frames < _FRAMES_AHEAD and len(items) < _ITEMS_AHEAD
+        shots = sum(item.area for item in items if isinstance(item, Shot))
+        return frames < _FRAMES_AHEAD and shots < _SHOT_PIXELS_AHEAD and len(items) < _ITEMS_AHEAD
 
     def _take(self) -> Steps[None]:
         """Stop at the first item that causes events, as the caller may ask a question there."""

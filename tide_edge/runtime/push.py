@@ -10,6 +10,7 @@ from tide_edge.runtime.jobs import Steps
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
 from tide_edge.sources.frames import Frame, Ticks, as_rgb
+from tide_edge.sources.shots import Shot
 from tide_edge.sources.sound import Sound, as_pcm, pieces
 from tide_edge.support.times import seconds
 from tide_edge.units import Floats, Pixels, Words
@@ -67,6 +68,8 @@ def _fill(
         inbox.append(Incoming(Frame(time, pixels), ticks))
     elif text and not pipeline.model.family.unit_seconds:
         inbox.append(Flush())
+    if pixels is not None and pipeline.perceiver.takes_shots and pipeline.shutter.takes(time):
+        inbox.append(Incoming(Shot.of(Frame(time, pixels)), ticks))
     if samples is not None:
         inbox.extend(Incoming(piece, ticks) for piece in pieces(Sound(sound_time, samples)))
     return time

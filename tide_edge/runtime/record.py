@@ -8,9 +8,11 @@ from tide_edge.archive.folder import folder_beside
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import InputError, StorageError
 from tide_edge.perception.embedder import Index, SharedIndex
+from tide_edge.perception.objects.detector import SharedDetector
 from tide_edge.query.periods import between
+from tide_edge.runtime.announcer import Herald
 from tide_edge.runtime.lane import Lane
-from tide_edge.runtime.pipeline import Herald, Pipeline
+from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.streamer import Streamer
 from tide_edge.runtime.timed_questions import Time
 from tide_edge.support.times import STALL
@@ -22,10 +24,16 @@ class Record:
     """`recorder` is None if the session has no archive."""
 
     def __init__(
-        self, lane: Lane, pipeline: Pipeline, streamer: Streamer, index: SharedIndex
+        self,
+        lane: Lane,
+        pipeline: Pipeline,
+        streamer: Streamer,
+        index: SharedIndex,
+        detector: SharedDetector,
     ) -> None:
         self.recorder = pipeline.recorder
         self._lane, self._pipeline, self._streamer, self._index = lane, pipeline, streamer, index
+        self._detector = detector
         self._observer = pipeline.perceiver.observer
 
     @property
@@ -69,6 +77,12 @@ class Record:
             return
         if pictures:
             self._observer.index = self._index.get(self._lane.events.warn_once)
+        if (
+            pictures
+            and self._pipeline.settings.objects
+            and (watch := self._pipeline.perceiver.objects)
+        ):
+            watch.use(self._detector.get(self._lane.events.warn_once))
         if recorder.store.is_borrowed:
             with self._lane.held():
                 try:
@@ -79,8 +93,8 @@ class Record:
             recorder.set_encoder(self.encoder)
 
     def pass_alerts_to(self, herald: Herald) -> None:
-        """It is called on the model's thread, once for each alert and end, so it must not wait."""
-        self._pipeline.herald = herald
+        """The model or perception calls it once for each alert and end, so it must not wait."""
+        self._pipeline.announce.herald = herald
 
     def keep_beside(self, memory: Path) -> None:
         if self.recorder:

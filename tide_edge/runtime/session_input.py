@@ -1,4 +1,4 @@
-"""A session's methods for watching: sources, pushed frames, alerts and masks."""
+"""A session's methods for watching: sources, pushed frames, alerts, masks and zones."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,6 +13,7 @@ from tide_edge.sources.source import Source
 from tide_edge.support import areas
 from tide_edge.support.areas import AreaLike
 from tide_edge.support.times import interval
+from tide_edge.support.zones import ZonesLike, checked_zones
 from tide_edge.units import PathLike
 from tide_edge.vlm.prompt import check_question
 
@@ -57,7 +58,8 @@ class SessionInput(SessionQuestions):
     ) -> list[Event]:
         """Add an RGB frame, 16 kHz sound or words at `time`, in seconds; return what happened.
 
-        Frames that come faster than `fps` are passed over. Without a time, each follows the last.
+        Frames that come faster than `fps` serve only to follow objects.
+        Without a time, each follows the last.
         """
         self._check_open()
         self.record.prepare_to_write(pictures=frame is not None)
@@ -69,6 +71,11 @@ class SessionInput(SessionQuestions):
 
     def remove_alert(self, condition: str) -> None:
         self._lane.call(lambda: self._pipeline.remove_alert(condition))
+
+    def set_zones(self, zones: ZonesLike) -> None:
+        """Use these zones from now on, in place of the earlier ones."""
+        checked = checked_zones(zones)
+        self._lane.call(lambda: self._pipeline.set_zones(checked))
 
     def set_masks(self, masks: Iterable[AreaLike]) -> None:
         """Hide these areas in place of the earlier ones, also in the pictures that there are."""

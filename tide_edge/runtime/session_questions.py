@@ -1,19 +1,21 @@
-"""A session's methods for finding out: questions, searches, timelines and exports."""
+"""A session's methods for finding out: questions, searches, objects, timelines and exports."""
 
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from tide_edge import config
+from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.exports import export
+from tide_edge.archive.objects import Objects, labels_named
 from tide_edge.archive.search import search
 from tide_edge.errors import whole_number
-from tide_edge.events import AnswerEvent, MatchEvent, SceneEvent
+from tide_edge.events import AnswerEvent, MatchEvent, ObjectEvent, SceneEvent
 from tide_edge.runtime.answer_stream import AnswerStream
 from tide_edge.runtime.questions import Questions
 from tide_edge.runtime.session_state import SessionState
 from tide_edge.runtime.timed_questions import Time
-from tide_edge.units import Floats, PathLike
+from tide_edge.units import Floats, PathLike, Pixels
 from tide_edge.vlm.decoder import Sampling
 from tide_edge.vlm.prompt import chances
 
@@ -65,6 +67,21 @@ class SessionQuestions(SessionState):
         """Find moments by what was seen or said, best first. The stream is not held up."""
         self._check_open()
         return search(self.record.between(start, end), self.record.index(), text, limit)
+
+    def objects(
+        self, label: str | None = None, *, start: Time | None = None, end: Time | None = None
+    ) -> list[ObjectEvent]:
+        """List the objects that were in view, or those of a class, in the order of their ids."""
+        self._check_open()
+        labels = () if label is None else labels_named(label)
+        return list(Objects(self.record.between(start, end)).all(labels))
+
+    def crop(self, object_id: int) -> Pixels | None:
+        """Return an object's best picture, unless the archive no longer has it."""
+        self._check_open()
+        checked = whole_number("the object's id", object_id, 1, 2**62)
+        jpeg = Objects(self.record.between(None, None)).crop(checked)
+        return pixels_of(jpeg) if jpeg else None
 
     def timeline(self, *, start: Time | None = None, end: Time | None = None) -> list[SceneEvent]:
         """List the scenes, events, alerts and gaps. Subscribers get each once it has its line."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from tide_edge.archive.reader import Reader
 from tide_edge.config import Settings
 from tide_edge.errors import InputError
-from tide_edge.events import Event, GapEvent, SummaryEvent
+from tide_edge.events import Event, GapEvent, ObjectEvent, SummaryEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.memory.bounded_cache import BoundedCache
+from tide_edge.perception.objects.zones import Zones
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.record import Record
@@ -58,7 +59,9 @@ class SessionState(Closable):
     @property
     def occurring(self) -> tuple[str, ...]:
         """The alerts that have fired and not yet ended."""
-        return tuple(text for text, holds in self._pipeline.alerts.holds.items() if holds)
+        watch = self._pipeline.perceiver.objects
+        found = self._pipeline.alerts.occurring | (watch.alerts.occurring if watch else set())
+        return tuple(text for text in self.alerts if text in found)
 
     @property
     def outage(self) -> GapEvent | None:
@@ -73,6 +76,16 @@ class SessionState(Closable):
     @property
     def masks(self) -> Masks:
         return self._pipeline.perceiver.masks
+
+    @property
+    def zones(self) -> Zones:
+        return self._pipeline.perceiver.zones
+
+    @property
+    def in_view(self) -> list[ObjectEvent]:
+        """The objects that are in view now, each with its path so far."""
+        watch = self._pipeline.perceiver.objects
+        return watch.in_view if watch else []
 
     @property
     def frame_size(self) -> tuple[int, int] | None:

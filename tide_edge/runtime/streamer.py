@@ -146,7 +146,8 @@ class Streamer:
 
     def _read(self, source: Source, end: float, start: float) -> Reading:
         pipeline = self._pipeline
-        return read_for(pipeline.model.family, pipeline.settings, source, start, end, self._skip)
+        family, shots = pipeline.model.family, pipeline.perceiver.takes_shots
+        return read_for(family, pipeline.settings, source, start, end, self._skip, shots=shots)
 
     def _follow(
         self,
@@ -161,9 +162,13 @@ class Streamer:
         pipeline, family = self._pipeline, self._pipeline.model.family
         sound = 2 * family.unit_seconds if family.unit_seconds else _SPEECH_BACKLOG
         sound, room = (_SPEECH_BACKLOG, _FEED_BYTES) if pipeline.recorder else (sound, 0)
-        glimpses = pipeline.settings.takes_glimpses and not any(c.has_glimpses for c in captures)
+        is_raw = not any(capture.is_sampled for capture in captures)
+        glimpses = is_raw and pipeline.settings.takes_glimpses
+        shots = is_raw and pipeline.perceiver.takes_shots
         frames = family.frames_in_unit(self._fps) + 1
-        feed.set_pace(Ticks(self._fps, start), frames, sound, glimpses=glimpses, room=room)
+        feed.set_pace(
+            Ticks(self._fps, start), frames, sound, glimpses=glimpses, shots=shots, room=room
+        )
         threads = [capture.start(feed, start, end) for capture in captures]
         pipeline.clock.keeps_time = nature.is_camera
         self.live = Live(self._lane, pipeline, feed, place, end, marks, nature)
@@ -191,7 +196,7 @@ class Streamer:
             reopens = source.is_live and source.location.is_url and source.duration is None
             read = functools.partial(self._read, source, math.inf if reopens else end)
             patience = self._pipeline.perceiver.patience(STALL)
-            yield Capture(source.name, read, pace, reopens, patience, has_glimpses=True)
+            yield Capture(source.name, read, pace, reopens, patience, is_sampled=True)
 
 
 def _nature_of(captures: Sequence[Capture], *, is_recording: bool) -> Nature:

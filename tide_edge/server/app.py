@@ -15,7 +15,7 @@ from tide_edge.errors import TideError
 from tide_edge.server.access import Access
 from tide_edge.server.guard import Guard
 from tide_edge.server.replies import Json, failure, status_of
-from tide_edge.server.routes import alerts, moments, openai, questions, status, streams
+from tide_edge.server.routes import alerts, moments, objects, openai, questions, status, streams
 from tide_edge.server.service import VERSION, Service
 from tide_edge.site.config import causes
 
@@ -32,7 +32,7 @@ def application(service: Service, access: Access) -> ASGIApp:
         redoc_url=None,
     )
     app.state.service, app.state.access = service, access
-    for part in (status, streams, questions, moments, alerts, openai):
+    for part in (status, streams, questions, moments, objects, alerts, openai):
         app.include_router(part.router)
     app.mount("/static", StaticFiles(directory=_STATIC))
 

@@ -7,6 +7,7 @@ LISTENERS = 64  # to events
 BODY = 2**20  # bytes
 BODY_WITH_PICTURES = 2**25
 PICTURES = 32  # in one chat
+OBJECTS = 5000  # in one reply
 CLIP = 3600.0  # seconds
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from tide_edge.alerts.notices import Notice
 from tide_edge.archive.blobs import jpeg_of, pixels_of
+from tide_edge.archive.objects import Objects
 from tide_edge.errors import StorageError, TideError
 from tide_edge.events import AlertEndEvent, AlertEvent
 from tide_edge.query.timeline import CAPTION, LINE_TOKENS, first_sentence
@@ -32,17 +33,19 @@ class Captioner:
             if reader := session.archive:
                 if unix := reader.unix_at(event.t):
                     notice = Notice(event, unix)
+                if event.object and (crop := Objects(reader).crop(event.object)):
+                    return notice.but(jpeg=crop), None
                 if (still := reader.at(shown)) and still.t1 >= event.t:
                     return notice.but(jpeg=reader.jpeg(still)), reader.encoding(still)
         frames = (pixels for at in (shown, event.t) if (pixels := session.frame_at(at)) is not None)
         return notice.but(jpeg=next(map(jpeg_of, frames), None)), None
 
-    def sentence(self, jpeg: bytes, encoded: Picture | None, deadline: float) -> str:
-        """Return as much of it as there is by the deadline."""
+    def sentence(self, jpeg: bytes, encoded: Picture | None, has_time: Callable[[], bool]) -> str:
+        """Return as much of it as there is time for."""
         decoding = Decoding(self._session.model.vocabulary, LINE_TOKENS)
 
         def goes_on() -> bool:
-            return time.monotonic() < deadline and ". " not in decoding.text
+            return has_time() and ". " not in decoding.text
 
         try:
             if goes_on():

@@ -15,9 +15,10 @@ from tide_edge.site import limits
 from tide_edge.sources.names import MAX_NAME
 from tide_edge.support import areas
 from tide_edge.support.times import seconds
+from tide_edge.support.zones import checked_zones
 
 Kind = Literal["url", "file", "camera", "upload", "browser"]
-LISTS = ("alerts", "masks", "notify")
+LISTS = ("alerts", "masks", "notify", "zones")
 
 
 def _line(what: str, most: int) -> AfterValidator:
@@ -61,6 +62,7 @@ Condition = Annotated[str, _line("an alert", limits.ALERT)]
 Address = Annotated[str, Field(max_length=limits.ADDRESS), AfterValidator(str.strip)]
 Alerts = Annotated[list[Condition], Before(_listed), AfterValidator(_alerts)]
 Masks = Annotated[list[str], Before(_masks)]
+Zones = Annotated[list[str], Before(lambda given: list(checked_zones(given)))]
 Addresses = Annotated[list[Address], Before(_listed), AfterValidator(_addresses)]
 Cooldown = Annotated[float, Before(lambda given: seconds(given, "the cool-down"))]
 
@@ -76,6 +78,7 @@ class Choices(Strict):
 
     alerts: Alerts = []
     masks: Masks = []
+    zones: Zones = []
     notify: Addresses = []
     cooldown: Cooldown = config.COOLDOWN
     realtime: bool = False

@@ -28,8 +28,8 @@ class ModelStatus:
 
 
 class ModelLoader:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, *, needs_detector: bool = True) -> None:
+        self.name, self._needs_detector = name, needs_detector
         self.loaded: Model | None = None
         self._failure = ""
 
@@ -44,7 +44,9 @@ class ModelLoader:
                 time.sleep(_RETRY)
                 self._failure = ""
             else:
-                model.index.get(lambda _: None)  # each session warns if it is missing
+                model.index.get(lambda _: None)  # each session warns if one is missing
+                if self._needs_detector:
+                    model.detector.get(lambda _: None)
                 self.name, self.loaded = model.name, model
 
     def close(self) -> None:
@@ -62,7 +64,7 @@ class ModelLoader:
             return ModelStatus(self.name, "ready")
         if self._failure:
             return ModelStatus(self.name, "failed", message=self._failure)
-        for name in (self.name.partition(":")[0], config.INDEX_MODEL):
+        for name in (self.name.partition(":")[0], config.INDEX_MODEL, config.OBJECT_DETECTOR):
             if (size := store.unfinished(name)) is not None:
                 return ModelStatus(self.name, "downloading", size, name)
         return ModelStatus(self.name, "loading")

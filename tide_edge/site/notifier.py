@@ -16,7 +16,8 @@ from tide_edge.alerts.notices import Notice
 from tide_edge.alerts.outbox import Account, Outbox
 from tide_edge.alerts.troubles import Troubles
 from tide_edge.archive.curtain import painted
-from tide_edge.errors import DamageError
+from tide_edge.archive.objects import Objects
+from tide_edge.errors import StorageError
 from tide_edge.events import AlertEndEvent, AlertEvent, Event
 from tide_edge.session import Session
 from tide_edge.site.captioner import Captioner
@@ -61,6 +62,7 @@ class Notifier:
         self._captioner, self._lookout = Captioner(session, warn), lookout or Lookout(session)
         self._drafts: queue.SimpleQueue[_Draft | None] = queue.SimpleQueue()
         self._drafting = threading.Lock()  # so that drafts are in the order of their numbers
+        self._urgent = 0  # the last alert about an object, for which no sentence may be waited
         self._shown: dict[str, bool] | None = None
         self._showing = threading.Lock()
         self._is_closed = threading.Event()
@@ -125,9 +127,10 @@ class Notifier:
     def _take(self, event: AlertEvent | AlertEndEvent) -> None:
         notice, encoded = self._captioner.notice_of(event)
         hold, now = self.cooldown.hold(event), time.monotonic()
-        is_described = not hold and self._drafts.qsize() < _MOST_UNDESCRIBED
+        is_described = not (hold or notice.object) and self._drafts.qsize() < _MOST_UNDESCRIBED
         with self._drafting:
             number, notice = self.outbox.put(notice.but(is_repeat=bool(hold)))
+            self._urgent = number if notice.object and notice.is_for_people else self._urgent
             self._drafts.put(
                 _Draft(number, notice, encoded, now + _PATIENCE * is_described, now + hold)
             )
@@ -158,7 +161,11 @@ class Notifier:
 
     def _describe(self, draft: _Draft, alert: AlertEvent) -> None:
         notice, jpeg = draft.notice, draft.notice.jpeg
-        if text := jpeg and self._captioner.sentence(jpeg, draft.encoded, draft.described_by):
+
+        def has_time() -> bool:
+            return time.monotonic() < draft.described_by and self._urgent < draft.number
+
+        if text := jpeg and self._captioner.sentence(jpeg, draft.encoded, has_time):
             self.outbox.amend(draft.number, notice := notice.but(description=text))
             if recorder := self._session.record.recorder:
                 recorder.describe(alert, text)
@@ -167,10 +174,17 @@ class Notifier:
     def _dressed(self, notice: Notice) -> Notice:
         """A mask may have been added while the notice waited."""
         try:
-            jpeg = notice.jpeg and painted(notice.jpeg, self._session.masks)
-        except DamageError:
+            jpeg = notice.jpeg and self._masked(notice.jpeg, notice.object)
+        except StorageError:
             jpeg = None
         return notice.but(stream=self.stream, jpeg=jpeg)
+
+    def _masked(self, jpeg: bytes, object_id: int | None) -> bytes | None:
+        """Only the archive knows where in the picture a crop lies."""
+        masks, reader = self._session.masks, self._session.archive
+        if object_id and masks.areas:
+            return Objects(reader).crop(object_id) if reader else None
+        return painted(jpeg, masks)
 
     def _tell_of(self, account: Account, fate: str) -> None:
         if left := account.waiting:

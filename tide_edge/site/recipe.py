@@ -50,6 +50,7 @@ class Recipe:
     def _resumed(self, model: Model, memory: Path, warn: Callable[[str], None]) -> Session | None:
         arguments = self.arguments()
         own = {name: arguments[name] for name in ("policy", "signal")}
+        own["objects"] = arguments.get("objects", True)
         try:
             session = Session.load(memory, model, archive_size=self.archive_size, **own)
         except NewerFormatError:

@@ -11,6 +11,7 @@ from tide_edge.alerts.destinations import destinations_at
 from tide_edge.site.config import LISTS, Choices, StreamSettings
 from tide_edge.site.declarations import Values
 from tide_edge.site.folder import Manifest
+from tide_edge.support.zones import Zone
 
 
 def revised(manifest: Manifest, declared: Values | None, common: Values) -> Manifest:
@@ -54,6 +55,9 @@ def endings(before: Manifest, after: Manifest, common: Values) -> Iterator[str]:
         yield f'the alert "{text}" has ended, as it is not given'
     for text in (text for text in old.masks if text not in new.masks):
         yield f"the mask {text} has ended, as it is no longer in the config file"
+    names = {Zone.of(text).name for text in new.zones}
+    for name in (name for text in old.zones if (name := Zone.of(text).name) not in names):
+        yield f"the zone {name} has ended, as it is not given"
     if "cooldown" in before.common.keys() - common.keys() and old.cooldown != new.cooldown:
         yield f"the cool-down is {new.cooldown:g} s again, as --cooldown is not given"
     for text in before.common.get("masks", ()):

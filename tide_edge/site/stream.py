@@ -10,6 +10,7 @@ from typing import Any
 
 from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.exports import no_picture
+from tide_edge.archive.objects import Objects
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import StorageError, TideError
 from tide_edge.events import (
@@ -20,6 +21,7 @@ from tide_edge.events import (
     WarningEvent,
 )
 from tide_edge.model import Model
+from tide_edge.outputs.overlay import with_objects
 from tide_edge.session import Session
 from tide_edge.site.alert_relay import AlertRelay
 from tide_edge.site.config import StreamSettings
@@ -29,7 +31,8 @@ from tide_edge.site.journal import Journal
 from tide_edge.site.lookout import Lookout
 from tide_edge.site.recipe import Recipe
 from tide_edge.site.supervisor import State, Supervisor
-from tide_edge.sources.frames import Frame
+from tide_edge.sources.frames import Frame, fit
+from tide_edge.units import Pixels
 
 Published = dict[str, Any]
 
@@ -117,6 +120,20 @@ class Stream:
             raise NotFoundError("the stream has no picture yet")
         return Frame(still.t0, pixels_of(reader.jpeg(still)))
 
+    def marked(self, time: float | None, side: int, whole: int | None) -> Pixels:
+        """Return `frame` with its objects drawn on it, and with the `whole` path of one of them."""
+        frame, session, objects = self.frame(time), self.running.session, Objects(self.archive)
+        if time is None and session.feed:
+            shown = list(session.in_view)
+            at = max((one.path[-1][0] for one in shown), default=0.0)
+        else:
+            # A picture that is older than a tick still stands for the time that was asked for.
+            at = time if time is not None and time > frame.time + 1 / session.fps else frame.time
+            shown = objects.at(at)
+        shown += objects.with_ids([whole]) if whole and all(o.id != whole for o in shown) else ()
+        sizes = objects.sizes([one.id for one in shown])
+        return with_objects(fit(frame.pixels, side, side), shown, sizes, at, whole)
+
     def start(self, model: Model, recipe: Recipe) -> None:
         """A failure, such as a memory that a later release wrote, is this stream's alone."""
         with self._lock, contextlib.ExitStack() as undo:
@@ -189,6 +206,8 @@ class Stream:
 
 
 def _apply(settings: StreamSettings, session: Session, relay: AlertRelay) -> None:
+    if tuple(settings.zones) != session.settings.zones:
+        session.set_zones(settings.zones)
     relay.apply(settings)
     if tuple(settings.masks) != session.settings.masks:
         session.set_masks(settings.masks)

@@ -46,7 +46,7 @@ class StreamView:
     """`time`, `duration` and `lag` are seconds. `message` says why it is lost or has failed.
 
     `outage` is the gap that it is in. `mask_areas` are the masks' left, top, width and height, as
-    shares of the picture.
+    shares of the picture, and `zone_corners` each zone's corners, by its name.
     """
 
     id: str
@@ -58,9 +58,12 @@ class StreamView:
     warning: str
     alerts: list[str]
     masks: list[str]
+    zones: list[str]
     cooldown: float
     audio: bool
     mask_areas: list[list[float]] = field(default_factory=list)
+    zone_corners: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    has_objects: bool = False  # whether they are followed
     outputs: list[OutputView] = field(default_factory=list)
     occurring: list[str] = field(default_factory=list)
     time: float = 0.0
@@ -81,7 +84,9 @@ def view_of(stream: Stream) -> StreamView:
         state=stream.state,
         message=stream.message,
         warning=stream.warning,
-        **settings.model_dump(include={"name", "kind", "alerts", "masks", "cooldown", "audio"}),
+        **settings.model_dump(
+            include={"name", "kind", "alerts", "masks", "zones", "cooldown", "audio"}
+        ),
     )
     if started is None:
         view.outputs = [OutputView(destination_at(url).name) for url in settings.notify]
@@ -92,10 +97,12 @@ def view_of(stream: Stream) -> StreamView:
     view.occurring = list(session.occurring) if view.state in _SEEING else []
     view.time, view.duration, view.lag = session.time, started.supervisor.duration, session.lag
     view.dropped, view.cells, view.budget = summary.dropped, len(session.context), session.budget
-    view.outage = session.outage
+    view.outage, view.has_objects = session.outage, session.settings.objects
     if size := session.frame_size or stream.picture_size:
         view.has_picture = True
         view.mask_areas = session.masks.shares(size)
+        zones = session.zones
+        view.zone_corners = {zone.name: zone.corners(zones.size or size) for zone in zones.all}
     return view
 
 

@@ -1,10 +1,11 @@
 """The parts of a stream's picture that the user wants hidden, and painting over them."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tide_edge.sources.frames import Frame, ShrunkFrame
+from tide_edge.sources.shots import Shot
 from tide_edge.support.areas import MAX_AREAS, Area, Size
 from tide_edge.units import Pixels, State
 
@@ -60,9 +61,15 @@ class Masks:
         return [area.shares(shape if area.drawn_on else self.size or shape) for area in self.areas]
 
     def paint(self, pixels: Pixels) -> Pixels:
+        return self.paint_part(pixels, (0, 0, 1, 1), pixels.shape[:2])
+
+    def paint_part(self, pixels: Pixels, part: Sequence[float], shape: Size) -> Pixels:
+        """`part` is its left, top, right and bottom, as shares of a picture of that shape."""
         (height, width), painted = pixels.shape[:2], pixels.copy()
-        for x, y, w, h in self.shares((height, width)):
-            painted[_touched(y, h, height), _touched(x, w, width)] = _GREY
+        left, top, across, down = part[0], part[1], part[2] - part[0], part[3] - part[1]
+        for x, y, w, h in self.shares(shape) if min(across, down) > 0 else ():
+            rows = _touched((y - top) / down, h / down, height)
+            painted[rows, _touched((x - left) / across, w / across, width)] = _GREY
         return painted
 
     def cover(self, frame: Frame) -> Frame:
@@ -73,6 +80,11 @@ class Masks:
             whole = frame.at_full_size
             frame = dataclasses.replace(frame, at_full_size=lambda: paint(whole()))
         return dataclasses.replace(frame, pixels=paint(frame.pixels))
+
+    def cover_shot(self, shot: Shot) -> Shot:
+        if not self.areas:
+            return shot
+        return dataclasses.replace(shot, scaled=lambda scale: self.paint(shot.scaled(scale)))
 
     def state(self) -> State:
         return {"areas": [[area.text, area.drawn_on] for area in self.areas], "size": self.size}
@@ -87,7 +99,8 @@ class Masks:
 
 
 def _touched(start: float, length: float, side: int) -> slice:
-    return slice(int(start * side + _ROUNDING), int((start + length) * side + 1 - _ROUNDING))
+    first, end = start * side + _ROUNDING, (start + length) * side + 1 - _ROUNDING
+    return slice(max(0, int(first)), max(0, int(end)))
 
 
 def _written(size: Size) -> str:

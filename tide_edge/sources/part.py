@@ -47,6 +47,7 @@ class Request:
     hears: bool = False
     side: int | None = None
     glimpses: bool = False
+    shots: bool = False
     has_words: bool = False  # from a subtitle file
     note: Callable[[str], None] = lambda _: None
 
@@ -204,10 +205,15 @@ class Part:
         tracks: list[Track] = []
         skew: Skew | None = None
         if picture:
-            fps, side, glimpses = request.fps, request.side, request.glimpses
             tracks.append(
                 PictureTrack(
-                    picture, timeline, fps, side=side, glimpses=glimpses, may_read_ahead=is_file
+                    picture,
+                    timeline,
+                    request.fps,
+                    side=request.side,
+                    glimpses=request.glimpses,
+                    shots=request.shots,
+                    may_read_ahead=is_file,
                 )
             )
             skew = FileSkew(self.location, picture.index) if is_file else PipeSkew(tracks[0])

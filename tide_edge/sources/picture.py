@@ -4,9 +4,12 @@ import functools
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from tide_edge.sources import hdr
 from tide_edge.sources.frames import Frame, ShrunkFrame, resize
+from tide_edge.sources.shots import Shot
+from tide_edge.support.areas import Size
 from tide_edge.units import Pixels
 
 _WIDEST = 8192
@@ -20,29 +23,47 @@ def shown(time: float, frame: av.VideoFrame, stream: av.VideoStream, side: int |
     return Frame(time, convert())
 
 
-def _upright_rgb(frame: av.VideoFrame, aspect: float, scale: float = 1) -> Pixels:
+def shot(
+    time: float, frame: av.VideoFrame, stream: av.VideoStream, scaler: VideoReformatter
+) -> Shot:
+    """A track's shots share the `scaler`, which takes longer to set up than to use."""
+    aspect = float(stream.sample_aspect_ratio or 1)
+    height, width = _stretched(frame.height, frame.width, aspect)
+    size = (width, height) if _display_turn(frame)[0] else (height, width)
+    return Shot(time, size, functools.partial(_upright_rgb, frame, aspect, scaler=scaler))
+
+
+def _upright_rgb(
+    frame: av.VideoFrame, aspect: float, scale: float = 1, scaler: VideoReformatter | None = None
+) -> Pixels:
     """Apply the pixel aspect ratio, and the rotation and mirroring of the display matrix."""
-    pixels = hdr.tone_mapped(frame) if hdr.is_hdr(frame) else _rgb(frame, scale)
-    height, width = pixels.shape[:2]
-    if aspect != 1 and 0.1 < aspect < 10:
-        # A wide frame must not grow tenfold.
-        shrink = min(1.0, _WIDEST / (width * aspect))
-        pixels = resize(
-            pixels, max(1, round(height * shrink)), max(1, round(width * aspect * shrink))
-        )
-
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is not None:
-        # A stored (x, y) is shown at (a x + c y, b x + d y).
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        if abs(b) > abs(a):
-            pixels, a, d = pixels.swapaxes(0, 1), c, b
-        pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-    return np.ascontiguousarray(pixels)
+    width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
+    if hdr.is_hdr(frame):
+        pixels = hdr.tone_mapped(frame.reformat(width, height, interpolation="AREA"))
+    elif scale < 1:
+        small = (scaler or VideoReformatter()).reformat(frame, width, height, interpolation="AREA")
+        pixels = np.asarray(small.to_ndarray(format="rgb24"), np.uint8)
+    else:
+        pixels = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+    if (size := _stretched(height, width, aspect)) != (height, width):
+        pixels = resize(pixels, *size)
+    swaps, down, across = _display_turn(frame)
+    return np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
 
 
-def _rgb(frame: av.VideoFrame, scale: float) -> Pixels:
-    if scale < 1:
-        width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
-        frame = frame.reformat(width, height, interpolation="AREA")
-    return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+def _stretched(height: int, width: int, aspect: float) -> Size:
+    if aspect == 1 or not 0.1 < aspect < 10:
+        return height, width
+    shrink = min(1.0, _WIDEST / (width * aspect))  # a wide frame must not grow tenfold
+    return max(1, round(height * shrink)), max(1, round(width * aspect * shrink))
+
+
+def _display_turn(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """Return whether the axes are swapped, and then the step down the rows and across them."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return False, 1, 1
+    # A stored (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if swaps := abs(b) > abs(a):
+        a, d = c, b
+    return swaps, -1 if d < 0 else 1, -1 if a < 0 else 1

@@ -97,6 +97,7 @@ class Source:
         hears: bool = False,
         side: int | None = None,
         glimpses: bool = False,
+        shots: bool = False,
         listening: Listening | None = None,
         skip: tuple[int, float] = (0, 0.0),
     ) -> Reading:
@@ -104,11 +105,12 @@ class Source:
 
         Subtitles stand in for the sound, unless the model `hears`. Frames are shrunk to at most
         `side` pixels each way. With `glimpses`, a frame between two ticks is given if it shows
-        something that they do not. `skip` is a number of parts, and the seconds that they last.
+        something that they do not. `shots` are for following objects. `skip` is a number of parts,
+        and the seconds that they last.
         """
         has_words, whole = self._cues is not None, Timeline(start, end)
         request = Request(
-            fps, listening or Listening(), hears, side, glimpses, has_words, self._note
+            fps, listening or Listening(), hears, side, glimpses, shots, has_words, self._note
         )
         warnings: deque[WarningEvent] = deque()
         cues = (w for c in self._cues or () for w in words_within(whole, c.t0, c.t1, c.text))

@@ -8,11 +8,13 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from tide_edge.sources.frames import Frame, Ticks, check_size
 from tide_edge.sources.glimpses import SIDE, Glimpses
-from tide_edge.sources.picture import shown
+from tide_edge.sources.picture import shot, shown
 from tide_edge.sources.rolling_captions import Unroller
+from tide_edge.sources.shots import Shot, Shutter
 from tide_edge.sources.skew import FAR, Skew
 from tide_edge.sources.skipper import Skipper, stamp_of
 from tide_edge.sources.sound import Recutter, Sound
@@ -20,7 +22,7 @@ from tide_edge.sources.subtitles import cues_in
 from tide_edge.support.times import LATEST, SLACK
 from tide_edge.units import Pixels, Words
 
-Item = Frame | Sound | Words
+Item = Frame | Shot | Sound | Words
 
 _RESTART = 1.0  # seconds; a longer step back is a clock that began again, as in joined recordings
 
@@ -30,8 +32,8 @@ def end_of(item: Item) -> float:
 
 
 def order_of(item: Item) -> tuple[float, int]:
-    """At one time, words come before the frame that they join, and sound after it."""
-    return item.time, isinstance(item, Frame) + 2 * isinstance(item, Sound)
+    """At one time, words come before the frame that they join, and its shot and sound after it."""
+    return item.time, isinstance(item, Frame) + 2 * isinstance(item, Shot | Sound)
 
 
 @dataclass
@@ -121,7 +123,7 @@ class Track(ABC):
 
 
 class PictureTrack(Track):
-    """Gives the first frame of each tick.
+    """Gives the first frame of each tick, and any `shots`.
 
     A tick with no frame gives nothing, unless the picture left on show has not been given.
     """
@@ -134,6 +136,7 @@ class PictureTrack(Track):
         *,
         side: int | None = None,
         glimpses: bool = False,
+        shots: bool = False,
         may_read_ahead: bool = False,
     ) -> None:
         super().__init__(stream, timeline, leads=True)
@@ -142,6 +145,7 @@ class PictureTrack(Track):
         self._furthest = -math.inf  # of the packets' timestamps
         self._ticks = Ticks(fps, timeline.start)
         self._glimpses = Glimpses(self._ticks, _shrunk) if glimpses else None
+        self._shutter, self._scaler = Shutter(self._ticks) if shots else None, VideoReformatter()
         self._lasts = 1 / float(stream.guessed_rate or 25)
         self._due = 0
         self._unseen: av.VideoFrame | None = None
@@ -164,6 +168,7 @@ class PictureTrack(Track):
     def _tick_of(self, stamp: float) -> int | None:
         origin = self.timeline.origin
         ticks = self._glimpses.halves if self._glimpses else self._ticks
+        ticks = self._shutter.beats if self._shutter else ticks
         return None if origin is None else ticks.at_or_before(stamp - origin)
 
     def _decode(self, packets: "Iterator[av.Packet[Any]]") -> Iterator[Item]:
@@ -188,6 +193,8 @@ class PictureTrack(Track):
             yield from self._give(decoded, tick)
         elif self._glimpses and self._glimpses.is_due(time):
             self._glimpses.keep(self._glimpses.halves.time_of(2 * tick + 1), decoded)
+        if self._shutter and not self.is_past_the_end and self._shutter.takes(time):
+            yield shot(round(time, 6), decoded, self.stream, self._scaler)
 
     def _give(self, frame: av.VideoFrame, tick: int) -> Iterator[Item]:
         self._due, self._unseen = tick + 1, None

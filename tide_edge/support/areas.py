@@ -1,7 +1,7 @@
 """Rectangles of a picture, as people write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tide_edge.errors import InputError
@@ -13,8 +13,8 @@ Size = tuple[int, int]  # a picture's height and width
 
 _SAME_SHAPE = 0.02  # the difference of two aspect ratios that rounding explains
 
-_NUMBER = r"\s*(\d{1,5}(?:\.\d*)?(?:e-\d+)?|\.\d+)\s*(%?)\s*"
-_AREA = re.compile("[,:;]".join([_NUMBER] * 4))
+NUMBER = r"\s*(\d{1,5}(?:\.\d*)?(?:e-\d+)?|\.\d+)\s*(%?)\s*"
+_AREA = re.compile("[,:;]".join([NUMBER] * 4))
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,10 @@ class Area:
                 f"a mask must be X,Y,W,H in pixels, percent or fractions, "
                 f"such as 0,0,400,60 or 75%,0,25%,100%, not {text[:80]!r}"
             )
-        numbers, signs = [float(number) for number in match.groups()[::2]], match.groups()[1::2]
-        values = tuple(
-            (number / 100, True) if sign else (number, max(numbers) <= 1 or 0 < number < 1)
-            for number, sign in zip(numbers, signs, strict=True)
-        )
-        if not all(numbers[2:]) or any(is_share and value >= 1 for value, is_share in values[:2]):
+        values = measures(list(zip(match.groups()[::2], match.groups()[1::2], strict=True)))
+        if not all(value for value, _ in values[2:]) or any(
+            is_share and value >= 1 for value, is_share in values[:2]
+        ):
             raise InputError(f"the mask {text} covers nothing; it is X,Y,W,H from the top left")
         return cls(text, values)
 
@@ -64,6 +62,15 @@ class Area:
         if abs((narrowing := width / height * size[0] / size[1]) - 1) > _SAME_SHAPE:
             (x, w), (y, h) = _with_zoom(x, w, narrowing), _with_zoom(y, h, 1 / narrowing)
         return [x, y, w, h]
+
+
+def measures(written: Sequence[tuple[str, str]]) -> tuple[tuple[float, bool], ...]:
+    """Read numbers, each with any percent sign, as values and whether they are shares."""
+    numbers = [float(number) for number, _ in written]
+    return tuple(
+        (number / 100, True) if sign else (number, max(numbers) <= 1 or 0 < number < 1)
+        for number, (_, sign) in zip(numbers, written, strict=True)
+    )
 
 
 def _with_zoom(start: float, length: float, zoom: float) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from tide_edge.cli.options import Search
 from tide_edge.cli.terminal import note, print_json, print_table
 from tide_edge.engine.library import ModelOptions
 from tide_edge.engine.system import default_threads
+from tide_edge.events import MatchEvent
 from tide_edge.perception.embedder import SharedIndex
 from tide_edge.query import gaps
 from tide_edge.query.periods import between
@@ -20,7 +21,9 @@ def main(options: Search) -> None:
         reader = between(whole, options.start, options.end)
         index = shared.get(lambda message: note(f"warning: {message}")) if reader.last() else None
         matches = search(reader, index, options.text, options.limit)
-        rows = [(reader.label_span(m.t0, m.t1), m.kind, f"{m.score:.2f}", m.text) for m in matches]
+        rows = [
+            (reader.label_span(m.t0, m.t1), m.kind, f"{m.score:.2f}", _what(m)) for m in matches
+        ]
         unwatched = (missing := reader.gaps()) and gaps.note(missing, reader.label_span)
     if options.json:
         for match in matches:
@@ -31,3 +34,7 @@ def main(options: Search) -> None:
         note("Nothing was found")
     if unwatched:
         note(unwatched)
+
+
+def _what(match: MatchEvent) -> str:
+    return f"object {match.object}" if match.object else match.text

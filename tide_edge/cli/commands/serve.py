@@ -58,7 +58,9 @@ def serving(options: Serve) -> Iterator[tuple[Service, str]]:
         data = DataFolder(Path(options.data) if options.data else None)
         stack.callback(data.close)
         listener = stack.enter_context(listen(options.host, options.port))
-        loading = ModelLoader(Path(options.model or config.MODEL).name)
+        loading = ModelLoader(
+            Path(options.model or config.MODEL).name, needs_detector=not options.no_objects
+        )
         stack.callback(loading.close)
         listeners = Listeners(_print_record if options.json else _print_alert)
         site = Site(data, loading, recipe, common, listeners.publish)
@@ -101,7 +103,12 @@ def _declarations(options: Serve) -> list[declarations.Declaration]:
 
 def _common(options: Serve) -> declarations.Values:
     notify = list(map(private, options.notify or ()))
-    flags = {"alerts": options.alert, "masks": options.masks, "notify": notify}
+    flags = {
+        "alerts": options.alert,
+        "masks": options.masks,
+        "zones": options.zones,
+        "notify": notify,
+    }
     given = {key: value for key, value in (flags | {"cooldown": options.cooldown}).items() if value}
     checked = StreamSettings.of(given | {"name": "any", "kind": "url"})
     return checked.model_dump(include=set(given))

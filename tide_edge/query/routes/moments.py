@@ -9,7 +9,7 @@ from tide_edge.query import gaps, wording
 from tide_edge.query.finder import FOUND, weigh
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.parser import Asks, Thing
-from tide_edge.query.routes import lookup, things
+from tide_edge.query.routes import lookup, objects, things
 from tide_edge.query.timeline import CAPTION
 from tide_edge.vlm.verifier import Thinking
 
@@ -22,6 +22,8 @@ def present(inquiry: Inquiry) -> Answer:
     reading, still = inquiry.reading, inquiry.reader.last()
     if reading.is_about_sound or still is None:
         yield (yield from inquiry.recall.with_memory(inquiry.question))
+    elif told := objects.at_a_moment(inquiry, inquiry.recall.present.time, "now"):
+        yield told
     elif not (missing := (yield from _missing(inquiry, still))):
         yield from _about(inquiry, still, "now")
     elif reading.asks is Asks.DETAIL and not reading.is_now:
@@ -47,6 +49,8 @@ def at(inquiry: Inquiry, time: float) -> Answer:
         yield from lookup.from_period(inquiry, [still] if still else [], said)
     elif still is None:
         yield from lookup.nothing(inquiry)
+    elif told := objects.at_a_moment(inquiry, time, when):
+        yield told
     elif missing := (yield from _missing(inquiry, still)):
         yield _denial(inquiry, missing, still, when)
     else:

@@ -9,7 +9,7 @@ from tide_edge.query import wording
 from tide_edge.query.finder import Appearance
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.parser import Asks, Thing
-from tide_edge.query.routes import lookup
+from tide_edge.query.routes import lookup, objects
 from tide_edge.query.routes.lists import MOST_EVENTS, lines
 from tide_edge.query.routes.lookup import quotation
 from tide_edge.vlm.verifier import BUDGET, Thinking
@@ -24,6 +24,9 @@ def appearances(inquiry: Inquiry) -> Answer:
     (thing,), reading = inquiry.reading.things, inquiry.reading
     if not reading.is_about_stream and inquiry.clues.tell_of(thing.name):
         yield from lookup.look_up(inquiry)  # as in "When is the exam?"
+        return
+    if told := objects.over_the_period(inquiry, thing):
+        yield told
         return
     finder = inquiry.finder(thing, 0.7 if reading.asks is Asks.COUNT else 1.0)
     page = None if reading.asks is Asks.COUNT else (yield from _slide(inquiry, thing))

@@ -18,7 +18,7 @@ from tide_edge.server import limits
 from tide_edge.server.queues import Ticket
 from tide_edge.server.service import TheService, TheStream
 from tide_edge.site.timeline import timeline_of
-from tide_edge.sources.frames import fit
+from tide_edge.sources.frames import MAX_SIDE, fit
 from tide_edge.support.times import LATEST
 
 router = APIRouter(prefix="/api/streams/{stream}", tags=["Moments"])
@@ -40,10 +40,15 @@ def frame(
     stream: TheStream,
     t: Annotated[float | None, Query(ge=0, le=LATEST, description="Default: now.")] = None,
     side: Annotated[int | None, Query(ge=16, description="The most pixels each way.")] = None,
+    boxes: Annotated[bool, Query(description="Draw the objects and their paths.")] = False,
+    path: Annotated[
+        int | None, Query(ge=1, le=2**62, description="With all of this one's.")
+    ] = None,
 ) -> Response:
     """Give the picture at a time, from the archive, or the newest frame. A gap has none."""
-    pixels = stream.frame(t).pixels
-    return Response(jpeg_of(fit(pixels, side, side) if side else pixels), media_type="image/jpeg")
+    side = side or MAX_SIDE
+    pixels = stream.marked(t, side, path) if boxes else fit(stream.frame(t).pixels, side, side)
+    return Response(jpeg_of(pixels), media_type="image/jpeg")
 
 
 @router.get("/timeline")

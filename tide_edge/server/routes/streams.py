@@ -21,6 +21,7 @@ from tide_edge.site.config import (
     Name,
     StreamSettings,
     Strict,
+    Zones,
 )
 from tide_edge.site.folder import StreamFolder
 from tide_edge.site.stream import Stream
@@ -43,6 +44,7 @@ class Changes(Strict):
     )
     alerts: Alerts | None = None
     masks: Masks | None = Field(None, description="Each is X,Y,W,H in pixels or percent.")
+    zones: Zones | None = Field(None, description="Each is NAME=X,Y,X,Y,X,Y...")
     notify: list[Output] | None = Field(None, description="Webhook, MQTT and Apprise URLs.")
     cooldown: Cooldown | None = None
 

@@ -34,10 +34,10 @@ export function alertsPanel(id, viewer) {
       button(".small", "Remove", () => keep(call("DELETE", pathOf(id, "alerts", { condition: text }))), { "aria-label": `Remove ${text}` }),
     );
 
-  function occurrence({ t, end, label, condition, confidence, description }) {
+  function occurrence({ t, end, label, condition, confidence, description, object }) {
     const lasted = end == null ? "" : ` · lasted ${length(end - t)}`;
     const when = h("span.soft", `${label}${lasted} · ${percent(confidence)}`);
-    return pictureLine(viewer, { t0: t, t1: end ?? t }, h("b", condition), when, description);
+    return pictureLine(viewer, { t0: t, t1: end ?? t, object }, h("b", condition), when, description);
   }
 
   const [conditions, history] = [h("ul.list", { "aria-label": "Conditions" }), h("div.list.lines.history")];

@@ -1,29 +1,19 @@
 // Drawing the areas that the model is to ignore.
 import { button, form, h, listIn, submit, toast } from "./dom.js";
+import { inPercent, layerOver } from "./layer.js";
 import { change, streamWith } from "./store.js";
 
 const SMALLEST = 0.01; // of the picture; anything less was a click
 
 export function masksPanel(id, viewer) {
-  const { image, element: screen } = viewer.picture;
-  const [layer, drawn, sketch] = [h("div.areas", { hidden: true }), h("span"), h("div", { hidden: true })];
+  const [drawn, sketch] = [h("span"), h("div", { hidden: true })];
+  const { element: layer, pointOf, close } = layerOver(viewer.picture, drawn, sketch);
   const setMasks = (edit) => change(id, { masks: edit(streamWith(id).masks) });
   let corner = null;
 
   function place(element, [left, top, width, height]) {
     for (const [key, share] of Object.entries({ left, top, width, height })) element.style[key] = `${100 * share}%`;
     return element;
-  }
-
-  // The layer covers the picture itself, and not the bars beside it.
-  function fit() {
-    const scale = Math.min(image.width / image.naturalWidth, image.height / image.naturalHeight);
-    Object.assign(layer.style, { width: `${image.naturalWidth * scale}px`, height: `${image.naturalHeight * scale}px` });
-  }
-
-  function pointOf({ clientX, clientY }) {
-    const { x, y, width, height } = layer.getBoundingClientRect();
-    return [(clientX - x) / width, (clientY - y) / height].map((share) => Math.max(0, Math.min(1, share)));
   }
 
   function areaTo(event) {
@@ -42,15 +32,8 @@ export function masksPanel(id, viewer) {
     const area = corner && event.type === "pointerup" && areaTo(event);
     [corner, sketch.hidden] = [null, true];
     if (!area || Math.min(area[2], area[3]) < SMALLEST) return;
-    const text = area.map((share) => `${+(100 * share).toFixed(1)}%`).join(",");
-    setMasks((masks) => [...masks, text]).catch((error) => toast(error.message));
+    setMasks((masks) => [...masks, inPercent(area)]).catch((error) => toast(error.message));
   };
-  layer.classList.add("drawing");
-  layer.append(drawn, sketch);
-  screen.append(layer);
-  image.addEventListener("load", fit);
-  const resizing = new ResizeObserver(fit);
-  resizing.observe(screen);
 
   const input = h("input", { required: true, autocomplete: "off", placeholder: "0,0,40%,8%", "aria-label": "Mask" });
   const add = () => setMasks((masks) => [...masks, input.value]).then(() => (input.value = ""));
@@ -70,7 +53,7 @@ export function masksPanel(id, viewer) {
   return {
     content,
     onShow: (isShown) => (layer.hidden = !isShown),
-    close: () => resizing.disconnect(),
+    close,
     update(stream) {
       showList(stream.masks);
       showAreas(stream.mask_areas);

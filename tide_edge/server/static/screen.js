@@ -37,7 +37,7 @@ export function screen(id, side, action) {
   }
 
   /** Shows the `moment`, or else the present. No old picture stands in for a `gap`. */
-  function show(stream, moment, gap) {
+  function show(stream, moment, gap, hasBoxes = true) {
     // A thinned period keeps some of its pictures, and only the server knows which.
     const isBlind = moment ? gap && gap.cause !== "thinned" : Boolean(stream.outage) || stream.state === "lost";
     ifMissing = gap?.text ?? "";
@@ -47,7 +47,8 @@ export function screen(id, side, action) {
     if (isBlind) [wanted, asked, image.hidden] = [null, null, true];
     if (isBlind || !isUsable(stream) || !stream.has_picture) return;
     const now = ["live", "not recording"].includes(stream.state) ? Math.floor(Date.now() / 250) : stream.time;
-    wanted = keyed(pathOf(id, "frame.jpg", moment ? { t: moment.t, side } : { side, now }));
+    const marks = { boxes: (hasBoxes && stream.has_objects) || null, path: moment?.object };
+    wanted = keyed(pathOf(id, "frame.jpg", moment ? { t: moment.t, side, ...marks } : { side, now, ...marks }));
     load();
   }
   return { element: h("div.screen", image, badges, cover), image, show };

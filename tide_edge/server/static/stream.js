@@ -4,11 +4,13 @@ import { chatPanel } from "./chat.js";
 import { button, h, setText, tabs } from "./dom.js";
 import { deleteStream, editStream } from "./managing.js";
 import { masksPanel } from "./masks.js";
+import { objectsPanel } from "./objects.js";
 import { searchPanel } from "./search.js";
 import { isUsable, streamWith } from "./store.js";
 import { transcriptPanel } from "./transcript.js";
 import { viewerOf } from "./viewer.js";
 import { factsOf, showState } from "./wording.js";
+import { zonesPanel } from "./zones.js";
 
 const REFRESH = 3000; // ms between two readings of the timeline, at least
 
@@ -17,8 +19,10 @@ export function streamView(id) {
   const panels = {
     Chat: chatPanel(id, viewer),
     Search: searchPanel(id, viewer),
+    Objects: objectsPanel(id, viewer),
     Alerts: alertsPanel(id, viewer),
     Transcript: transcriptPanel(viewer),
+    Zones: zonesPanel(id, viewer),
     Masks: masksPanel(id, viewer),
   };
   const parts = [viewer, ...Object.values(panels)];

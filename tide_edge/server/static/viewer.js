@@ -30,7 +30,9 @@ export function viewerOf(id) {
   const options = Object.entries(PERIODS).map(([text, value]) => h("option", { value }, text));
   const period = h("select", { "aria-label": "Period", onchange: () => viewer.refresh().catch(() => {}) }, options);
   const [progress, warning] = [h("progress", { "aria-label": "Watched" }), h("p.soft")];
-  const controls = h("div.row.wrap", now, pause, h("span.grow"), period, save);
+  const boxes = h("input", { type: "checkbox", checked: true, onchange: () => viewer.update(streamWith(id)) });
+  const toggle = h("label.toggle", boxes, "Boxes");
+  const controls = h("div.row.wrap", now, pause, h("span.grow"), toggle, period, save);
   period.value = ["file", "upload"].includes(streamWith(id).kind) ? "" : 3600;
 
   viewer.picture = picture;
@@ -54,7 +56,8 @@ export function viewerOf(id) {
 
   viewer.update = (stream) => {
     const gap = viewer.moment && viewer.gapAt(viewer.moment.t);
-    picture.show(stream, viewer.moment, gap && { ...gap, text: gapText(gap, viewer.label) });
+    picture.show(stream, viewer.moment, gap && { ...gap, text: gapText(gap, viewer.label) }, boxes.checked);
+    toggle.hidden = !stream.has_objects || !stream.has_picture;
     setText(now, stream.state === "live" ? "Go live" : "Latest");
     setText(warning, stream.state === "lost" || stream.message ? "" : sentence(stream.warning));
     now.disabled = !viewer.moment;

@@ -39,7 +39,7 @@ class Capture:
     pace: Pace
     reopens: bool
     patience: float = math.inf
-    has_glimpses: bool = False  # whether it looks between the ticks itself
+    is_sampled: bool = False  # whether it takes its own glimpses and shots
     leads: bool = True  # false for a microphone beside a camera
 
     def start(self, feed: Feed, start: float, end: float) -> threading.Thread:

@@ -14,6 +14,7 @@ from tide_edge.errors import InputError, check_text
 from tide_edge.events import Cause, WarningEvent
 from tide_edge.sources.frames import Frame, Ticks, as_rgb
 from tide_edge.sources.glimpses import Glimpses, shrunk
+from tide_edge.sources.shots import Shot, Shutter
 from tide_edge.sources.sound import RATE, Sound, as_pcm, pieces
 from tide_edge.sources.tracks import Item
 from tide_edge.support.exit_guard import using_opencv
@@ -22,6 +23,7 @@ from tide_edge.units import Floats, Pixels, Words
 
 _MOST_NOTES = 256  # words and warnings that may wait
 _MOST_FRAMES = 256  # however small they are
+_MOST_SHOTS, _SHOT_PIXELS = 16, 2**25  # that may wait; past either, every other one is dropped
 _THUMBNAIL = (32, 32)
 
 
@@ -42,6 +44,8 @@ class Feed:
         self._began: float | None = None
         self._ticks, self._due = Ticks(1.0), 0
         self._glimpses: Glimpses[Pixels] | None = None
+        self._shutter: Shutter | None = None
+        self._shots: deque[Shot] = deque()
         self._most_frames, self._most_bytes, self._most_sound = 2, 0, 30.0
         self._missing: Cause | None = None  # why frames are, before the next one
         self._frames: list[tuple[Frame, Floats]] = []
@@ -106,6 +110,7 @@ class Feed:
         sound_seconds: float,
         *,
         glimpses: bool = False,
+        shots: bool = False,
         room: int = 0,
     ) -> None:
         """Say which frames are wanted, and how many may wait, or more if they fit `room` bytes."""
@@ -113,6 +118,9 @@ class Feed:
             self._most_bytes = room
             self._ticks, self._most_frames, self._most_sound = ticks, frames, sound_seconds
             self._glimpses = Glimpses(ticks, shrunk) if glimpses else None
+            self._shutter = Shutter(ticks) if shots else None
+            for frame, _ in self._frames:
+                self._shoot(frame)
             self._due = ticks.at_or_before(self._frames[-1][0].time) + 1 if self._frames else 0
 
     def add(self, item: Item | WarningEvent) -> None:
@@ -121,6 +129,9 @@ class Feed:
                 self._warnings.append(item)
             elif isinstance(item, Frame):
                 self._add_frame(item)
+                self._shoot(item)
+            elif isinstance(item, Shot):
+                self._add_shot(item)
             elif isinstance(item, Sound):
                 self._sound.append(item)
                 while item.time - self._sound[0].time > self._most_sound:
@@ -160,6 +171,7 @@ class Feed:
         with self._changed:
             heads: list[Item] = [queue[0] for queue in (self._words, self._sound) if queue]
             heads += [frame for frame, _ in self._frames[:1]]
+            heads += itertools.islice(self._shots, 1)
             return min(heads, key=lambda item: item.time, default=None)
 
     def pop(self) -> Item | None:
@@ -167,6 +179,8 @@ class Feed:
             item = self.peek()
             if isinstance(item, Frame):
                 self._taken = self._frames.pop(0)[1]
+            elif isinstance(item, Shot):
+                self._shots.popleft()
             elif item is not None:
                 (self._sound if isinstance(item, Sound) else self._words).popleft()
             self._changed.notify_all()
@@ -204,6 +218,15 @@ class Feed:
             self._enqueue(frame)
         elif glimpses and glimpses.is_due(frame.time):
             glimpses.keep(frame.time, frame.pixels)
+
+    def _shoot(self, frame: Frame) -> None:
+        if self._shutter and self._shutter.takes(frame.time):
+            self._add_shot(Shot.of(frame))
+
+    def _add_shot(self, shot: Shot) -> None:
+        self._shots.append(shot)
+        if len(self._shots) > min(_MOST_SHOTS, max(2, _SHOT_PIXELS // shot.area)):
+            self._shots = deque(list(self._shots)[::-2][::-1])
 
     @using_opencv()
     def _enqueue(self, frame: Frame) -> None:

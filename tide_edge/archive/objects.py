@@ -1,0 +1,149 @@
+"""Reads the archive's objects, with their crops and vectors."""
+
+import json
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tide_edge.archive import blobs, coverage
+from tide_edge.archive.reader import Reader
+from tide_edge.errors import DamageError, InputError, check_text
+from tide_edge.events import ObjectEvent
+from tide_edge.perception.objects import boxes
+from tide_edge.perception.objects.classes import KINDS
+from tide_edge.perception.objects.follower import Remembered
+from tide_edge.perception.objects.names import subject_of
+from tide_edge.perception.objects.paths import row_at
+from tide_edge.support.areas import Size
+from tide_edge.support.times import SLACK
+from tide_edge.units import Floats, Ints, Pixels
+
+_BATCH = 512  # rows
+_COLUMNS = "id, label, t0, t1, moved, direction, zones, path"
+_UNFOLLOWED = 2.0  # seconds, which a period may have and still count as followed
+
+
+def labels_named(text: str) -> tuple[str, ...]:
+    """Return the classes that a word such as "people" or "vehicle" stands for."""
+    if (subject := subject_of(check_text("the label", text))) and subject.sure:
+        return subject.sure
+    raise InputError(
+        f"{text[:80]!r} is no class of object; search finds a description. "
+        f"The classes are {', '.join(KINDS)}, vehicle and animal"
+    )
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Those that were in view in a reader's period. Each is given whole."""
+
+    reader: Reader
+
+    def ids(self, labels: Collection[str] = ()) -> list[int]:
+        """Return them in the order in which they were found."""
+        among = f"AND label IN ({','.join('?' * len(labels))})" * bool(labels)
+        query = f"SELECT group_concat(id) FROM objects WHERE t1 > ? AND t0 < ? {among}"
+        reader = self.reader
+        joined = reader.database.value(query, reader.start + SLACK, reader.end - SLACK, *labels)
+        return sorted(map(int, joined.split(","))) if joined else []
+
+    def all(self, labels: Collection[str] = ()) -> Iterator[ObjectEvent]:
+        return self.with_ids(self.ids(labels))
+
+    def with_ids(self, ids: Sequence[int]) -> Iterator[ObjectEvent]:
+        for batch in self._rows(f"SELECT {_COLUMNS} FROM objects", ids):
+            yield from map(_event_of, batch)
+
+    def spans(self, labels: Collection[str] = ()) -> Iterator[tuple[int, str, float, float, bool]]:
+        """Yield the id, the label, the times and whether it moved, which is faster than `all`."""
+        for batch in self._rows("SELECT id, label, t0, t1, moved FROM objects", self.ids(labels)):
+            yield from batch
+
+    def at(self, time: float) -> list[ObjectEvent]:
+        return list(Objects(self.reader.within(time - SLACK, time + 2 * SLACK)).all())
+
+    def sizes(self, ids: Sequence[int]) -> dict[int, Size]:
+        """Return for each the height and width of the source, in whose pixels its path is."""
+        rows = self._rows("SELECT id, height, width FROM objects", ids)
+        return {key: (height, width) for batch in rows for key, height, width in batch}
+
+    def time_of_crop(self, object_id: int) -> float | None:
+        rows = self.reader.database.rows("SELECT t FROM crops WHERE id = ?", object_id)
+        return next((float(time) for (time,) in rows), None)
+
+    def crop(self, object_id: int) -> bytes | None:
+        """Return its best picture as a JPEG, unless that has been thinned away."""
+        query = "SELECT jpeg, place, height, width FROM crops JOIN objects USING (id) WHERE id = ?"
+        for jpeg, place, *size in self.reader.database.rows(query, object_id):
+            if not (masks := self.reader.curtain.masks).areas:
+                return bytes(jpeg)
+            # A mask may have been added since.
+            part = np.divide(_loaded(place), size[::-1] * 2).tolist()
+            return blobs.jpeg_of(masks.paint_part(blobs.pixels_of(jpeg), part, (size[0], size[1])))
+        return None
+
+    def scores(self, vector: Floats, labels: Collection[str] = ()) -> tuple[Ints, Floats]:
+        """Return the ids of those that have a vector, and its cosine with this one."""
+        ids, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+        query = "SELECT CAST(group_concat(entry, '') AS BLOB), count(*) FROM crop_vectors"
+        for ((joined, count),) in self._rows(query, self.ids(labels)):
+            if count:
+                ids.append((entries := blobs.entries_of(joined, count))["id"].copy())
+                values.append(blobs.cosines(entries, vector))
+        return np.concatenate(ids), np.concatenate(values)
+
+    def were_followed(self) -> bool:
+        """Whether all that was watched of the period was searched for objects."""
+        reader = self.reader
+        if (span := reader.span()) is None:
+            return False
+        query = "SELECT t0, t1 FROM followed WHERE t1 > ? AND t0 < ?"
+        known = reader.database.rows(query, *span)
+        known += [(gap.t0, gap.t1) for gap in coverage.blind(reader.gaps())]
+        reached, missed = span[0], 0.0
+        for t0, t1 in (*sorted(known), (span[1], math.inf)):
+            missed, reached = missed + max(0.0, t0 - reached), max(reached, t1)
+        return missed <= min(_UNFOLLOWED, (span[1] - span[0]) / 2)
+
+    def next_id(self) -> int:
+        return int(self.reader.database.value("SELECT max(id) FROM objects") or 0) + 1
+
+    def left_in_view(self) -> list[Remembered]:
+        query = f"SELECT {_COLUMNS}, height, width, state FROM objects WHERE state NOT NULL"
+        found = []
+        for *row, height, width, state in self.reader.database.rows(query):
+            event = _event_of(row)
+            found.append(Remembered(event, (height, width), self._bare(event), state == "still"))
+        return found
+
+    def _bare(self, event: ObjectEvent) -> Pixels:
+        """Return its crop without the surroundings."""
+        query = "SELECT t, place, jpeg FROM crops WHERE id = ?"
+        for time, place, jpeg in self.reader.database.rows(query, event.id):
+            pixels, outer = blobs.pixels_of(jpeg), np.array(_loaded(place), np.float32)
+            inner = boxes.moved(boxes.from_row(row_at(event.path, time)), -outer[:2])
+            scale = max(pixels.shape[:2]) / max(1.0, boxes.sides(outer).max())
+            return pixels[boxes.window(inner * scale, pixels.shape[:2])]
+        return np.zeros((1, 1, 3), np.uint8)
+
+    def _rows(self, query: str, ids: Sequence[int]) -> Iterator[list[Any]]:
+        for first in range(0, len(ids), _BATCH):
+            batch = ids[first : first + _BATCH]
+            among = ",".join("?" * len(batch))
+            yield self.reader.database.rows(f"{query} WHERE id IN ({among}) ORDER BY id", *batch)
+
+
+def _event_of(row: Sequence[Any]) -> ObjectEvent:
+    object_id, label, t0, t1, moved, direction, zones, path = row
+    names = [] if zones == "[]" else _loaded(zones)
+    return ObjectEvent(object_id, label, t0, t1, bool(moved), direction, names, _loaded(path))
+
+
+def _loaded(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError):
+        raise DamageError("an object in the archive is damaged") from None

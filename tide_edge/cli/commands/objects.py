@@ -1,0 +1,43 @@
+"""tide-edge objects"""
+
+from pathlib import Path
+
+from tide_edge.archive import objects
+from tide_edge.archive.reader import Reader
+from tide_edge.archive.saved import archive_of
+from tide_edge.cli.options import Objects
+from tide_edge.cli.terminal import note, print_json, print_table
+from tide_edge.events import ObjectEvent
+from tide_edge.query import gaps
+from tide_edge.query.periods import between
+from tide_edge.query.wording import course
+
+
+def main(options: Objects) -> None:
+    labels = () if options.label is None else objects.labels_named(options.label)
+    with archive_of(Path(options.file)) as whole:
+        reader = between(whole, options.start, options.end)
+        seen = objects.Objects(reader)
+        ids = seen.ids(labels)
+        if options.json:
+            for one in seen.with_ids(ids):
+                print_json(one.to_dict())
+        elif ids:
+            rows = (_row(one, reader) for one in seen.with_ids(ids))
+            print_table(rows, ("id", "time", "class", "course", "zones"))
+        else:
+            note("No object was found")
+        if reader.last() and not seen.were_followed():
+            note("Objects were not followed through all of that time")
+        if missing := reader.gaps():
+            note(gaps.note(missing, reader.label_span))
+
+
+def _row(one: ObjectEvent, reader: Reader) -> tuple[str, ...]:
+    return (
+        str(one.id),
+        reader.label_span(one.t0, one.t1),
+        one.label,
+        course(one),
+        ", ".join(one.zones),
+    )

@@ -1,0 +1,1 @@
+"""Finds people, vehicles and animals, and follows each one. docs/objects.md has the reasons."""
