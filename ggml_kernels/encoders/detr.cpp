@@ -8,8 +8,20 @@ namespace {
 constexpr float EPSILON = 1e-5f;
 constexpr int MAX_SIDE = 1344;
 constexpr size_t NODES_PER_BLOCK = 72, OTHER_NODES = 128;
-// The product in 8 bits pads each row to a chunk of this many values, so shorter ones are faster in 16.
-constexpr int LEAST_DEPTH_IN_8_BITS = 256;
+
+// Rounding a value to 8 bits takes as long as this many products save, and each row is padded to a chunk.
+// So a product with few rows, few positions or short rows is faster in 16 bits.
+constexpr int64_t PRODUCTS_FOR_A_VALUE = 110, CHUNK = 256;
+
+void allow_8_bits_where_they_pay(ggml_cgraph * graph) {
+    for (int i = 0; i < ggml_graph_n_nodes(graph); ++i) {
+        ggml_tensor * node = ggml_graph_node(graph, i);
+        if (node->op != GGML_OP_MUL_MAT || node->src[0]->type != GGML_TYPE_Q8_0) continue;
+        const int64_t rows = node->ne[0], positions = node->ne[1];
+        if (node->src[0]->ne[0] >= CHUNK && rows * positions > PRODUCTS_FOR_A_VALUE * (rows + positions))
+            ggml_prec_set_src(node, GGML_PREC_Q8, 1);
+    }
+}
 
 // Waves of the row and then of the column, over one turn of the picture.
 std::vector<float> positions_of(int height, int width, int channels) {
@@ -122,7 +134,7 @@ void run_detr(const DetrWeights & weights, mtmd_backends & backends, bool flash_
                                                          {builder.boxes_of(found), boxes}};
     ggml_cgraph * graph = ggml_new_graph_custom(ctx, nodes, false);
     for (const auto & [tensor, _] : outputs) ggml_set_output(tensor), ggml_build_forward_expand(graph, tensor);
-    allow_8_bits(graph, INT64_MAX, LEAST_DEPTH_IN_8_BITS);
+    allow_8_bits_where_they_pay(graph);
 
     ggml_backend_sched_t scheduler = backends.sched.get();
     ggml_backend_sched_reset(scheduler);

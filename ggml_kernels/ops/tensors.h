@@ -43,13 +43,11 @@ template <typename T> std::vector<T> download(const ggml_tensor * tensor) {
     return values;
 }
 
-// Lets the graph's products with Q8_0 weights round their inputs to 8 bits, if the weights have at most so
-// many rows, and rows of at least so many values.
-inline void allow_8_bits(ggml_cgraph * graph, int64_t most_rows = INT64_MAX, int64_t least_depth = 0) {
+// Lets the graph's products with Q8_0 weights of at most so many rows round their inputs to 8 bits.
+inline void allow_8_bits(ggml_cgraph * graph, int64_t most_rows = INT64_MAX) {
     for (int i = 0; i < ggml_graph_n_nodes(graph); ++i) {
         ggml_tensor * node = ggml_graph_node(graph, i);
-        if (node->op == GGML_OP_MUL_MAT && node->src[0]->type == GGML_TYPE_Q8_0 && node->ne[0] <= most_rows &&
-            node->src[0]->ne[0] >= least_depth)
+        if (node->op == GGML_OP_MUL_MAT && node->src[0]->type == GGML_TYPE_Q8_0 && node->ne[0] <= most_rows)
             ggml_prec_set_src(node, GGML_PREC_Q8, 1);
     }
 }

@@ -89,9 +89,8 @@ class Gate:
         elif vector is None:
             passes = self._has_settled(time, alerts)
         elif change is Change.OBJECTS:
-            passes = time + SLACK >= self.pause_began + _OBJECTS_PAUSE and self._is_novel(
-                time, vector
-            )
+            is_due = time + SLACK >= self.pause_began + _OBJECTS_PAUSE
+            passes = is_due and not self._has_just_ended_quiet and self._is_novel(time, vector)
         else:
             passes = (
                 ends_quiet
@@ -104,6 +103,7 @@ class Gate:
         now = self.recent[-1] if vector is None else vector
         # What ends a quiet spell is often just coming into view, so no pause follows it.
         pauses = passes and (vector is None or not ends_quiet)
+        pauses |= change is Change.OBJECTS and self._has_just_ended_quiet
         is_news = vector is not None and change is not Change.MOTION
         return replace(
             self,

@@ -23,7 +23,8 @@ _LEAST_CELLS = 3
 _STIRRED = 0.04  # the share of the cells that must differ before the camera is thought to move
 _UPHEAVAL = 0.45  # the share that changes with the light
 _SAME_SHAPES, _SAME_COLOURS = 0.4, 0.85  # likenesses
-_LARGE, _LASTING = 0.01, 0.45  # the share of the picture; a smaller patch must last those seconds
+_SOLID, _THIN = 5, 0.1  # the cells across a solid part; the weight of any cell beside one of that
+_LARGE, _LASTING = 0.005, 0.45  # the share of the picture; a smaller patch must last those seconds
 _FIRST_WAIT, _LONGEST_WAIT, _FORGIVEN = 0.1, 4.0, 10.0  # seconds
 
 
@@ -31,6 +32,7 @@ _FIRST_WAIT, _LONGEST_WAIT, _FORGIVEN = 0.1, 4.0, 10.0  # seconds
 class Patch:
     box: Box
     cells: int
+    weight: float  # in cells, of which those of a solid part count the most
     is_large: bool
 
 
@@ -92,9 +94,9 @@ class Activity:
         """Return the share of a box that has changed in this shot, or `within` so many seconds."""
         return float(np.mean(self._changed_at[self._cells(box)] >= self._time - within))
 
-    def explain(self, box: Box) -> None:
-        """Say that a known object accounts for whatever changes here."""
-        self._explained_at[self._cells(box)] = self._time
+    def explain(self, box: Box, seconds: float = 0.0) -> None:
+        """Say that a known object accounts for whatever changes here, and for so much longer."""
+        self._explained_at[self._cells(box)] = self._time + seconds
 
     def patches(self) -> list[Patch]:
         """Return what is unexplained and worth a look, largest first. Call it once a shot."""
@@ -107,20 +109,23 @@ class Activity:
         if np.count_nonzero(news) < _LEAST_CELLS:
             return []
         joined = cv2.morphologyEx(news, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-        stats = cv2.connectedComponentsWithStats(joined)[2][1:]
+        count, patches, stats, _ = cv2.connectedComponentsWithStats(joined)
+        # Shake and wind change edges, and a thing that comes changes all that it covers.
+        solid = cv2.morphologyEx(news, cv2.MORPH_OPEN, np.ones((_SOLID, _SOLID), np.uint8))
+        cores = np.bincount(patches[solid > 0], minlength=count)
         found = []
-        for x, y, width, height, cells in stats[stats[:, 4] >= _LEAST_CELLS].tolist():
+        for (x, y, width, height, cells), core in zip(stats[1:].tolist(), cores[1:], strict=True):
             box = np.array([x, y, x + width, y + height], np.float32) * CELL
-            patch = Patch(box, cells, cells >= _LARGE * news.size)
-            found += [patch] * self._is_worth_a_look(patch)
-        return sorted(found, key=lambda patch: -patch.cells)
+            patch = Patch(box, cells, cells * _THIN + core, bool(core >= _LARGE * news.size))
+            found += [patch] * (cells >= _LEAST_CELLS and self._is_worth_a_look(patch))
+        return sorted(found, key=lambda patch: -patch.weight)
 
     def note_vain(self, patch: Patch) -> None:
         """The detector found nothing there, so the like of it waits twice as long next time."""
         near = self._cells(patch.box + np.array([-2, -2, 2, 2], np.float32) * CELL)
         is_recent = self._vain_at[near] > self._time - _FORGIVEN
         self._waits[near] = np.clip(2 * self._waits[near] * is_recent, _FIRST_WAIT, _LONGEST_WAIT)
-        self._vain_cells[near] = np.maximum(patch.cells, 0.9 * self._vain_cells[near] * is_recent)
+        self._vain_cells[near] = np.maximum(patch.weight, 0.9 * self._vain_cells[near] * is_recent)
         self._vain_at[near] = self._time
 
     def _is_worth_a_look(self, patch: Patch) -> bool:
@@ -129,7 +134,7 @@ class Activity:
         if is_brief or self.background.is_bare(patch.box):
             return False
         waits = self._vain_at[cells] + self._waits[cells] > self._time
-        waits &= 2 * self._vain_cells[cells] > patch.cells
+        waits &= 2 * self._vain_cells[cells] > patch.weight
         return bool(waits.mean() < 0.5)
 
     def _aligned(self, view: View, differences: Floats) -> Floats:

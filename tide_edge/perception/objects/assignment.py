@@ -22,14 +22,19 @@ def assigned(
     targets: Sequence[Target], detections: Sequence[Detection], anchored: Sequence[Target]
 ) -> list[tuple[Target, Detection]]:
     """Those that are `anchored` have just been found in their places, so they cannot have moved."""
-    from scipy.optimize import linear_sum_assignment  # which takes a third of a second to import
-
     costs = [[_cost(one, found, one in anchored) for found in detections] for one in targets]
     table = np.reshape(costs, (len(targets), len(detections)))
     is_allowed = table < _DEAREST
     doubts = np.reshape([_UNCONFIRMED * (one.id is None) for one in targets], (-1, 1))
     table = np.where(is_allowed, np.minimum(table + doubts, _DEAREST - 0.01), _DEAREST)
-    pairs = zip(*linear_sum_assignment(table), strict=True)
+    rows, columns = np.nonzero(is_allowed)
+    if len({*rows}) < len(rows) or len({*columns}) < len(columns):
+        from scipy.optimize import (
+            linear_sum_assignment,  # slow to import, and one visitor needs none
+        )
+
+        rows, columns = linear_sum_assignment(table)
+    pairs = zip(rows, columns, strict=True)
     return [(targets[i], detections[j]) for i, j in pairs if is_allowed[i, j]]
 
 

@@ -31,10 +31,12 @@ from tide_edge.units import Floats, Pixels
 _AGAIN_NEW, _AGAIN_TRICKY, _AGAIN_PLAIN, _AGAIN_STILL = 0.2, 0.5, 1.5, 2.0
 _PAUSE, _PAUSE_IN_A_CROWD, _CROWD = 0.2, 0.4, 4  # seconds between two looks; targets that move
 _IDLE_STEP = 0.2  # seconds between two shots that are looked at while nothing moves
+_TRACE = 0.6  # seconds for which the edge by which a target leaves may go on changing
 _LATELY = 1.5  # seconds
 _UNBROKEN = 2.0  # seconds without a look, through which an object is taken to have stayed
 _SURVEY_PAUSE = 1.0  # seconds
 _SURE, _CERTAIN, _BEYOND_DOUBT = 0.9, 0.97, 0.995  # scores
+_NEAR, _ASTIR = 0.25, 0.05  # shares: of the picture that a box covers; of a box that changes
 _SMALL = 24.0  # the extent of a box
 _CROWDED_HITS = 1
 _MOST_TRIALS, _MOST_PATCHES = 3, 4
@@ -103,7 +105,7 @@ class Follower:
             self._recall(view)
             self._look(view, activity := self._follow(old, view))
             self._name(view)
-            if any(one.seen_at == view.time and not one.is_still for one in self.tracker.targets):
+            if any(_is_active(one, view, activity) for one in self.tracker.targets):
                 self._active_at = view.time
             if not self._wants_survey:
                 activity.settle(boxes.stacked(one.box for one in self.tracker.targets))
@@ -143,8 +145,12 @@ class Follower:
     def _look(self, view: View, activity: Activity) -> None:
         tracker = self.tracker
         for one in tracker.targets:
-            if one.seen_at == view.time and (not one.is_still or one.kind == "person"):
+            if one.is_still and one.kind == "person" and one.seen_at == view.time:
                 activity.explain(boxes.grown(one.box, 1.3))
+            elif not one.is_still and (one.seen_at == view.time or one.is_leaving):
+                activity.explain(
+                    boxes.grown(one.box, 1.3), _TRACE * one.is_leaving * (not one.is_entering)
+                )
         patches = activity.patches()
         self._is_idle = not patches and all(one.is_still for one in tracker.targets)
         if self._allowance.left <= 0:
@@ -178,7 +184,7 @@ class Follower:
         """Return the seconds until the detector should look at it."""
         tracker, since = self.tracker, view.time - target.looked_at
         if target.id is None and target.hits < 3 and not (target.trials or target.is_still):
-            return _AGAIN_NEW - since
+            return (_AGAIN_NEW if target.kind else _AGAIN_TRICKY) - since
         if boxes.share_inside(target.box, view.frame) < 0.15:
             return math.inf
         if target.is_still:
@@ -267,6 +273,14 @@ class Follower:
         chances = votes if target.opinion is None else votes + 2 * target.opinion
         if (own := chances * (kinds == target.kind)).any():
             target.label = labels[own.argmax()]
+
+
+def _is_active(target: Target, view: View, activity: Activity) -> bool:
+    """Whether it moves. Someone who fills the picture and stays in place is rather the scene."""
+    if not target.is_still:
+        return target.seen_at > view.time - _AGAIN_TRICKY
+    is_far = boxes.area(target.box) < _NEAR * boxes.area(view.frame)
+    return bool(target.has_moved and is_far and activity.share_changed(target.box) > _ASTIR)
 
 
 def _is_beside(patch: Patch, target: Target) -> bool:
