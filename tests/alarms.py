@@ -1,5 +1,8 @@
 """Alerts that fire at known times, whatever a test model makes of a picture."""
 
+import pytest
+
+from tide_edge.alerts import conditions
 from tide_edge.alerts.rules import Alerts
 
 SURE, UNSURE = 0.9, 0.1
@@ -10,12 +13,19 @@ def by_time(alerts, segment):
     return dict.fromkeys(alerts.conditions, SURE if segment.t0 % 4 >= 2 else UNSURE)
 
 
+def judge_whole_pictures(monkeypatch):
+    """No condition names an object, not even "a cat"."""
+    conditions.condition_of.cache_clear()
+    monkeypatch.setattr(conditions, "subject_of", lambda _: None)
+
+
 def main():
     """The command line with these alerts, for a process of its own."""
     from tide_edge.cli.main import main
     from tide_edge.perception.gate import Gate
 
     Alerts.confidences, Gate._is_novel = by_time, lambda *_: True
+    judge_whole_pictures(pytest.MonkeyPatch())
     main()
 
 

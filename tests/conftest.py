@@ -9,10 +9,12 @@ from hypothesis import HealthCheck, settings
 
 from scripts import pin
 from scripts.twins import files_of, folder_of
-from tests.alarms import by_time
+from tests.alarms import by_time, judge_whole_pictures
 from tests.colours import see_colours
+from tests.figures import see_figures
 from tests.footage import write_noise
 from tide_edge import Model, config
+from tide_edge.alerts.conditions import condition_of
 from tide_edge.cli import main
 from tide_edge.engine import system
 from tide_edge.hub import store
@@ -186,6 +188,15 @@ def ungated(monkeypatch):
 def alarms(monkeypatch, ungated):
     """Alerts fire by the stream's time; see `tests.alarms`."""
     monkeypatch.setattr("tide_edge.alerts.rules.Alerts.confidences", by_time)
+    judge_whole_pictures(monkeypatch)
+    yield
+    condition_of.cache_clear()
+
+
+@pytest.fixture
+def detector(monkeypatch):
+    """The detector and the model see the figures of `tests.figures`."""
+    return see_figures(monkeypatch)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tide_edge.units import Floats
 _BACKBONE = "model.backbone.conv_encoder.model."
 _WIDTH, _WIDE, _QUERIES, _BLOCKS = 64, 128, 10, 2
 _STEM, _STAGES, _DEPTHS = 32, [128, 128, 256, 256], [1, 2, 1, 1]
-_LABELS = ["N/A", "person", "car"]
+_LABELS = ["N/A", "person", "car", *(f"thing {number}" for number in range(12))]
 
 
 def reference(source: Path) -> Any:
@@ -92,6 +92,9 @@ def _seeded() -> dict[str, Floats]:
             for attention in (f"{name}.{kind}_attn" for kind in attentions):
                 for part in ("q", "k", "v", "out"):
                     tensors.linear(f"{attention}.{part}_proj", _WIDTH, _WIDTH)
+                # Or the first layers would make all positions and queries alike.
+                tensors[f"{attention}.out_proj.weight"] /= 3
+                tensors[f"{attention}.q_proj.weight"] *= 2
                 tensors.norm(f"{attention}_layer_norm")
             tensors.linear(f"{name}.fc1", _WIDE, _WIDTH)
             tensors.linear(f"{name}.fc2", _WIDTH, _WIDE)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from tide_edge.archive import blobs
+from tide_edge.archive import blobs, facts
 from tide_edge.events import ObjectEvent
 from tide_edge.perception.objects.paths import row_at
 from tide_edge.perception.objects.targets import Crop
@@ -43,6 +43,11 @@ def put(db: Connection, update: Update) -> None:
     if crop and crop.vector is not None:
         entry = blobs.entry_of(one.id, one.t0, crop.vector)
         db.execute("INSERT OR REPLACE INTO crop_vectors VALUES (?, ?)", (one.id, entry))
+
+
+def note_time(db: Connection, time: float) -> None:
+    """Say that the rows of those in view are as of this time."""
+    facts.put(db, "objects", repr(time))
 
 
 def note_followed(db: Connection, t0: float, t1: float) -> None:

@@ -1,5 +1,7 @@
 """Reads the archive's objects, with their crops and vectors."""
 
+import dataclasses
+import functools
 import json
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -8,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tide_edge.archive import blobs, coverage
+from tide_edge.archive import blobs, coverage, facts
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import DamageError, InputError, check_text
 from tide_edge.events import ObjectEvent
@@ -23,7 +25,9 @@ from tide_edge.units import Floats, Ints, Pixels
 
 _BATCH = 512  # rows
 _COLUMNS = "id, label, t0, t1, moved, direction, zones, path"
+_FRESH = 1.2  # seconds
 _UNFOLLOWED = 2.0  # seconds, which a period may have and still count as followed
+_quoted = functools.lru_cache(256)(json.dumps)
 
 
 def labels_named(text: str) -> tuple[str, ...]:
@@ -57,13 +61,29 @@ class Objects:
         for batch in self._rows(f"SELECT {_COLUMNS} FROM objects", ids):
             yield from map(_event_of, batch)
 
+    def as_json(self, ids: Sequence[int]) -> Iterator[str]:
+        """Yield their records as lines of JSON, many at a time. No path is parsed for that."""
+        for batch in self._rows(f"SELECT {_COLUMNS} FROM objects", ids):
+            yield "".join(
+                f'{{"event": "object", "id": {key}, "label": {_quoted(label)}, "t0": {t0}, '
+                f'"t1": {t1}, "moved": {_quoted(bool(moved))}, "direction": {_quoted(direction)}, '
+                f'"zones": {zones}, "path": {path}}}\n'
+                for key, label, t0, t1, moved, direction, zones, path in batch
+            )
+
     def spans(self, labels: Collection[str] = ()) -> Iterator[tuple[int, str, float, float, bool]]:
         """Yield the id, the label, the times and whether it moved, which is faster than `all`."""
         for batch in self._rows("SELECT id, label, t0, t1, moved FROM objects", self.ids(labels)):
             yield from batch
 
     def at(self, time: float) -> list[ObjectEvent]:
-        return list(Objects(self.reader.within(time - SLACK, time + 2 * SLACK)).all())
+        """Those in view are written once a tick, and stand for the moment after that."""
+        written = float(facts.get(self.reader.database, "objects") or math.inf)
+        time = written if written < time <= written + _FRESH else time
+        moment = dataclasses.replace(self.reader, start=time, end=time + 2 * SLACK)
+        query = "SELECT id FROM objects WHERE state = 'still' AND label != 'person' AND t0 <= ?"
+        parked = (key for (key,) in self.reader.database.rows(query, time))  # which may be hidden
+        return list(self.with_ids(sorted({*Objects(moment).ids(), *parked})))
 
     def sizes(self, ids: Sequence[int]) -> dict[int, Size]:
         """Return for each the height and width of the source, in whose pixels its path is."""

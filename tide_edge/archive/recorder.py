@@ -78,12 +78,16 @@ class Recorder:
             with self._tolerated(), self.store.lock:
                 thin(self.store.database, self.store.room)
 
-    def add_objects(self, updates: Sequence[object_writer.Update]) -> bool:
+    def add_objects(
+        self, updates: Sequence[object_writer.Update], as_of: float | None = None
+    ) -> bool:
         """Say if that was done. One in view is soon written again, so only a last word waits."""
 
         def write(db: Connection) -> None:
             for update in updates:
                 object_writer.put(db, update)
+            if as_of is not None:
+                object_writer.note_time(db, as_of)
 
         if failure := self._write(write):
             for update in (one for one in updates if one.state is None):

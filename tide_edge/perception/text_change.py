@@ -35,7 +35,8 @@ def fine_plane(pixels: Pixels) -> Pixels:
     factor = max(1, min(round(max(grey.shape) / _SIDE), *grey.shape))
     height, width = (side // factor for side in grey.shape)
     even = grey[: height * factor, : width * factor]
-    return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+    size = max(width, 3), max(height, 3)  # OpenCV takes up to four values for a scalar
+    return np.asarray(cv2.resize(even, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 @using_opencv()

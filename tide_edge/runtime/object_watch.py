@@ -30,7 +30,6 @@ from tide_edge.support.exit_guard import using_opencv
 from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels
 
-_WRITE_EVERY = 1.0  # seconds of stream
 _SHOWN = 0.6  # seconds for which one that is not seen counts as in view
 
 
@@ -58,9 +57,10 @@ class ObjectWatch:
         self._classifier: Classifier | None = None
         self._follower: Follower | None = None  # from the first shot on
         self._news, self._is_screen = News(), False
+        self._has_settled_the_past = False  # what an earlier run left in view
         self._written: dict[Target, tuple[Crop | None, bool]] = {}  # and if that had a vector
         self._last_events: dict[Target, ObjectEvent] = {}  # as they were written
-        self._written_at = self._shot_at = -math.inf
+        self._shot_at, self._is_write_due = -math.inf, False
         self._step = 0.0  # seconds between two shots
 
     @property
@@ -96,6 +96,11 @@ class ObjectWatch:
             was_screen, self._is_screen = self._is_screen, self._observer.shows_a_screen(seen)
             if self._is_screen and not was_screen:
                 self.end_all()
+        self._is_write_due = True
+        if self._follower and seen.change is Change.NEW:
+            self._follower.suspect(seen.frame.time)
+        if not (self.is_following or self._has_settled_the_past):
+            self._end_those_left()
 
     def take(self, shot: Shot, texts: Iterable[str]) -> list[Sighting]:
         """`texts` are the alerts' conditions."""
@@ -117,9 +122,9 @@ class ObjectWatch:
             self._place(seen, view)
             self._close_ended()
             is_new = any(one not in self._written for one in follower.objects)
-            if is_new or view.time >= self._written_at + _WRITE_EVERY:
-                self._write(follower.objects, are_in_view=True)
-                self._written_at = view.time
+            if is_new or self._is_write_due:
+                self._write(follower.objects, are_in_view=True, as_of=view.time)
+                self._is_write_due = False
             self._show(view.time)
             conditions = {text: condition_of(text, self.zones.names) for text in texts}
             return [one for target in seen for one in self._judge(target, view, conditions)]
@@ -161,18 +166,19 @@ class ObjectWatch:
             follower.tracker.end_lost()
             self._close_ended()
             self._index(follower.objects)
-            self._write(follower.objects, are_in_view=True)
+            self._write(follower.objects, are_in_view=True, as_of=self._shot_at)
             for one in follower.objects:
                 self._events.publish(one.event(self._step))
 
     def forget(self) -> None:
         """The record has been emptied, or cut. The next shot goes on from what is there."""
         self._follower, self._news, self.alerts = None, News(), ObjectAlerts()
-        self._written, self._written_at, self.in_view = {}, -math.inf, []
+        self._written, self.in_view = {}, []
         self._last_events = {}
 
     def _resumed(self) -> Follower:
         assert self._detector
+        self._has_settled_the_past = True
         follower = Follower(self._detector, self._classifier, self._observer.vector_of)
         with contextlib.suppress(StorageError):  # which writing will report
             follower.next_id = (objects := Objects(self._recorder.reader())).next_id()
@@ -180,6 +186,14 @@ class ObjectWatch:
             for one in left:
                 self.alerts.recall(one.event.id, self._fired_for(one.event.id))
         return follower
+
+    def _end_those_left(self) -> None:
+        self._has_settled_the_past = True
+        with contextlib.suppress(StorageError):
+            for one in Objects(self._recorder.reader()).left_in_view():
+                self.alerts.recall(one.event.id, self._fired_for(one.event.id))
+                self._recorder.add_objects([Update(one.event, one.size, None, None)])
+                self._announce(self.alerts.leave(one.event.id, one.event.t1))
 
     def _fired_for(self, object_id: int) -> list[events.Occurrence]:
         with contextlib.suppress(StorageError):
@@ -203,7 +217,7 @@ class ObjectWatch:
             if one.is_still or one.seen_at > time - _SHOWN:
                 last = self._last_events[one]
                 path = [
-                    *(row for row in last.path if row[0] < one.seen_at - SLACK),
+                    *(row for row in last.path if row[0] < one.path.ends - SLACK),
                     one.path.last_row,
                 ]
                 shown.append(
@@ -243,7 +257,9 @@ class ObjectWatch:
             if one.needs_vector:
                 self._follower.give_vector(one)
 
-    def _write(self, targets: Sequence[Target], *, are_in_view: bool) -> None:
+    def _write(
+        self, targets: Sequence[Target], *, are_in_view: bool, as_of: float | None = None
+    ) -> None:
         updates, written = [], {}
         for one in targets:
             # A crop that is only a little better does not displace the one that has the vector.
@@ -253,5 +269,5 @@ class ObjectWatch:
             fresh = None if self._written.get(one) == written[one] else crop
             self._last_events[one] = event = one.event(self._step)
             updates.append(Update(event, one.source_size, state, fresh))
-        is_done = not updates or self._recorder.add_objects(updates)
+        is_done = not updates or self._recorder.add_objects(updates, as_of)
         self._written |= written if is_done else dict.fromkeys(written, (None, False))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from tide_edge.alerts.conditions import condition_of
 from tide_edge.archive.blobs import pixels_of
 from tide_edge.archive.exports import no_picture
 from tide_edge.archive.objects import Objects
@@ -37,6 +38,7 @@ from tide_edge.units import Pixels
 Published = dict[str, Any]
 
 _LAST_DELIVERY = 2.0  # seconds that waiting notices get when the server stops
+_TRIED = 4  # crops, in the trial of an alert
 _NEWS = 600.0  # seconds
 _FAILURES: dict[State, str] = {"lost": "camera lost", "failed": "failed"}
 
@@ -133,6 +135,23 @@ class Stream:
         shown += objects.with_ids([whole]) if whole and all(o.id != whole for o in shown) else ()
         sizes = objects.sizes([one.id for one in shown])
         return with_objects(fit(frame.pixels, side, side), shown, sizes, at, whole)
+
+    def trial(self, text: str, time: float | None, judge: Callable[[str, Frame], float]) -> float:
+        """Return an alert's confidence in one frame, whatever its least stay and its hours."""
+        frame, session = self.frame(time), self.running.session
+        condition, at = (
+            condition_of(text, session.zones.names),
+            frame.time if time is None else time,
+        )
+        objects = Objects(self.archive.within(at - 1, at + 1))
+        if (subject := condition.subject) is None or not objects.were_followed():
+            return judge(condition.scene, frame)
+        seen = [one for one in objects.at(at) if condition.zone in (None, *one.zones)]
+        if any(one.label in subject.sure for one in seen):
+            return 1.0
+        crops = [objects.crop(one.id) for one in seen if one.label in subject.may_be][-_TRIED:]
+        shown = (Frame(at, pixels_of(jpeg)) for jpeg in crops if jpeg)
+        return max((judge(condition.words, crop) for crop in shown), default=0.0)
 
     def start(self, model: Model, recipe: Recipe) -> None:
         """A failure, such as a memory that a later release wrote, is this stream's alone."""

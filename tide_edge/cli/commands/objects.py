@@ -1,16 +1,19 @@
 """tide-edge objects"""
 
+import sys
 from pathlib import Path
 
 from tide_edge.archive import objects
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.saved import archive_of
 from tide_edge.cli.options import Objects
-from tide_edge.cli.terminal import note, print_json, print_table
+from tide_edge.cli.terminal import note, print_table
 from tide_edge.events import ObjectEvent
 from tide_edge.query import gaps
 from tide_edge.query.periods import between
 from tide_edge.query.wording import course
+
+_SHOWN = 500
 
 
 def main(options: Objects) -> None:
@@ -20,11 +23,13 @@ def main(options: Objects) -> None:
         seen = objects.Objects(reader)
         ids = seen.ids(labels)
         if options.json:
-            for one in seen.with_ids(ids):
-                print_json(one.to_dict())
+            sys.stdout.writelines(seen.as_json(ids))
+            sys.stdout.flush()
         elif ids:
-            rows = (_row(one, reader) for one in seen.with_ids(ids))
+            rows = (_row(one, reader) for one in seen.with_ids(ids[-_SHOWN:]))
             print_table(rows, ("id", "time", "class", "course", "zones"))
+            if len(ids) > _SHOWN:
+                note(f"These are the last {_SHOWN} of {len(ids)}; give a period, or --json for all")
         else:
             note("No object was found")
         if reader.last() and not seen.were_followed():

@@ -19,6 +19,7 @@ _KEY_SECONDS = 0.4  # for which frames are compared with one key frame
 _LEAST_LEVELS, _TIMES_USUAL = 9.0, 3.0  # by which a cell must differ
 _USUAL_SECONDS = 8.0
 _CALM = 2.0  # seconds without a change, after which a cell is background
+_LINGERING = 0.7  # seconds
 _LEAST_CELLS = 3
 _STIRRED = 0.04  # the share of the cells that must differ before the camera is thought to move
 _UPHEAVAL = 0.45  # the share that changes with the light
@@ -76,12 +77,14 @@ class Activity:
         self.shift, self._differences = key.shift - before, differences
         self._changed = differences > _LEAST_LEVELS + _TIMES_USUAL * self._usual
         self._changed_at[self._changed] = view.time
-        earlier = cv2.dilate(self._lasted, np.ones((3, 3), np.uint8))
-        self._lasted = np.where(self._changed, earlier + np.float32(self._step), np.float32(0))
         self.is_upheaval = bool(self._changed.mean() > _UPHEAVAL)
         self.is_cut = self.is_upheaval and _is_cut(self._last, view)
         self._last = view
         self.background.see(view, self.shift, is_upheaval=self.is_upheaval)
+        # What has come and stands still is no longer a change once the key frame shows it.
+        self._changed |= self.background.differs & (self._changed_at > view.time - _LINGERING)
+        earlier = cv2.dilate(self._lasted, np.ones((3, 3), np.uint8))
+        self._lasted = np.where(self._changed, earlier + np.float32(self._step), np.float32(0))
         if self.is_upheaval or view.time >= key.time + _KEY_SECONDS - 0.01:
             self._key = _Key(view)
 
@@ -114,9 +117,11 @@ class Activity:
         solid = cv2.morphologyEx(news, cv2.MORPH_OPEN, np.ones((_SOLID, _SOLID), np.uint8))
         cores = np.bincount(patches[solid > 0], minlength=count)
         found = []
-        for (x, y, width, height, cells), core in zip(stats[1:].tolist(), cores[1:], strict=True):
+        for (x, y, width, height, cells), core in zip(
+            stats[1:].tolist(), cores[1:].tolist(), strict=True
+        ):
             box = np.array([x, y, x + width, y + height], np.float32) * CELL
-            patch = Patch(box, cells, cells * _THIN + core, bool(core >= _LARGE * news.size))
+            patch = Patch(box, cells, cells * _THIN + core, core >= _LARGE * news.size)
             found += [patch] * (cells >= _LEAST_CELLS and self._is_worth_a_look(patch))
         return sorted(found, key=lambda patch: -patch.weight)
 

@@ -34,7 +34,7 @@ def assigned(
         )
 
         rows, columns = linear_sum_assignment(table)
-    pairs = zip(rows, columns, strict=True)
+    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
     return [(targets[i], detections[j]) for i, j in pairs if is_allowed[i, j]]
 
 

@@ -50,6 +50,10 @@ class Background:
         """Whether the camera and the light have been steady for long enough."""
         return bool(self._is_known.mean() > 0.5)
 
+    @property
+    def differs(self) -> Mask:
+        return self._may_be_hidden & self._is_known
+
     def is_known(self, box: Box) -> bool:
         return bool(self._is_known[self._middle(box)].mean() > 0.8)
 

@@ -17,6 +17,7 @@ from tide_edge.perception.objects.classes import COMMON, KINDS, PARKING
 from tide_edge.perception.objects.classifier import Classifier
 from tide_edge.perception.objects.detections import detect_in, distinct
 from tide_edge.perception.objects.detector import Detector
+from tide_edge.perception.objects.doubts import Doubts
 from tide_edge.perception.objects.regions import Region
 from tide_edge.perception.objects.targets import Target
 from tide_edge.perception.objects.tracker import Tracker
@@ -28,18 +29,19 @@ from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Pixels
 
 # Seconds between two looks at a target.
-_AGAIN_NEW, _AGAIN_TRICKY, _AGAIN_PLAIN, _AGAIN_STILL = 0.2, 0.5, 1.5, 2.0
+_AGAIN_NEW, _AGAIN_TRICKY, _AGAIN_PLAIN, _AGAIN_STILL, _AGAIN_PARKED = 0.2, 0.5, 1.5, 1.0, 4.0
 _PAUSE, _PAUSE_IN_A_CROWD, _CROWD = 0.2, 0.4, 4  # seconds between two looks; targets that move
 _IDLE_STEP = 0.2  # seconds between two shots that are looked at while nothing moves
 _TRACE = 0.6  # seconds for which the edge by which a target leaves may go on changing
-_LATELY = 1.5  # seconds
+_LATELY, _CREEPING = 1.5, 10.0  # seconds
+_SPARSE = 0.4  # seconds between two shots
 _UNBROKEN = 2.0  # seconds without a look, through which an object is taken to have stayed
 _SURVEY_PAUSE = 1.0  # seconds
 _SURE, _CERTAIN, _BEYOND_DOUBT = 0.9, 0.97, 0.995  # scores
 _NEAR, _ASTIR = 0.25, 0.05  # shares: of the picture that a box covers; of a box that changes
 _SMALL = 24.0  # the extent of a box
 _CROWDED_HITS = 1
-_MOST_TRIALS, _MOST_PATCHES = 3, 4
+_MOST_TRIALS = 3
 _VECTOR_SECONDS = 0.07
 
 
@@ -66,9 +68,10 @@ class Follower:
         self._detector, self._classifier, self._vector_of = detector, classifier, vector_of
         self._activity: Activity | None = None
         self._remembered: Sequence[Remembered] = ()
-        self._allowance, self._for_doubts = Allowance(0.3, 1.5), Allowance(0.7, 3)
+        self._allowance, self._doubts = Allowance(0.3, 1.5), Doubts()
         self._surveyed_at = self._looked_at = self._active_at = -math.inf
-        self._wants_survey, self._is_idle = True, False
+        self._wants_survey, self._is_idle, self._step = True, False, 0.0
+        self._is_new_scene = True
 
     @property
     def objects(self) -> list[Target]:
@@ -77,12 +80,17 @@ class Follower:
     def lose_sight(self) -> None:
         self.tracker.lose_sight()
         self._activity, self._wants_survey, self._is_idle = None, True, False
+        self._is_new_scene = True
 
     def explains(self, time: float) -> bool:
         """Whether what has changed lately is objects that move before a camera that does not."""
         if self._activity is None or not self._activity.background.is_learnt:
             return False
         return self._active_at > time - _LATELY
+
+    def suspect(self, time: float) -> None:
+        """The picture has changed. If no motion led to a look, it may have crept."""
+        self._wants_survey |= time > max(self._looked_at + _LATELY, self._surveyed_at + _CREEPING)
 
     def expect(self, known: Sequence[Remembered]) -> None:
         """Look for these objects, which an earlier run left in view, in the next shot."""
@@ -99,8 +107,10 @@ class Follower:
             if old and old.size != view.size:
                 self.tracker.end_all()
                 self.lose_sight()
-            for allowance in (self._allowance, self._for_doubts) if old else ():
-                allowance.grow(view.time - old.time if old else 0.0)
+            if old:
+                self._step = view.time - old.time
+                self._allowance.grow(view.time - old.time)
+                self._doubts.fade(view.time - old.time)
             self.view = view
             self._recall(view)
             self._look(view, activity := self._follow(old, view))
@@ -138,6 +148,7 @@ class Follower:
         activity.see(view)
         if activity.is_cut:
             self.tracker.lose_sight()
+            self._is_new_scene = True
         self._wants_survey |= activity.is_cut or (was_upheaval and not activity.is_upheaval)
         self.tracker.advance(old, view, activity)
         return activity
@@ -158,6 +169,9 @@ class Follower:
         if self._wants_survey and view.time >= self._surveyed_at + _SURVEY_PAUSE - SLACK:
             self._surveyed_at, self._wants_survey = view.time, False
             self._search(view, [regions.survey(view)], activity, is_survey=True)
+            for one in tracker.targets if self._is_new_scene else ():
+                one.is_surveyed = True
+            self._is_new_scene = False
             return
         # What changes beside a target is most often its shadow, or a part that its box lacks.
         active = [one for one in tracker.targets if not one.is_still and one.seen_at == view.time]
@@ -166,8 +180,7 @@ class Follower:
             return
         beside = {one: [patch for patch in patches if _is_beside(patch, one)] for one in active}
         patches = [one for one in patches if not any(one in near for near in beside.values())]
-        patches = [one for one in patches if one.is_large or self._for_doubts.left > 0]
-        patches = patches[:_MOST_PATCHES]
+        patches = self._doubts.worth_a_look(patches)
         waits = {one: self._wait_of(one, view, bool(beside.get(one))) for one in tracker.targets}
         if not patches and min(waits.values(), default=1) > SLACK:
             return
@@ -189,7 +202,11 @@ class Follower:
             return math.inf
         if target.is_still:
             is_known = target in tracker.anchored or tracker.is_hidden(target, view)
-            return math.inf if is_known else (_AGAIN_STILL if target.misses else 1.0) - since
+            if is_known and not target.is_estranged:
+                return math.inf
+            # Rain may keep a parked car from matching its anchor. One that sets off makes a patch.
+            again = _AGAIN_PARKED if target.is_parked and not target.misses else _AGAIN_STILL
+            return (_AGAIN_TRICKY if target.is_estranged else again) - since
         others = boxes.stacked(one.box for one in tracker.targets if one is not target and one.id)
         is_tricky = (
             not target.is_carried
@@ -223,7 +240,7 @@ class Follower:
         vain = [one for one in patches if not (boxes.share_inside(one.box, found) > 0.3).any()]
         for patch in vain:
             activity.note_vain(patch)
-        self._for_doubts.left = max(-1.0, self._for_doubts.left - len(vain))
+            self._doubts.note_vain(patch)
 
     def _name(self, view: View) -> None:
         for one in self.tracker.targets:
@@ -237,8 +254,11 @@ class Follower:
 
     def _is_sure(self, target: Target) -> bool:
         """Most false detections are small, stay where they are, or lie on another object."""
-        others = boxes.stacked(one.box for one in self.objects if one.kind == target.kind)
-        is_apart = not (boxes.share_inside(target.box, others) > 0.3).any()
+        alike = boxes.stacked(one.box for one in self.objects if one.kind == target.kind)
+        people = boxes.stacked(one.box for one in self.objects if one.kind == "person")
+        if target.kind == "animal" and (boxes.overlap(target.box, people) > 0.3).any():
+            return False  # as someone on all fours is taken for a dog
+        is_apart = not (boxes.share_inside(target.box, alike) > 0.3).any()
         if target.has_stirred:
             least = 1 + (target.score < _CERTAIN) + _CROWDED_HITS * (not is_apart)
             return target.score >= (_SURE if is_apart else _CERTAIN) and target.hits >= least
@@ -246,7 +266,8 @@ class Follower:
         is_parked = target.is_surveyed and self._detector.labels[target.votes.argmax()] in PARKING
         if target.score < (_BEYOND_DOUBT if is_small else _SURE if is_parked else _CERTAIN):
             return False
-        is_clear = is_apart and (target.is_surveyed or not target.is_leaving)
+        # A second sight is worth waiting for, if it comes soon and the target has just come.
+        is_clear = is_apart and (target.is_surveyed or self._step > _SPARSE)
         return is_clear or target.hits > 1 or target.is_still
 
     def _classify(self, target: Target, view: View) -> None:
@@ -270,6 +291,7 @@ class Follower:
             if target.kind is None or chances[kinds == target.kind].sum() < 0.6:
                 return
             target.id, self.next_id = self.next_id, self.next_id + 1
+            self._doubts.note_object()
         chances = votes if target.opinion is None else votes + 2 * target.opinion
         if (own := chances * (kinds == target.kind)).any():
             target.label = labels[own.argmax()]

@@ -1,5 +1,7 @@
 """Where an object has been, in few rows, between which a reader may interpolate."""
 
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,10 +28,19 @@ class Path:
         if len(self._rows) > self._settled + 32:
             self._simplify()
 
+    def bend(self, since: float, until: float, error: Box) -> None:
+        """Add to the rows of a period a share of `error`, which rises from none to all."""
+        for row in itertools.takewhile(lambda row: row[0] > since, reversed(self._rows)):
+            row[1:] = (row[1:] + error * ((row[0] - since) / (until - since))).tolist()
+
     def rows(self) -> list[list[float]]:
         """Return the time, left, top, width and height of each."""
         rows = self._rows[: self._settled] + _simplified(self._rows[self._settled :], _TOLERANCE)
         return list(map(_written, rows))
+
+    @property
+    def ends(self) -> float:
+        return self._rows[-1][0] if self._rows else math.inf
 
     @property
     def last_row(self) -> list[float]:
@@ -46,8 +57,8 @@ class Path:
 
 
 def _written(row: list[float]) -> list[float]:
-    left, top, right, bottom = map(round, row[1:])
-    return [round(row[0], 3), left, top, right - left, bottom - top]
+    left, top, right, bottom = (max(0, round(value)) for value in row[1:])
+    return [round(row[0], 3), left, top, max(1, right - left), max(1, bottom - top)]
 
 
 def _simplified(rows: list[list[float]], tolerance: float) -> list[list[float]]:

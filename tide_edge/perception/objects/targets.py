@@ -18,6 +18,7 @@ from tide_edge.units import Floats, Pixels
 _MOVED = 0.6  # of its extent, by which it must get from where it began
 _STIRS, _RESTS = 0.25, 2.0  # of its extent, and the seconds within that after which it is still
 _SETTLING = 30.0  # seconds, in which a still object's place absorbs the errors of the camera's
+_SHRUNK = 0.7
 _BETTER = 1.4  # times, by which a crop must beat the one that has a vector
 
 
@@ -43,6 +44,7 @@ class Target:
         self.votes, self.hits, self.score = np.zeros(classes, np.float32), 0, 0.0
         self.opinion: Floats | None = None  # the votes, once the index has weighed them
         self.t0 = self.seen_at = self.detected_at = self.looked_at = view.time
+        self.checked_at = view.time  # when its anchor last was
         self.misses = 0  # looks in a row that should have found it
         self.is_carried = True  # whether the flow has followed it since it was last detected
         self.is_leaving = False  # whether it was last seen at the edge of the picture
@@ -51,7 +53,7 @@ class Target:
         self.path, self.source_size = Path(), view.source_size
         self.crop: Crop | None = None  # the best so far
         self.indexed: Crop | None = None  # the last one that was given a vector
-        self.is_surveyed = False  # whether it was there when the whole scene was searched
+        self.is_surveyed = False  # whether it was there when its scene began
         self.is_estranged = False  # whether a cut or a gap has come since it was last seen
         self.was_lost = False  # whether it has been reported as gone, and may be found again
         self.stays: dict[str, float] = {}  # since when it has been in each zone that it is in
@@ -61,6 +63,7 @@ class Target:
         self._farthest = 0.0  # that it has been from where it began
         self._travel: Values = np.zeros(2, np.float32)
         self._detected = self._seen = box
+        self._pace = self.velocity  # as it was at the last detection
         self._cut_edges = boxes.touches_edge(box, view.frame)
 
     @property
@@ -68,6 +71,10 @@ class Target:
         """None if it has not moved, or has come most of the way back."""
         is_clear = self.has_moved and np.linalg.norm(self._travel) > self._farthest / 2
         return direction_of(self._travel) if is_clear else None
+
+    @property
+    def is_parked(self) -> bool:
+        return self.is_still and self.id is not None and self.kind in ("vehicle", "cycle")
 
     @property
     def is_entering(self) -> bool:
@@ -118,16 +125,21 @@ class Target:
 
     def guesses(self, time: float) -> Box:
         """Where it may be: by the flow, had it gone straight on, or had it stopped out of sight."""
-        coasted = boxes.moved(self._detected, self.velocity * (time - self.detected_at))
+        coasted = boxes.moved(self._detected, self._pace * (time - self.detected_at))
         has_stopped = self.misses and not self.is_leaving
         return boxes.stacked([self.box, coasted, self._seen if has_stopped else self.box])
 
     def detect(self, found: Detection, *, is_crowded: bool) -> None:
         view, seconds = found.view, found.view.time - self.detected_at
-        if seconds > 0 and not self.is_still:
+        # Something hides a part of a box that has shrunk so, and its step is not the object's.
+        is_hidden = bool((boxes.sides(found.box) < _SHRUNK * boxes.sides(self._detected)).any())
+        if seconds > 0 and not self.is_still and not (is_hidden and self.hits > 2):
             measured = _step(self._detected, found.box, view.frame) / seconds
             self.velocity = (self.velocity + measured) / 2 if self.hits > 1 else measured
-        self.box = self._detected = found.box
+        if self.is_carried and self.hits and not self.is_still:  # the flow's error grew evenly
+            error = found.box - boxes.common(self.box, view.frame)
+            self.path.bend(self.detected_at, view.time, error * view.to_source)
+        self.box, self._detected, self._pace = found.box, found.box, self.velocity
         self.votes += found.chances * boxes.extent(found.box)
         self.score += (found.score - self.score) * (0.5 if self.hits else 1)
         self.hits += 1
@@ -151,7 +163,7 @@ class Target:
 
     def see(self, view: View) -> None:
         """It is known to be in its box now."""
-        seconds, self.seen_at = view.time - self.seen_at, view.time
+        seconds, self.seen_at = view.time - self.path.ends, view.time
         visible = boxes.common(self.box, view.frame)
         self.path.add(view.time, visible * view.to_source)
         self.source_size, self.is_estranged = view.source_size, False
@@ -163,7 +175,9 @@ class Target:
         elif view.time >= self._rest_time + _RESTS:
             self.stop()
         if self.is_still:
-            self._rest = self._rest + (visible - self._rest) * min(1.0, seconds / _SETTLING)
+            self._rest = self._rest + (visible - self._rest) * float(
+                np.clip(seconds / _SETTLING, 0, 1)
+            )
         else:
             self._travel = self._travel + _step(self._seen, visible, view.frame)
             self._seen, distance = visible, float(np.linalg.norm(self._travel))
@@ -171,7 +185,8 @@ class Target:
             self.has_moved |= distance > _MOVED * extent
 
     def stop(self) -> None:
-        self.is_still, self.velocity = True, np.zeros(2, np.float32)
+        self.is_still = True
+        self.velocity = self._pace = np.zeros(2, np.float32)
 
 
 def _step(old: Box, new: Box, frame: Box) -> Floats:

@@ -22,7 +22,7 @@ _BEYOND_DOUBT = 0.995
 _CALM, _STIRRED = 0.03, 0.15  # the share of a box that has changed: if it is still; if it moves
 _ANCHORED, _REFRESHED = 0.75, 0.85  # correlations
 _CHECK_EVERY, _REFRESH_EVERY = 1.0, 30.0  # seconds, for an anchor
-_COVERED = 0.25  # of a box, from which another hides it
+_GRAZED, _COVERED = 0.05, 0.25  # of a box, from which another touches it, and hides it
 # Seconds from the last sight until a target is given up.
 _LOST_AT_EDGE, _LOST, _LOST_STILL, _LONGEST_HIDDEN = 0.8, 3.0, 8.0, 8.0
 _MISTAKEN = 2  # still things of other classes that a survey has the index check
@@ -97,14 +97,14 @@ class Tracker:
         odd = [one for one in free if one.kind is None and one.score >= _BORN_STILL]
         odd = sorted(odd, key=lambda one: -boxes.area(one.box))[: _MISTAKEN * is_survey]
         for found in free:
-            moves = activity.share_changed(found.box) >= _STIRRED and not activity.is_upheaval
+            moves = activity.share_changed(found.box, 1.0) >= _STIRRED and not activity.is_upheaval
             if found in odd or self._is_new(found, moves=moves, is_survey=is_survey):
-                self._begin(found, solid).is_surveyed = is_survey
+                self._begin(found, solid)
 
     def lose_sight(self) -> None:
         """After a cut or a gap, only a still object can be known again."""
         for one in list(self.targets):
-            if not (one.is_still and one.id and one.kind != "person"):
+            if not one.is_parked:
                 self._end(one)
             one.is_estranged = True
         self.anchored.clear()
@@ -127,9 +127,11 @@ class Tracker:
         return is_alone and target.id is not None and target.misses < _MOST_MISSES
 
     def _check(self, target: Target, view: View, activity: Activity) -> None:
-        is_due = view.time >= target.seen_at + _CHECK_EVERY or activity.share_changed(target.box)
+        is_due = view.time >= target.checked_at + _CHECK_EVERY or activity.share_changed(target.box)
         if target.anchor is None or not is_due:
+            target.seen_at = view.time if target in self.anchored else target.seen_at
             return
+        target.checked_at = view.time
         likeness, step = target.anchor.find(view.grey, target.box)
         self.anchored = [one for one in self.anchored if one is not target]
         if likeness >= _ANCHORED and not activity.background.is_bare(target.box):
@@ -143,8 +145,9 @@ class Tracker:
 
     def _take(self, target: Target, found: Detection, solid: Box) -> None:
         is_crowded = np.count_nonzero(boxes.share_inside(found.box, solid) > _COVERED) > 1
-        is_parked = target.is_still and target.kind != "person"
-        if is_parked and is_crowded and boxes.overlap(target.box, found.box) > 0.5:
+        others = solid[(solid != found.box).any(axis=1)]
+        is_passed = (boxes.share_inside(target.box, others) > _GRAZED).any()
+        if target.is_parked and is_passed and boxes.share_inside(found.box, target.box) > 0.7:
             target.misses = 0  # and its box stays, as what passes must not drag it along
             target.see(found.view)
             return
@@ -155,13 +158,18 @@ class Tracker:
     def _is_new(self, found: Detection, *, moves: bool, is_survey: bool) -> bool:
         if len(self.targets) >= _MOST_TARGETS:
             return False
+        parked = (one for one in self.targets if one.is_parked and one.kind == found.kind)
+        if any(
+            boxes.share_inside(found.box, one.box) > 0.9 and not one.is_estranged for one in parked
+        ):
+            return False  # it is a part of that, which something in front has cut off
         if found.kind is None:  # such as a bag, which is part of whoever carries it
             known = boxes.stacked(boxes.grown(one.box, 1.5) for one in self.targets if one.id)
             is_apart = not (boxes.share_inside(found.box, known) > _COVERED).any()
             return moves and is_apart and found.score >= _BORN
         return (moves and found.score >= _BORN) or (is_survey and found.score >= _BORN_STILL)
 
-    def _begin(self, found: Detection, solid: Box) -> Target:
+    def _begin(self, found: Detection, solid: Box) -> None:
         view = found.view
         for target in self._dormant:
             is_there = boxes.overlap(target.box, found.box) > 0.7 and target.anchor
@@ -172,7 +180,6 @@ class Tracker:
             target = Target(view, found.box, found.colours, len(found.chances))
         self.targets.append(target)
         self._take(target, found, solid)
-        return target
 
     def _give_up(self, view: View) -> None:
         for one in list(self.targets):
@@ -194,7 +201,7 @@ class Tracker:
                 is_over = one.misses >= 2 and unseen > longest
             if is_over:
                 self._end(one)
-                self._dormant += [one] * bool(one.is_still and one.id and one.kind != "person")
+                self._dormant += [one] * one.is_parked
 
     def _end(self, target: Target) -> None:
         self.targets.remove(target)

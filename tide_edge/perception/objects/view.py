@@ -33,7 +33,7 @@ class View:
         self.frame = boxes.whole(self.size)
         self.to_source = boxes.whole(shot.size)[[2, 3, 2, 3]] / self.frame[[2, 3, 2, 3]]
         small = shot.scaled(min(1.0, self.zoom))
-        self.small = small if small.shape[:2] == self.size else resize(small, height, width)
+        self.small = small.copy() if small.shape[:2] == self.size else resize(small, height, width)
         self.grey: Pixels = np.asarray(cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY), np.uint8)
 
     @property

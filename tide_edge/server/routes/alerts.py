@@ -61,7 +61,7 @@ async def try_alert(
     """Give an alert's `confidence` in one frame, and the `threshold` at which it fires."""
 
     def work(_: Ticket) -> float:
-        return service.errands().confidence(condition, stream.frame(t))
+        return stream.trial(condition, t, service.errands().confidence)
 
     confidence = await service.waiting.submit(request, "trials", work).result()
     return {"condition": condition, "confidence": confidence, "threshold": FIRES}

@@ -1,5 +1,6 @@
 """Scores the objects of `tide-edge run` against a file of MOT's ground truth, with motmetrics."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,12 +26,14 @@ def _corners(rows: Any) -> Any:
     return np.hstack([table[:, :2], table[:, :2] + table[:, 2:]])
 
 
-def score(objects: Iterable[Mapping[str, Any]], truth: Path, fps: float) -> Score:
+def score(
+    objects: Iterable[Mapping[str, Any]], truth: Path, fps: float, start: float = 0.0
+) -> Score:
     """Rows that the truth marks with 0 are left out, and so is whatever is found on them."""
     rows = np.loadtxt(truth, delimiter=",")
     people = {one["id"]: np.array(one["path"]) for one in objects if one["label"] == "person"}
     tally, near = motmetrics.MOTAccumulator(auto_id=True), []
-    for frame in range(1, int(rows[:, 0].max()) + 1):
+    for frame in range(1 + math.ceil(start * fps), int(rows[:, 0].max()) + 1):
         time, now = (frame - 1) / fps, rows[rows[:, 0] == frame]
         seen = {
             key: [np.interp(time, path[:, 0], column) for column in path.T[1:]]
