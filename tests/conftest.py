@@ -185,12 +185,17 @@ def ungated(monkeypatch):
 
 
 @pytest.fixture
-def alarms(monkeypatch, ungated):
-    """Alerts fire by the stream's time; see `tests.alarms`."""
-    monkeypatch.setattr("tide_edge.alerts.rules.Alerts.confidences", by_time)
+def whole_pictures(monkeypatch):
+    """Every alert is judged on the whole picture."""
     judge_whole_pictures(monkeypatch)
     yield
     condition_of.cache_clear()
+
+
+@pytest.fixture
+def alarms(monkeypatch, ungated, whole_pictures):
+    """Alerts fire by the stream's time; see `tests.alarms`."""
+    monkeypatch.setattr("tide_edge.alerts.rules.Alerts.confidences", by_time)
 
 
 @pytest.fixture

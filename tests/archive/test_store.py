@@ -31,6 +31,8 @@ from tide_edge.archive.saved import archive_of
 from tide_edge.archive.schema import VERSION
 from tide_edge.hub import store
 
+pytestmark = pytest.mark.usefixtures("whole_pictures")
+
 
 def contents(reader):
     pictures = [(still.t0, still.t1, reader.jpeg(still)) for still in reader.stills()]

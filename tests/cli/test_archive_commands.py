@@ -31,6 +31,7 @@ def test_search(cli, records, memory):
     (match,) = records("search", memory, "red")
     assert match | {"score": 1} == {
         "event": "match",
+        "object": None,
         "t0": 3,
         "t1": 6,
         "kind": "picture",

@@ -287,7 +287,8 @@ def test_demo_bench_doctor_and_models(cli, records):
 
     (doctor,) = records("doctor")
     assert {"name": "CPU", "kernels": "fused"}.items() <= doctor["devices"][-1].items()
-    assert cli("models", "rm", "siglip-base")[0] == 0
+    for name in ("siglip-base", "detr-r50"):
+        assert cli("models", "rm", name)[0] == 0
     assert "none stored" in cli("doctor")[1]
 
     assert {"smolvlm2-500m", "qwen3.5-9b"} < {entry["name"] for entry in records("models", "list")}

@@ -187,7 +187,7 @@ def test_it_remembers_the_ball_after_evictions_whatever_the_layout(real):
 
 
 def test_it_names_the_car_keeps_each_pass_and_alerts_once_for_each(real, media):
-    session = Session(real, budget=1000, alerts=["a car"])
+    session = Session(real, budget=1000, alerts=["a car"], objects=False)
     events = list(session.stream(media / "clips/car-detection.mp4"))
     assert named(events, "evict")
     assert "car" in session.ask("What passes by?").text.lower()

@@ -28,6 +28,8 @@ from tide_edge.memory import saved_file
 from tide_edge.memory.upgrades import upgraded
 from tide_edge.units import Kind, Span, Unit
 
+pytestmark = pytest.mark.usefixtures("whole_pictures")
+
 
 def without_times(events):
     return [{k: v for k, v in e.to_dict().items() if not k.endswith("ms")} for e in events]

@@ -136,7 +136,7 @@ def test_frames_that_the_gate_held_back_do_not_use_up_the_checks(smol, checks):
 
 
 def test_looking_through_slides_is_bounded_too(day, checks, monkeypatch):
-    monkeypatch.setattr("tide_edge.query.small_text.is_page", lambda *_: True)
+    monkeypatch.setattr("tide_edge.query.clues.is_page", lambda *_: True)
     monkeypatch.setattr("tide_edge.archive.reader.Reader.encoding", lambda *_: None)
     assert "did not find" in day.ask("What is the national anthem?").text
     assert len(checks) == 4

@@ -13,6 +13,8 @@ from tide_edge.perception.observer import Observer
 from tide_edge.sources.frames import Frame
 from tide_edge.sources.live.capture import Capture, Pace
 
+pytestmark = pytest.mark.usefixtures("whole_pictures")
+
 
 @pytest.fixture
 def stuck(monkeypatch, checks):

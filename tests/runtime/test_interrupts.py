@@ -16,6 +16,7 @@ from tide_edge.engine.kv_cache import KVCache
 from tide_edge.engine.weights import Weights
 from tide_edge.runtime.pipeline import Pipeline
 
+pytestmark = pytest.mark.usefixtures("whole_pictures")
 # Every call of the pipeline into the native library that takes any time.
 CALLS = [
     (Weights, "encode"),

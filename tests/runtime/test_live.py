@@ -25,6 +25,8 @@ from tide_edge.engine.interrupt import is_interrupted
 from tide_edge.sources import demo_video
 from tide_edge.support.redaction import redacted
 
+pytestmark = pytest.mark.usefixtures("whole_pictures")
+
 
 def drained(queue):
     return list(iter(queue.pop, None))

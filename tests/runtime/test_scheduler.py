@@ -22,6 +22,8 @@ from tide_edge.runtime.jobs import Step, Work
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.segment_queue import MOST_WAITING
 
+pytestmark = pytest.mark.usefixtures("whole_pictures")
+
 
 def shares(monkeypatch, jobs, seconds=60, *, live=False):
     """Run endless jobs of (kind, seconds a step) by a made-up clock; return each one's share."""

@@ -9,9 +9,12 @@ import pytest
 import requests
 
 from scripts.twins import files_of
+from tests.figures import crossing, frames, standing
 from tests.footage import noise, wait_until, write_media
+from tide_edge.alerts import conditions
 from tide_edge.cli.commands import serve
 from tide_edge.cli.options import Serve
+from tide_edge.perception.objects.names import subject_of
 
 MARKUP = "<img src=x onerror=alert(1)></b>&amp;"
 
@@ -93,6 +96,18 @@ def server(serving, talk):
     """A server that has watched `talk`, with an alert."""
     with serving(talk, alert=["a cat"]) as client:
         client.reach("talk", "ended")
+        yield client
+
+
+@pytest.fixture
+def yard(serving, detector, tmp_path, monkeypatch):
+    """A server that has watched a parked car, and a person who crosses a zone."""
+    monkeypatch.setattr(conditions, "subject_of", subject_of)
+    figures = [standing("blue", 0, 99, 280, 20), crossing("red", 1, 6)]
+    video = write_media(tmp_path / "yard.mkv", frames(figures, 8), 10, codec="ffv1")
+    zone = "gate=0,0,50%,0,50%,100%,0,100%"
+    with serving(video, alert=["a person in the gate"], zones=[zone]) as client:
+        client.reach("yard", "ended")
         yield client
 
 

@@ -316,7 +316,7 @@ def test_masks_are_drawn_typed_and_removed(server, visit):
     with visit(server, "talk") as page:
         shows(page, "now=")
         press(page, "Masks", "tab")
-        box = page.locator(".areas").bounding_box()
+        box = page.locator(".areas:visible").bounding_box()
         assert box["width"] / box["height"] == pytest.approx(4 / 3, abs=0.01)
         for share, act in ((0.75, page.mouse.down), (0.25, page.mouse.up)):
             page.mouse.move(box["x"] + share * box["width"], box["y"] + share * box["height"])
@@ -329,6 +329,39 @@ def test_masks_are_drawn_typed_and_removed(server, visit):
         press(page, "Remove 0,0,32,48")
         expect(page.locator(".areas span div")).to_have_count(1)
         assert len(server.session("talk").settings.masks) == 1
+
+
+def test_objects_are_listed_as_crops_and_open_with_their_paths(yard, visit):
+    with visit(yard, "yard") as page:
+        shows(page, "boxes=true")
+        press(page, "Objects", "tab")
+        cards = page.locator(".crops .moment")
+        expect(cards).to_have_text([re.compile("person 2.*went right, gate"), re.compile("car 1")])
+        expect(cards.first.locator("img")).not_to_have_js_property("naturalWidth", 0)
+        cards.first.click()
+        shows(page, r"t=\d.*path=2")
+        page.get_by_label("Boxes").uncheck()
+        shows(page, r"^(?!.*boxes)")
+        page.get_by_label("Class").select_option("Animals")
+        expect(page.get_by_text("None has been seen yet.")).to_be_visible()
+
+
+def test_zones_are_drawn_and_removed(yard, visit):
+    with visit(yard, "yard") as page:
+        shows(page, "now=")
+        press(page, "Zones", "tab")
+        box, corners = (
+            page.locator(".areas:visible").bounding_box(),
+            [[0.6, 0.2], [0.9, 0.2], [0.9, 0.8]],
+        )
+        for x, y in [*corners, (0.1, 0.1)]:
+            page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        press(page, "Undo")
+        enter(page, "Zone's name", "front lawn")
+        expect(page.locator(".zone b")).to_have_text(["gate", "front lawn"])
+        assert np.allclose(yard.view("yard")["zone_corners"]["front lawn"], corners, atol=0.01)
+        press(page, "Remove gate")
+        expect(page.locator(".zone b")).to_have_text(["front lawn"])
 
 
 def test_loading_downloading_and_a_server_that_is_gone(serving, visit, talk):

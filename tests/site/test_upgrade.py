@@ -53,6 +53,7 @@ def assert_it_is_whole(serving, told, tmp_path):
             for now, old in zip(
                 client.api("GET", f"streams/{name}/alerts"), then["alerts"], strict=True
             ):
+                assert now.pop("object") is None
                 assert now | {"label": "", "end": old["end"] and now["end"]} == old | {"label": ""}
         gaps = client.api("GET", "streams/desk/timeline")["gaps"]
         assert [gap["cause"] for gap in gaps[:3]] == ["camera lost", "server down", "server down"]

@@ -86,8 +86,8 @@ class Webcam(Options, flags.NewSession, flags.Watching):
 class Serve(Options, flags.NewSession, flags.Keeping, flags.Sampling, flags.Alerting):
     """Watch several streams, with a page for a browser and an API.
 
-    Streams come back at the next start. Alerts, outputs and masks are added to every stream. Masks
-    stay, and the others end at a start that does not give them.
+    Streams come back at the next start. Alerts, outputs, zones and masks are added to every stream.
+    Masks stay, and the others end at a start that does not give them.
     """
 
     examples = (

@@ -1,8 +1,6 @@
 """A stream's objects: follows them, writes them into the record, and raises their alerts."""
 
 import contextlib
-import dataclasses
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,24 +11,25 @@ from tide_edge.archive.object_writer import Update
 from tide_edge.archive.objects import Objects
 from tide_edge.archive.recorder import Recorder
 from tide_edge.errors import EngineError, StorageError
-from tide_edge.events import AlertEndEvent, AlertEvent, ObjectEvent
+from tide_edge.events import AlertEndEvent, AlertEvent
 from tide_edge.perception.motion import Change
 from tide_edge.perception.objects.classifier import Classifier
 from tide_edge.perception.objects.detector import Detector
 from tide_edge.perception.objects.follower import Follower
 from tide_edge.perception.objects.news import News
-from tide_edge.perception.objects.targets import Crop, Target
+from tide_edge.perception.objects.registrar import Registrar
+from tide_edge.perception.objects.targets import Remembered, Target
 from tide_edge.perception.objects.view import View
 from tide_edge.perception.objects.zones import Zones
 from tide_edge.perception.observer import Observation, Observer
 from tide_edge.runtime.announcer import Announcer
 from tide_edge.runtime.event_stream import EventStream
+from tide_edge.runtime.object_log import ObjectLog
 from tide_edge.sources.shots import Shot
 from tide_edge.support.exit_guard import using_opencv
-from tide_edge.support.times import SLACK
 from tide_edge.units import Pixels
 
-_SHOWN = 0.6  # seconds for which one that is not seen counts as in view
+_NEW_SCENE = 2.5  # seconds
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class ObjectWatch:
         self, recorder: Recorder, observer: Observer, announce: Announcer, stream: EventStream
     ) -> None:
         self.zones, self.alerts, self.is_live = Zones(), ObjectAlerts(), False
-        self.in_view: list[ObjectEvent] = []  # which any thread may read
+        self.log = ObjectLog(recorder)
         self._recorder, self._observer, self._announce = recorder, observer, announce
         self._events = stream
         self._detector: Detector | None = None
@@ -58,10 +57,6 @@ class ObjectWatch:
         self._follower: Follower | None = None  # from the first shot on
         self._news, self._is_screen = News(), False
         self._has_settled_the_past = False  # what an earlier run left in view
-        self._written: dict[Target, tuple[Crop | None, bool]] = {}  # and if that had a vector
-        self._last_events: dict[Target, ObjectEvent] = {}  # as they were written
-        self._shot_at, self._is_write_due = -math.inf, False
-        self._step = 0.0  # seconds between two shots
 
     @property
     def is_on(self) -> bool:
@@ -73,7 +68,7 @@ class ObjectWatch:
 
     @property
     def objects(self) -> list[Target]:
-        return self._follower.objects if self._follower else []
+        return self._follower.tracker.objects if self._follower else []
 
     def use(self, detector: Detector | None) -> None:
         index = self._observer.index
@@ -86,7 +81,8 @@ class ObjectWatch:
         """Return what the gate should know of the frame at this time."""
         if not (self.is_following and self._follower):
             return None
-        if self._news.take(self.objects, time):
+        # The gate has just passed the frame of a new scene, with all that is in it.
+        if time >= self._follower.scene_began + _NEW_SCENE and self._news.take(self.objects, time):
             return Change.EVENT
         return Change.OBJECTS if self._follower.explains(time) else None
 
@@ -96,38 +92,35 @@ class ObjectWatch:
             was_screen, self._is_screen = self._is_screen, self._observer.shows_a_screen(seen)
             if self._is_screen and not was_screen:
                 self.end_all()
-        self._is_write_due = True
+        self.log.is_due = True
         if self._follower and seen.change is Change.NEW:
-            self._follower.suspect(seen.frame.time)
+            self._follower.schedule.suspect(seen.frame.time)
         if not (self.is_following or self._has_settled_the_past):
-            self._end_those_left()
+            for one in self._recall():
+                self._recorder.add_objects([Update(one.event, one.size, None, None)])
+                self._announce(self.alerts.leave(one.event.id, one.event.t1))
 
     def take(self, shot: Shot, texts: Iterable[str]) -> list[Sighting]:
         """`texts` are the alerts' conditions."""
         if not self.is_following:
             return []
         follower = self._follower = self._follower or self._resumed()
-        step, self._shot_at = shot.time - self._shot_at, shot.time
-        self._step, follower.is_live = step if 0 < step <= 1 else self._step, self.is_live
+        follower.is_live = self.is_live
+        self.log.note_shot(shot.time)
         try:
-            if not follower.take(shot) or (view := follower.view) is None:
-                return []
+            view = follower.take(shot)
         except EngineError as error:
             self._events.warn_once(f"objects cannot be followed: the detector failed ({error})")
             self.end_all()
             self._detector = None
             return []
-        with using_opencv():
-            seen = [one for one in follower.objects if one.seen_at == view.time]
-            self._place(seen, view)
-            self._close_ended()
-            is_new = any(one not in self._written for one in follower.objects)
-            if is_new or self._is_write_due:
-                self._write(follower.objects, are_in_view=True, as_of=view.time)
-                self._is_write_due = False
-            self._show(view.time)
-            conditions = {text: condition_of(text, self.zones.names) for text in texts}
-            return [one for target in seen for one in self._judge(target, view, conditions)]
+        if view is None:
+            return []
+        self._place(seen := [one for one in self.objects if one.seen_at == view.time], view)
+        self._close_ended()
+        self.log.update(self.objects)
+        conditions = {text: condition_of(text, self.zones.names) for text in texts}
+        return [one for target in seen for one in self._judge(target, view, conditions)]
 
     def confirm(self, sighting: Sighting, found: Mapping[str, float]) -> None:
         """Fire the conditions that the model has found true of a crop. The object may have gone."""
@@ -165,41 +158,38 @@ class ObjectWatch:
         if follower := self._follower:
             follower.tracker.end_lost()
             self._close_ended()
-            self._index(follower.objects)
-            self._write(follower.objects, are_in_view=True, as_of=self._shot_at)
-            for one in follower.objects:
-                self._events.publish(one.event(self._step))
+            for one in self.objects:
+                follower.index(one)
+            for event in self.log.write(self.objects):
+                self._events.publish(event)
 
     def forget(self) -> None:
-        """The record has been emptied, or cut. The next shot goes on from what is there."""
+        """The record has been emptied."""
         self._follower, self._news, self.alerts = None, News(), ObjectAlerts()
-        self._written, self.in_view = {}, []
-        self._last_events = {}
+        self.log = ObjectLog(self._recorder)
 
     def _resumed(self) -> Follower:
         assert self._detector
-        self._has_settled_the_past = True
-        follower = Follower(self._detector, self._classifier, self._observer.vector_of)
+        registrar = Registrar(self._detector.labels, self._classifier, self._observer.vector_of)
         with contextlib.suppress(StorageError):  # which writing will report
-            follower.next_id = (objects := Objects(self._recorder.reader())).next_id()
-            follower.expect(left := objects.left_in_view())
-            for one in left:
-                self.alerts.recall(one.event.id, self._fired_for(one.event.id))
-        return follower
+            registrar.next_id = Objects(self._recorder.reader()).next_id()
+        return Follower(self._detector, registrar, self._recall())
 
-    def _end_those_left(self) -> None:
-        self._has_settled_the_past = True
+    def _recall(self) -> list[Remembered]:
+        """Return what an earlier run left in view, whose alerts then go on."""
+        self._has_settled_the_past, left = True, []
         with contextlib.suppress(StorageError):
-            for one in Objects(self._recorder.reader()).left_in_view():
-                self.alerts.recall(one.event.id, self._fired_for(one.event.id))
-                self._recorder.add_objects([Update(one.event, one.size, None, None)])
-                self._announce(self.alerts.leave(one.event.id, one.event.t1))
+            left = Objects(self._recorder.reader()).left_in_view()
+        for one in left:
+            self.alerts.recall(one.event.id, self._fired_for(one.event.id))
+        return left
 
     def _fired_for(self, object_id: int) -> list[events.Occurrence]:
         with contextlib.suppress(StorageError):
             return events.about(self._recorder.store.database, object_id)
         return []
 
+    @using_opencv()
     def _place(self, seen: Sequence[Target], view: View) -> None:
         for name in self.zones.meet(view.source_size):
             height, width = view.source_size
@@ -210,21 +200,7 @@ class ObjectWatch:
             self.zones.update(one.stays, one.box, view)
             one.zones += [name for name in one.stays if name not in one.zones]
 
-    def _show(self, time: float) -> None:
-        """The last row of each path is kept current, which is cheaper than making all anew."""
-        shown = []
-        for one in self.objects:
-            if one.is_still or one.seen_at > time - _SHOWN:
-                last = self._last_events[one]
-                path = [
-                    *(row for row in last.path if row[0] < one.path.ends - SLACK),
-                    one.path.last_row,
-                ]
-                shown.append(
-                    dataclasses.replace(last, t1=round(one.seen_at + self._step, 3), path=path)
-                )
-        self.in_view = shown
-
+    @using_opencv()
     def _judge(
         self, target: Target, view: View, conditions: Mapping[str, Condition]
     ) -> list[Sighting]:
@@ -232,8 +208,6 @@ class ObjectWatch:
         if not self.alerts.is_in_view(target.id):  # it may have been found again
             self.alerts.recall(target.id, self._fired_for(target.id) * target.was_lost)
         alerts, doubts = self.alerts.follow(target, conditions, self._recorder.unix_at(view.time))
-        if any(isinstance(alert, AlertEvent) for alert in alerts):  # whose notices need its crop
-            self._write([target], are_in_view=True)
         self._announce(alerts)
         if not doubts:
             return []
@@ -242,32 +216,9 @@ class ObjectWatch:
     def _close_ended(self) -> None:
         assert self._follower
         ended, self._follower.tracker.ended = self._follower.tracker.ended, []
-        self._index(ended)
-        self._write(ended, are_in_view=False)
         for one in ended:
-            event, one.was_lost = self._last_events.pop(one), True
-            del self._written[one]
-            self.in_view = [other for other in self.in_view if other.id != one.id]
+            self._follower.index(one)
+            one.was_lost = True
+        for event in self.log.close(ended):
             self._announce(self.alerts.leave(event.id, event.t1))
             self._events.publish(event)
-
-    def _index(self, targets: Iterable[Target]) -> None:
-        assert self._follower
-        for one in targets:
-            if one.needs_vector:
-                self._follower.give_vector(one)
-
-    def _write(
-        self, targets: Sequence[Target], *, are_in_view: bool, as_of: float | None = None
-    ) -> None:
-        updates, written = [], {}
-        for one in targets:
-            # A crop that is only a little better does not displace the one that has the vector.
-            crop = one.crop if one.needs_vector else one.indexed
-            written[one] = (crop, crop is not None and crop.vector is not None)
-            state = ("still" if one.is_still else "moving") if are_in_view else None
-            fresh = None if self._written.get(one) == written[one] else crop
-            self._last_events[one] = event = one.event(self._step)
-            updates.append(Update(event, one.source_size, state, fresh))
-        is_done = not updates or self._recorder.add_objects(updates, as_of)
-        self._written |= written if is_done else dict.fromkeys(written, (None, False))

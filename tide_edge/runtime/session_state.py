@@ -85,7 +85,7 @@ class SessionState(Closable):
     def in_view(self) -> list[ObjectEvent]:
         """The objects that are in view now, each with its path so far."""
         watch = self._pipeline.perceiver.objects
-        return watch.in_view if watch else []
+        return watch.log.in_view if watch else []
 
     @property
     def frame_size(self) -> tuple[int, int] | None:

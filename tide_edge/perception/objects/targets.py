@@ -1,18 +1,20 @@
 """One thing that the tracker follows. It becomes an object once it is sure, and gets an id."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tide_edge.events import ObjectEvent
 from tide_edge.perception.objects import boxes
-from tide_edge.perception.objects.appearance import Anchor
+from tide_edge.perception.objects.appearance import Anchor, colours_of
 from tide_edge.perception.objects.boxes import Box, Values
 from tide_edge.perception.objects.classes import KINDS
 from tide_edge.perception.objects.detections import Detection
 from tide_edge.perception.objects.flow import Motion
 from tide_edge.perception.objects.paths import Path, direction_of
 from tide_edge.perception.objects.view import View
+from tide_edge.support.areas import Size
 from tide_edge.units import Floats, Pixels
 
 _MOVED = 0.6  # of its extent, by which it must get from where it began
@@ -30,6 +32,16 @@ class Crop:
     quality: float
     extent: float  # of the object, in the source's pixels
     vector: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """An object that an earlier run left in view."""
+
+    event: ObjectEvent
+    size: Size  # of the source then
+    pixels: Pixels  # of the object
+    is_still: bool
 
 
 class Target:
@@ -66,6 +78,25 @@ class Target:
         self._pace = self.velocity  # as it was at the last detection
         self._cut_edges = boxes.touches_edge(box, view.frame)
 
+    @classmethod
+    def recalled(cls, earlier: Remembered, view: View, labels: Sequence[str]) -> "Target":
+        known = earlier.event
+        places = [boxes.from_row(row) for row in known.path]
+        first, last = (
+            one / (earlier.size[::-1] * 2) * view.frame[[2, 3, 2, 3]]
+            for one in (places[0], places[-1])
+        )
+        target = cls(view, last.astype(np.float32), colours_of(earlier.pixels), len(labels))
+        target.id, target.label, target.kind = known.id, known.label, KINDS.get(known.label)
+        target.t0, target.has_moved, target.zones = known.t0, known.moved, known.zones.copy()
+        target.seen_at = target.detected_at = known.path[-1][0]
+        target.hits, target.score, target.has_stirred = 2, 1.0, True
+        target.votes += [boxes.extent(last) * (label == known.label) for label in labels]
+        target.is_still, target._travel = earlier.is_still, boxes.centre(last) - boxes.centre(first)
+        for row, place in zip(known.path, places, strict=True):
+            target.path.add(row[0], place)
+        return target
+
     @property
     def direction(self) -> str | None:
         """None if it has not moved, or has come most of the way back."""
@@ -94,16 +125,8 @@ class Target:
         zones, path = self.zones.copy(), self.path.rows()
         return ObjectEvent(self.id, self.label, t0, t1, self.has_moved, self.direction, zones, path)
 
-    def go_on_from(self, known: ObjectEvent, view: View) -> None:
-        """Take on the past of an object that an earlier run left in view."""
-        self.id, self.label, self.kind = known.id, known.label, KINDS.get(known.label)
-        self.t0, self.has_moved, self.zones = known.t0, known.moved, known.zones.copy()
-        self.seen_at = self.detected_at = known.path[-1][0]
-        self.hits, self.score, self.has_stirred = 2, 1.0, True
-        places = [boxes.from_row(row) for row in known.path]
-        for row, place in zip(known.path, places, strict=True):
-            self.path.add(row[0], place)
-        self._travel = (boxes.centre(places[-1]) - boxes.centre(places[0])) / view.to_source[:2]
+    def is_in(self, view: View, share: float = 0.15) -> bool:
+        return bool(boxes.share_inside(self.box, view.frame) >= share)
 
     def shake(self, shift: Values) -> None:
         """The camera has moved."""
@@ -140,6 +163,7 @@ class Target:
             error = found.box - boxes.common(self.box, view.frame)
             self.path.bend(self.detected_at, view.time, error * view.to_source)
         self.box, self._detected, self._pace = found.box, found.box, self.velocity
+        self.votes *= 1 if self.id else 0.7  # so that what was no object can give way to one
         self.votes += found.chances * boxes.extent(found.box)
         self.score += (found.score - self.score) * (0.5 if self.hits else 1)
         self.hits += 1

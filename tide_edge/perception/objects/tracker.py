@@ -39,6 +39,10 @@ class Tracker:
         self.anchored: list[Target] = []  # the still ones that were in place when last checked
         self._dormant: deque[Target] = deque(maxlen=_DORMANT)  # still ones that vanished
 
+    @property
+    def objects(self) -> list[Target]:
+        return [one for one in self.targets if one.id]
+
     def advance(self, old: View, view: View, activity: Activity) -> None:
         moving = [one for one in self.targets if not one.is_still]
         seconds, shift, background = view.time - old.time, activity.shift, activity.background
@@ -58,7 +62,7 @@ class Tracker:
                 one.stop()
             if one.is_still:
                 self._check(one, view, activity)
-            elif one.is_carried and _share_in_view(one, view) > 0.4:
+            elif one.is_carried and one.is_in(view, 0.4):
                 one.see(view)
         self._give_up(view)
 
@@ -190,7 +194,7 @@ class Tracker:
                 is_over = one.misses >= 3 and unseen > (
                     _LOST_STILL if one.kind != "person" else _LOST
                 )
-            elif _share_in_view(one, view) < 0.15:
+            elif not one.is_in(view):
                 is_over = unseen > _LOST_AT_EDGE / 2
             elif one.id is None and one.kind:
                 is_over = one.misses >= one.hits or one.misses >= 2
@@ -207,7 +211,3 @@ class Tracker:
         self.targets.remove(target)
         self.anchored = [one for one in self.anchored if one is not target]
         self.ended += [target] * (target.id is not None)
-
-
-def _share_in_view(target: Target, view: View) -> float:
-    return float(boxes.share_inside(target.box, view.frame))
