@@ -14,8 +14,10 @@ from tide_edge.engine.whisper import check_language
 from tide_edge.errors import InputError
 from tide_edge.memory import provenance, saved_file
 from tide_edge.model import Model
+from tide_edge.perception.objects.assignment import solver
 from tide_edge.retention import Policy, Signal
 from tide_edge.retention.registry import make_policy, make_signal
+from tide_edge.runtime.jobs import in_one_step
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.runtime.questions import Questions
@@ -101,11 +103,11 @@ class Session(SessionInput):
         self.model, self.fps, self.max_tokens = model, settings.fps, settings.max_tokens
         lane = self._lane = Lane(model.scheduler)
         recorder = Recorder(Store(size), 1 / self.fps, lane.events.warn_once) if archive else None
-        self._pipeline = lane.call(
-            lambda: Pipeline(
-                model, settings, self.policy, signal, lane.events, lane.interrupt, recorder
-            )
-        )
+        parts = (model, settings, self.policy, signal, lane.events, lane.interrupt, recorder)
+        job = lane.submit(in_one_step(lambda: Pipeline(*parts)))
+        if archive and settings.objects:
+            solver()  # while the model's thread makes the cache
+        self._pipeline = lane.result_of(job)
         self._streamer = Streamer(lane, self._pipeline)
         self.record = Record(lane, self._pipeline, self._streamer, model.index, model.detector)
         self._questions = Questions(lane, self._pipeline, self._streamer, self.record)

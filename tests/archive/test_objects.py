@@ -20,7 +20,7 @@ from tide_edge.archive.thinning import thin
 from tide_edge.perception.objects.targets import Crop
 
 FIGURES = [standing("blue", 0, 99, 280, 20), crossing("red", 1, 7), crossing("green", 3, 9, 80)]
-FIGURES += [crossing("yellow", 12, 15, 220)]
+FIGURES += [crossing("yellow", 12, 15.5, 220)]
 
 
 class ShareIndex:
@@ -41,7 +41,7 @@ class ShareIndex:
 @pytest.fixture
 def session(smol, detector, monkeypatch):
     monkeypatch.setattr(type(smol.index), "get", lambda *_: ShareIndex())
-    with Session(smol, max_tokens=2, zones={"porch": "0,0,50%,0,50%,55%,0,55%"}) as one:
+    with Session(smol, max_tokens=64, zones={"porch": "0,0,50%,0,50%,55%,0,55%"}) as one:
         play(one, FIGURES, 0, 18)
         yield one
 
@@ -106,7 +106,7 @@ def test_a_mask_hides_an_object_and_covers_the_earlier_crops(session):
 
 def test_old_crops_and_then_old_objects_are_thinned_but_not_one_in_view():
     database, limit = Database(None), 2_000_000
-    for number in range(1, 900):
+    for number in range(1, 2500):
         one = ObjectEvent(number, "car", number, number + 1, True, None, [], [[number, 0, 0, 9, 9]])
         crop = Crop(noise(number), np.float32([0, 0, 9, 9]), number, 1, 1, np.ones(768, "f4"))
         with database.transaction() as db:
@@ -116,9 +116,9 @@ def test_old_crops_and_then_old_objects_are_thinned_but_not_one_in_view():
         thin(database, limit)
     objects = Objects(Reader(database))
     first, second, *_, last = objects.ids()
-    assert database.used_bytes() <= limit and (first, last) == (1, 899) and second > 2
-    assert objects.crop(1) and objects.crop(899) and not objects.crop(second)
-    assert database.rows("SELECT t0, t1 FROM followed") == [(second, 900)]
+    assert database.used_bytes() <= limit and (first, last) == (1, 2499) and second > 2
+    assert objects.crop(1) and objects.crop(2499) and not objects.crop(second)
+    assert database.rows("SELECT t0, t1 FROM followed") == [(second, 2500)]
 
 
 def test_format_3_keeps_its_alerts_and_its_backlog(tmp_path):

@@ -104,7 +104,7 @@ class Gate:
         # What ends a quiet spell is often just coming into view, so no pause follows it.
         pauses = passes and (vector is None or not ends_quiet)
         pauses |= change is Change.OBJECTS and self._has_just_ended_quiet
-        is_news = vector is not None and change is not Change.MOTION
+        is_news = vector is not None and change not in (Change.MOTION, Change.OBJECTS)
         return replace(
             self,
             verdict=Verdict.PASSED if passes else Verdict.HELD if differs else Verdict.SAME,

@@ -19,6 +19,7 @@ _KEY_SECONDS = 0.4  # for which frames are compared with one key frame
 _LEAST_LEVELS, _TIMES_USUAL = 9.0, 3.0  # by which a cell must differ
 _USUAL_SECONDS = 8.0
 _CALM = 2.0  # seconds without a change, after which a cell is background
+_SLIVER, _ENTERING = 0.2, 1.2  # its depth as a share of the picture, and the seconds that it waits
 _LINGERING = 0.7  # seconds
 _LEAST_CELLS = 3
 _STIRRED = 0.04  # the share of the cells that must differ before the camera is thought to move
@@ -135,12 +136,19 @@ class Activity:
 
     def _is_worth_a_look(self, patch: Patch) -> bool:
         cells = self._cells(patch.box)
-        is_brief = not patch.is_large and self._lasted[cells].max() < _LASTING
-        if is_brief or self.background.is_bare(patch.box):
+        least = _ENTERING if self._is_sliver(patch) else 0.0 if patch.is_large else _LASTING
+        if self._lasted[cells].max() < least or self.background.is_bare(patch.box):
             return False
         waits = self._vain_at[cells] + self._waits[cells] > self._time
         waits &= 2 * self._vain_cells[cells] > patch.weight
         return bool(waits.mean() < 0.5)
+
+    def _is_sliver(self, patch: Patch) -> bool:
+        """Whether it is the edge of something wide that is coming in, and cannot be known yet."""
+        frame, sides = self._last.frame, boxes.sides(patch.box)
+        is_thin = (sides < _SLIVER * frame[2:]) & (sides < sides[::-1] / 1.5)
+        at_edge = boxes.touches_edge(patch.box, frame).reshape(2, 2).any(axis=0)
+        return self._step < _KEY_SECONDS and bool((is_thin & at_edge).any())
 
     def _aligned(self, view: View, differences: Floats) -> Floats:
         """Compare with the key frame as the camera would show it now, if that fits better."""

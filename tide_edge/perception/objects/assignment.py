@@ -1,12 +1,13 @@
 """Which detection is which target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.detections import Detection
 from tide_edge.perception.objects.targets import Target
+from tide_edge.units import Floats, Ints
 
 _FORBIDDEN = 1e3
 _DEAREST = 1.6  # a pair that costs more is none
@@ -18,6 +19,13 @@ _KNOWN_AGAIN = 0.85  # the likeness of colours by which one is, after a cut or a
 _PARKED = 0.6  # the overlap at which a detection is a still object, whatever its colours are now
 
 
+def solver() -> Callable[[Floats], tuple[Ints, Ints]]:
+    """SciPy takes a quarter of a second to import, which only a session with objects pays."""
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment  # type: ignore[no-any-return]
+
+
 def assigned(
     targets: Sequence[Target], detections: Sequence[Detection], anchored: Sequence[Target]
 ) -> list[tuple[Target, Detection]]:
@@ -27,13 +35,7 @@ def assigned(
     is_allowed = table < _DEAREST
     doubts = np.reshape([_UNCONFIRMED * (one.id is None) for one in targets], (-1, 1))
     table = np.where(is_allowed, np.minimum(table + doubts, _DEAREST - 0.01), _DEAREST)
-    rows, columns = np.nonzero(is_allowed)
-    if len({*rows}) < len(rows) or len({*columns}) < len(columns):
-        from scipy.optimize import (
-            linear_sum_assignment,  # slow to import, and one visitor needs none
-        )
-
-        rows, columns = linear_sum_assignment(table)
+    rows, columns = solver()(table)
     pairs = zip(rows.tolist(), columns.tolist(), strict=True)
     return [(targets[i], detections[j]) for i, j in pairs if is_allowed[i, j]]
 
@@ -52,8 +54,9 @@ def _cost(target: Target, found: Detection, is_anchored: bool) -> float:
         return _FORBIDDEN
     extent = max(boxes.extent(guesses[0]), boxes.extent(found.box))
     unseen = min(time - target.detected_at, 2.0) * (not target.is_still)
-    # A target that was detected only once has no speed yet.
-    spread = (_SPREAD + _SPREAD_A_SECOND * unseen * (4 if target.hits == 1 else 1)) * extent
+    # One detection tells no speed, and two that the picture's edge has cut tell a poor one.
+    is_new = target.hits == 1 or (target.hits == 2 and target.is_leaving and not target.misses)
+    spread = (_SPREAD + _SPREAD_A_SECOND * unseen * (4 if is_new else 1)) * extent
     offsets = boxes.centre(guesses) - boxes.centre(found.box)
     distance = float(np.linalg.norm(offsets, axis=1).min()) / spread
     if distance > _DEAREST:
@@ -64,5 +67,7 @@ def _cost(target: Target, found: Detection, is_anchored: bool) -> float:
         distance *= 1 - float(np.max(inside)) / 2
     resize = abs(np.log(boxes.extent(found.box) / boxes.extent(guesses[0])))
     unlikeness = 1 - float(target.colours @ found.colours)
-    looks = (_PER_UNLIKENESS * unlikeness + _PER_RESIZE * resize) * (0.4 if is_partial else 1)
+    looks = (_PER_UNLIKENESS * unlikeness + _PER_RESIZE * resize) * (
+        0.4 if is_partial and not target.misses else 1
+    )
     return float(distance + looks + 0.3 * (1 - overlap) + 0.3 * is_weak)

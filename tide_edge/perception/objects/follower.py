@@ -113,7 +113,9 @@ class Follower:
         patches = activity.patches()
         self._is_idle = not patches and all(one.is_still for one in tracker.targets)
         if self.schedule.takes_survey(view.time):
-            self._search(view, [regions.survey(view)], activity, is_survey=True)
+            self._search(
+                view, [regions.survey(view, closely=self._is_new_scene)], activity, is_survey=True
+            )
             for one in tracker.targets:
                 one.is_surveyed |= self._is_new_scene
             self.scene_began = view.time if self._is_new_scene else self.scene_began

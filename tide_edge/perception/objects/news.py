@@ -1,41 +1,54 @@
 """Tells the gate of an object that has come, started or stopped."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.allowance import Allowance
+from tide_edge.perception.objects.boxes import Box
 from tide_edge.perception.objects.targets import Target
 
 _ENTERING = 1.5  # seconds for which the gate waits for an object to be in full view
 _IN_VIEW = 0.6  # seconds since it was seen
+_SAME_PLACE = 0.6  # the overlap of two boxes
+
+
+@dataclass(frozen=True)
+class _Told:
+    is_still: bool
+    box: Box
 
 
 class News:
     """A busy street would fill the working memory, so news is rationed."""
 
     def __init__(self) -> None:
-        self._told: dict[Target, bool] = {}  # whether each was still, when the gate last knew
+        self._told: dict[Target, _Told] = {}  # how the gate last knew each
         self._allowance, self._time = Allowance(1 / 8, 3), 0.0
 
     def take(self, objects: Sequence[Target], time: float) -> bool:
         """Return whether the frame at this time shows news, which is then told."""
         self._allowance.grow(max(0.0, time - self._time))
-        self._time = time
+        now, self._time = {one: _Told(one.is_still, one.box) for one in objects}, time
         # One that was there from the start is in the frame that began the scene.
-        told = {
-            one: self._told.get(one, one.is_still if one.is_surveyed else None) for one in objects
-        }
-        is_news = self._allowance.left >= 1 and any(
-            _is_news(one, told[one], time) for one in objects
-        )
+        told = {one: now[one] for one in objects if one.is_surveyed}
+        told |= {one: known for one, known in self._told.items() if one in now}
+        # Nor is it news that one has stopped where it was last shown.
+        told |= {one: now[one] for one, known in told.items() if _has_stayed(known, now[one])}
+        is_news = any(_is_news(one, told.get(one), time) for one in objects)
+        is_news &= self._allowance.left >= 1
         self._allowance.left -= is_news
-        states = {one: one.is_still if is_news else told[one] for one in objects}
-        self._told = {one: is_still for one, is_still in states.items() if is_still is not None}
+        self._told = now if is_news else told
         return is_news
 
 
-def _is_news(target: Target, was_still: bool | None, time: float) -> bool:
+def _has_stayed(known: _Told, now: _Told) -> bool:
+    return now.is_still and bool(boxes.overlap(known.box, now.box) > _SAME_PLACE)
+
+
+def _is_news(target: Target, known: _Told | None, time: float) -> bool:
     if target.seen_at < time - _IN_VIEW and not target.is_still:
         return False
-    if was_still is None:
+    if known is None:
         return not target.is_entering or time >= target.t0 + _ENTERING
-    return target.has_moved and target.is_still != was_still
+    return target.has_moved and target.is_still != known.is_still

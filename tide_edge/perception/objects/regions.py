@@ -18,7 +18,7 @@ _MARGIN = 24.0  # around each need
 # The least side of a region. In a small one DETR sees double, which only a mere patch can bear.
 _FOR_A_TARGET, _FOR_A_PATCH = 448.0, 320.0
 _OVERVIEW = 110_000  # the whole picture's pixels, at least
-_SURVEY = 640  # its longer side, when all of it is searched
+_SURVEY = 640  # its longer side, when a new scene is searched
 _MOST_PIXELS = 640 * 480
 _MOST_ZOOM = 1.5  # from the source's
 _MOST_TARGETS = 24
@@ -39,8 +39,8 @@ class Region:
         return self.size[0] * self.size[1]
 
 
-def survey(view: View) -> Region:
-    return Region(view.frame, _within_limits(_SURVEY / SIDE, view))
+def survey(view: View, *, closely: bool) -> Region:
+    return Region(view.frame, _within_limits(_SURVEY / SIDE * closely, view))
 
 
 def regions_for(
