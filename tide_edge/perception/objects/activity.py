@@ -100,7 +100,8 @@ class Activity:
 
     def explain(self, box: Box, seconds: float = 0.0) -> None:
         """Say that a known object accounts for whatever changes here, and for so much longer."""
-        self._explained_at[self._cells(box)] = self._time + seconds
+        self._explained_at[cells := self._cells(box)] = self._time + seconds
+        self._waits[cells] = 0  # as what moves here is not always nothing
 
     def patches(self) -> list[Patch]:
         """Return what is unexplained and worth a look, largest first. Call it once a shot."""
