@@ -32,7 +32,7 @@ class Schedule:
     """The `allowance` is in seconds of work. A survey is a look at the whole picture."""
 
     def __init__(self) -> None:
-        self.allowance, self.doubts = Allowance(0.3, 1.5), Doubts()
+        self.allowance, self.doubts = Allowance(0.18, 1.5), Doubts()
         self.wants_survey = True
         self._surveyed_at = self._looked_at = -math.inf
 
