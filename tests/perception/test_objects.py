@@ -1,5 +1,7 @@
 """Following objects, in the yard of `tests.figures`."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -92,6 +94,15 @@ def test_a_car_that_parks_and_later_leaves_is_one_object_and_news_each_time(sess
     assert one.t0 < 3 and one.t1 > 34
     for began in (2, 5, 30):
         assert any(began < time <= began + 3 for time in units), (began, units)
+
+
+def test_what_moves_and_is_no_object_does_not_hold_the_gate(session, detector, ungated):
+    detect = detector.detect
+    detector.detect = lambda pixels: replace(
+        found := detect(pixels), chances=found.chances[:, ::-1]
+    )
+    units = named(play(session, [crossing("red", 3, 13)], 0, 13), "unit")
+    assert not session.objects() and len(units) >= 6
 
 
 def test_a_crowd_does_not_flood_the_working_memory(session):

@@ -34,7 +34,8 @@ def test_objects_are_listed_with_their_crops(yard):
 
 def test_a_frame_has_boxes_on_request(yard):
     def frame(**query):
-        return pixels_of(yard.get("/api/streams/yard/frame.jpg", params=query).content).astype(int)
+        reply = yard.get("/api/streams/yard/frame.jpg", params=query | {"side": 384})
+        return pixels_of(reply.content).astype(int)
 
     drawn = np.abs(frame(t=4, boxes=True) - (plain := frame(t=4))).max(axis=2) > 60
     rows, columns = np.nonzero(where(plain, "red"))

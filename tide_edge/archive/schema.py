@@ -28,6 +28,7 @@ SINCE_4 = (
     "CREATE INDEX objects_in_view ON objects (state) WHERE state NOT NULL",
     """CREATE TABLE crops (
         id INTEGER PRIMARY KEY, t REAL NOT NULL, place TEXT NOT NULL, jpeg BLOB NOT NULL)""",
+    "CREATE INDEX crops_by_time ON crops (t)",  # by which they are counted without being read
     "CREATE TABLE crop_vectors (id INTEGER PRIMARY KEY, entry BLOB NOT NULL)",
     "CREATE TABLE followed (t0 REAL PRIMARY KEY, t1 REAL NOT NULL) WITHOUT ROWID",
 )

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import math
 from dataclasses import dataclass, field
 
 from tide_edge.archive.blobs import jpeg_of, pixels_of
@@ -66,7 +67,8 @@ def _add_evidence(found: Finding, evidence: list[Evidence], reader: Reader) -> N
     seen = [one for one in evidence if one.kind == "picture"]
     said = [one for one in evidence if one.kind == "words"]
     for one in seen[:_PICTURES]:
-        middle = max(one.t0, (one.t0 + one.t1 - 1) / 2)
+        # An object's stay begins between two pictures, and the earlier does not show it.
+        middle = max(one.t0, min(math.ceil(one.t0), one.t1 - 0.01), (one.t0 + one.t1 - 1) / 2)
         if picture := archived_thumbnail(reader, middle, *_PICTURE):
             found.pictures.append((reader.label_span(one.t0, one.t1), picture))
     spoken = (words for one in said for words in reader.within(one.t0, one.t1).words())

@@ -32,12 +32,13 @@ from tide_edge.site.journal import Journal
 from tide_edge.site.lookout import Lookout
 from tide_edge.site.recipe import Recipe
 from tide_edge.site.supervisor import State, Supervisor
-from tide_edge.sources.frames import Frame, fit
+from tide_edge.sources.frames import Frame, fit, resize
 from tide_edge.units import Pixels
 
 Published = dict[str, Any]
 
 _LAST_DELIVERY = 2.0  # seconds that waiting notices get when the server stops
+_DRAWN_SIDE = 1200  # pixels
 _TRIED = 4  # crops, in the trial of an alert
 _NEWS = 600.0  # seconds
 _FAILURES: dict[State, str] = {"lost": "camera lost", "failed": "failed"}
@@ -134,7 +135,11 @@ class Stream:
             shown = objects.at(at)
         shown += objects.with_ids([whole]) if whole and all(o.id != whole for o in shown) else ()
         sizes = objects.sizes([one.id for one in shown])
-        return with_objects(fit(frame.pixels, side, side), shown, sizes, at, whole)
+        # Lines and letters on a small picture would be blurred when a browser enlarges it.
+        pixels = fit(frame.pixels, side, side)
+        zoom = max(1, min(side, _DRAWN_SIDE) // max(pixels.shape[:2]))
+        pixels = resize(pixels, zoom * pixels.shape[0], zoom * pixels.shape[1])
+        return with_objects(pixels, shown, sizes, at, whole)
 
     def trial(self, text: str, time: float | None, judge: Callable[[str, Frame], float]) -> float:
         """Return an alert's confidence in one frame, whatever its least stay and its hours."""

@@ -123,4 +123,4 @@ def _print_alert(record: Published) -> None:
     if record["event"] == "notice":
         line = f"[{record['time']}] {record['stream']}: {record['condition']}"
         with contextlib.suppress(OSError):
-            print(printable(f"{line}. {record['description']}") + "\n", end="", flush=True)
+            print(printable(f"{line}. {record['description']}".rstrip()) + "\n", end="", flush=True)

@@ -17,6 +17,7 @@ from tide_edge.support.times import SLACK
 # Seconds between two looks at a target.
 _AGAIN_NEW, _AGAIN_TRICKY, _AGAIN_PLAIN, _AGAIN_STILL, _AGAIN_PARKED = 0.2, 0.5, 1.5, 1.0, 4.0
 _PAUSE, _PAUSE_IN_A_CROWD, _CROWD = 0.2, 0.4, 4  # seconds between two looks; targets that move
+_UNPROMISING = 3.0  # seconds after which what has not become an object is seldom looked at
 _SURVEY_PAUSE, _CREEP_PAUSE = 1.0, 10.0  # seconds between two surveys
 
 
@@ -81,6 +82,8 @@ def _interval(target: Target, tracker: Tracker, view: View, spills: bool) -> flo
         return _AGAIN_NEW if target.kind else _AGAIN_TRICKY
     if not target.is_in(view):
         return math.inf
+    if target.id is None and not target.is_still and view.time > target.t0 + _UNPROMISING:
+        return _AGAIN_PARKED
     if target.is_estranged:
         return _AGAIN_TRICKY
     if target.is_still:
