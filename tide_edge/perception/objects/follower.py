@@ -25,7 +25,6 @@ _SPARSE = 0.4  # between two shots, from which no second sight is waited for
 _TRACE = 0.6  # for which the edge by which a target leaves may go on changing
 _LATELY, _UNDECIDED = 1.5, 1.2
 _UNBROKEN = 2.0  # without a look, through which an object is taken to have stayed
-_SETTLING = 1.0  # after a scene begins, in which its exposure and its compression still change
 _RIPE = 3.0  # for which a crop must have been the best, before it gets its vector
 _VECTOR, _SPARE = 0.07, 0.5  # of work: that a vector takes, and that must be left for one
 
@@ -112,8 +111,6 @@ class Follower:
             if is_going or (is_seen and (one.kind == "person" or not one.is_still)):
                 activity.explain(boxes.grown(one.box, 1.3), _TRACE * (is_going > one.is_entering))
         patches = activity.patches()
-        if view.time < self.scene_began + _SETTLING:
-            patches = [one for one in patches if one.is_large]
         self._is_idle = not patches and all(one.is_still for one in tracker.targets)
         if self.schedule.takes_survey(view.time):
             self._search(

@@ -20,7 +20,7 @@ from tide_edge.units import Floats, Pixels
 _MOVED = 0.6  # of its extent, by which it must get from where it began
 _STIRS, _RESTS = 0.25, 2.0  # of its extent, and the seconds within that after which it is still
 _SETTLING = 30.0  # seconds, in which a still object's place absorbs the errors of the camera's
-_SHRUNK = 0.7
+_SHRUNK = 0.7  # of its last width or height
 _BETTER = 1.4  # times, by which a crop must beat the one that has a vector
 
 

@@ -25,6 +25,7 @@ _CHECK_EVERY, _REFRESH_EVERY = 1.0, 30.0  # seconds, for an anchor
 _GRAZED, _COVERED = 0.05, 0.25  # of a box, from which another touches it, and hides it
 # Seconds from the last sight until a target is given up.
 _LOST_AT_EDGE, _LOST, _LOST_STILL, _LONGEST_HIDDEN = 0.8, 3.0, 8.0, 8.0
+_LONGEST_UNSEEN = 30.0
 _MISTAKEN = 2  # still things of other classes that a survey has the index check
 _MOST_MISSES = 4
 _DORMANT = 32
@@ -190,10 +191,10 @@ class Tracker:
             unseen = view.time - one.seen_at
             if one.is_estranged:
                 is_over = one.misses >= 2
+            elif one.is_still and one.kind == "person":  # who may slip away in the dark
+                is_over = unseen > (_LOST if one.misses >= 3 else _LONGEST_UNSEEN)
             elif one.is_still:
-                is_over = one.misses >= 3 and unseen > (
-                    _LOST_STILL if one.kind != "person" else _LOST
-                )
+                is_over = one.misses >= 3 and unseen > _LOST_STILL
             elif not one.is_in(view):
                 is_over = unseen > _LOST_AT_EDGE / 2
             elif one.id is None and one.kind:
