@@ -1,4 +1,4 @@
-"""Alerts' hits and false alarms on the sample clips in FOLDER. Occurrences are model-labelled."""
+"""Whole-picture alerts' hits and false alarms on the clips in FOLDER, as model-labelled."""
 
 import argparse
 from pathlib import Path
@@ -27,7 +27,7 @@ def main() -> None:
     options, model = parser.parse_args(), Model()
     print("| Clip | Alert | Occurrences | Hits | False alarms or repeats |\n|---|---|---|---|---|")
     for clip, (end, conditions) in _CLIPS.items():
-        with Session(model, budget=100, alerts=conditions) as session:
+        with Session(model, budget=100, alerts=conditions, objects=False) as session:
             events = session.stream(Source(options.folder / f"{clip}.mp4", audio=False), end=end)
             alerts = [event for event in events if isinstance(event, AlertEvent)]
         for condition, spans in conditions.items():
