@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal
 
+from tide_edge.support.lazy_json import LazyJson
+
 # Why a period is not in the record. docs/archive.md says what each means.
 Cause = Literal[
     "camera lost",
@@ -195,11 +197,14 @@ class ObjectEvent(Event):
     t1: float
     moved: bool
     direction: str | None
-    zones: list[str] = field(hash=False)
-    path: list[list[float]] = field(hash=False)
+    zones: list[str]
+    path: LazyJson[list[list[float]]] = LazyJson()  # noqa: RUF009  (a week has millions of rows)
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.t0, self.t1))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"event": self.event, **vars(self)}  # as `asdict` would copy each row
+        return {"event": self.event, **vars(self), "path": self.path}  # `asdict` copies each row
 
 
 @dataclass(frozen=True)

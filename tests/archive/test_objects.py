@@ -1,7 +1,9 @@
 """The archive's objects: listing, searching, answering, masking and thinning."""
 
+import dataclasses
 import json
 import lzma
+import pickle
 import sqlite3
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 
 from tests.figures import COLOURS, crossing, play, standing, where
 from tests.footage import noise
-from tide_edge import InputError, ObjectEvent, Session
+from tide_edge import InputError, ObjectEvent, Session, StorageError
 from tide_edge.archive import object_writer
 from tide_edge.archive.database import Database
 from tide_edge.archive.migrations import migrate
@@ -59,6 +61,18 @@ def test_objects_are_listed_by_class_and_period(session):
     for label in ("a white van", "", "x' OR 1=1"):
         with pytest.raises(InputError, match="no class of object"):
             session.objects(label)
+
+
+def test_a_path_is_parsed_only_when_it_is_read(session):
+    listed = session.objects()
+    with session.archive.database.transaction() as db:
+        db.execute("UPDATE objects SET path = '[[0,' WHERE id = 1")
+    damaged, whole, *_ = session.objects()
+    assert pickle.loads(pickle.dumps(whole)) == whole and {whole} == {listed[1]}
+    assert dataclasses.asdict(whole)["path"] == whole.path and whole.path[0][0] == whole.t0
+    assert damaged.label == "car"
+    with pytest.raises(StorageError, match="damaged"):
+        damaged.to_dict()
 
 
 def test_search_finds_an_object_by_its_crop(session):

@@ -12,7 +12,7 @@ import numpy as np
 
 from tide_edge.archive import blobs, coverage, facts
 from tide_edge.archive.reader import Reader
-from tide_edge.errors import DamageError, InputError, check_text
+from tide_edge.errors import InputError, check_text
 from tide_edge.events import ObjectEvent
 from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.classes import KINDS
@@ -20,6 +20,7 @@ from tide_edge.perception.objects.names import subject_of
 from tide_edge.perception.objects.paths import row_at
 from tide_edge.perception.objects.targets import Remembered
 from tide_edge.support.areas import Size
+from tide_edge.support.lazy_json import parsed
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Ints, Pixels
 
@@ -101,7 +102,7 @@ class Objects:
             if not (masks := self.reader.curtain.masks).areas:
                 return bytes(jpeg)
             # A mask may have been added since.
-            part = np.divide(_loaded(place), size[::-1] * 2).tolist()
+            part = np.divide(parsed(place), size[::-1] * 2).tolist()
             return blobs.jpeg_of(masks.paint_part(blobs.pixels_of(jpeg), part, (size[0], size[1])))
         return None
 
@@ -143,7 +144,7 @@ class Objects:
         """Return its crop without the surroundings."""
         query = "SELECT t, place, jpeg FROM crops WHERE id = ?"
         for time, place, jpeg in self.reader.database.rows(query, event.id):
-            pixels, outer = blobs.pixels_of(jpeg), np.array(_loaded(place), np.float32)
+            pixels, outer = blobs.pixels_of(jpeg), np.array(parsed(place), np.float32)
             inner = boxes.moved(boxes.from_row(row_at(event.path, time)), -outer[:2])
             scale = max(pixels.shape[:2]) / max(1.0, boxes.sides(outer).max())
             return pixels[boxes.window(inner * scale, pixels.shape[:2])]
@@ -158,12 +159,5 @@ class Objects:
 
 def _event_of(row: Sequence[Any]) -> ObjectEvent:
     object_id, label, t0, t1, moved, direction, zones, path = row
-    names = [] if zones == "[]" else _loaded(zones)
-    return ObjectEvent(object_id, label, t0, t1, bool(moved), direction, names, _loaded(path))
-
-
-def _loaded(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, TypeError):
-        raise DamageError("an object in the archive is damaged") from None
+    names = [] if zones == "[]" else parsed(zones)
+    return ObjectEvent(object_id, label, t0, t1, bool(moved), direction, names, path)
