@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "chunks.h"
+#include "vectors.h"
 
 #define GGML_COMMON_DECL_CPP
 #include "ggml-common.h"
@@ -22,9 +23,8 @@ TIDE_INLINE Bytes load(const void * bytes) { return Bytes(_mm_loadu_si128(static
 // `quants` are signed.
 TIDE_INLINE void write(Bytes quants, float scale, float offset, float * out) {
     const __m128i halves[] = {__m128i(quants), _mm_unpackhi_epi64(__m128i(quants), __m128i(quants))};
-    TIDE_UNROLL for (int i = 0; i < 2; ++i) {
-        const __m256 values = _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(halves[i]));
-        _mm256_store_ps(out + i * LANES, _mm256_fmadd_ps(values, _mm256_set1_ps(scale), _mm256_set1_ps(offset)));
+    TIDE_UNROLL for (int i = 0; i < BYTES / Wide::LANES; ++i) {
+        Wide::store(out + i * Wide::LANES, Wide::fma(Wide::of_bytes(halves[i]), Wide::all(scale), Wide::all(offset)));
     }
 }
 

@@ -36,11 +36,11 @@ class Form8 : public ProductShape {
             const auto rotated = [&](int t, Chunk & out) {
                 ChunkBuffer buffer;
                 const float * values = token_chunk(first + t, chunk, buffer);
-                rotate(
-                    [&](int i) {
-                        return (_mm256_loadu_ps(values + i * LANES) - channels.means[i]) * channels.token_gains[i];
-                    },
-                    out);
+                const auto vector = [&](int i) {
+                    return (Half::load_unaligned(values + i * Half::LANES) - channels.means[i]) *
+                           channels.token_gains[i];
+                };
+                rotate(vector, out);
             };
             const int64_t index = first / TILE * chunks + chunk;
             quantize_tokens(rotated, tokens_[index], first % TILE, token_scales_ + index * TILE + first % TILE);
@@ -49,21 +49,21 @@ class Form8 : public ProductShape {
 
     void pack_panel(int64_t first) {
         for (int r = 0; r < PANEL; ++r) {
-            __m256 of_means[4] = {};
+            Half::Floats of_means[4] = {};
             for (int64_t chunk = 0; chunk < chunks; ++chunk) {
                 const Channels & channels = channels_[chunk];
                 ChunkBuffer buffer;
                 const float * values = weight_chunk(first + r, chunk, buffer);
                 const auto vector = [&](int i) {
-                    const __m256 weights = _mm256_loadu_ps(values + i * LANES);
-                    of_means[i / 4 % 4] = _mm256_fmadd_ps(weights, channels.means[i], of_means[i / 4 % 4]);
+                    const Half::Floats weights = Half::load_unaligned(values + i * Half::LANES);
+                    of_means[i / 4 % 4] = Half::fma(weights, channels.means[i], of_means[i / 4 % 4]);
                     return weights * channels.weight_gains[i];
                 };
                 Chunk rotated;
                 rotate(vector, rotated);
                 panel_scales_[chunk * PANEL + r] = quantize_weights(rotated, panel_ + (chunk * PANEL + r) * CHUNK);
             }
-            starts_[r] = sum_of_lanes(of_means[0] + of_means[1] + of_means[2] + of_means[3]);
+            starts_[r] = Half::sum(of_means[0] + of_means[1] + of_means[2] + of_means[3]);
         }
     }
 
@@ -90,21 +90,21 @@ class Form8 : public ProductShape {
         for (int i = 0; i < SAMPLE; ++i) {
             ChunkBuffer buffer;
             const float * values = token_chunk((2 * i + 1) * tokens / (2 * SAMPLE), chunk, buffer);
-            for (int v = 0; v < CHUNK / LANES; ++v) {
-                const __m256 value = _mm256_loadu_ps(values + v * LANES);
+            for (int v = 0; v < VECTORS_IN_CHUNK; ++v) {
+                const Half::Floats value = Half::load_unaligned(values + v * Half::LANES);
                 sums[v] += value, squares[v] += value * value;
             }
         }
         Channels & channels = channels_[chunk];
         Chunk variances;
-        __m256 total = {};
-        for (int v = 0; v < CHUNK / LANES; ++v) {
-            const __m256 mean = channels.means[v] = sums[v] / float(SAMPLE);
-            total += variances[v] = _mm256_max_ps(squares[v] / float(SAMPLE) - mean * mean, _mm256_setzero_ps());
+        Half::Floats total = {};
+        for (int v = 0; v < VECTORS_IN_CHUNK; ++v) {
+            const Half::Floats mean = channels.means[v] = sums[v] / float(SAMPLE);
+            total += variances[v] = Half::max(squares[v] / float(SAMPLE) - mean * mean, Half::all(0));
         }
-        const float gain = gain_for(CHUNK, sum_of_lanes(total));
-        for (int v = 0; v < CHUNK / LANES; ++v) {
-            const __m256 root_of_spread = _mm256_sqrt_ps(_mm256_sqrt_ps(variances[v] * gain + SHARED_VARIANCE));
+        const float gain = gain_for(CHUNK, Half::sum(total));
+        for (int v = 0; v < VECTORS_IN_CHUNK; ++v) {
+            const Half::Floats root_of_spread = Half::root(Half::root(variances[v] * gain + SHARED_VARIANCE));
             channels.token_gains[v] = 1.0f / root_of_spread;
             channels.weight_gains[v] = root_of_spread / ROTATION_GAIN;
         }

@@ -76,7 +76,8 @@ inline void store_tile(const float * sums, const Epilogue & epilogue, int64_t fi
                 const int64_t at = (first_token + t0 + t) * width + first_row + r0;
                 float * out = static_cast<float *>(epilogue.result->data) + at;
                 if (r0 + LANES <= n_rows) {
-                    const __m256 sum = epilogue.residual ? block[t] + _mm256_loadu_ps(epilogue.residual + at) : block[t];
+                    const __m256 sum =
+                        epilogue.residual ? block[t] + _mm256_loadu_ps(epilogue.residual + at) : block[t];
                     _mm256_storeu_ps(out, _mm256_max_ps(_mm256_set1_ps(least), sum));
                     continue;
                 }
@@ -104,7 +105,9 @@ void multiply_tile(const Form & form, const Epilogue & epilogue, const float * s
     const int n_rows = int(std::min<int64_t>(Form::PANEL, form.rows - first_row));
     const int n_tokens = int(std::min<int64_t>(TILE, form.tokens - tile * TILE));
     alignas(CACHE_LINE) float sums[Form::PANEL * TILE];
-    for (int i = 0; i < Form::PANEL * TILE; i += Half::LANES) Half::store(sums + i, Half::all(starts[i / TILE]));
+    TIDE_UNROLL for (int r = 0; r < Form::PANEL; ++r) {
+        TIDE_UNROLL for (int t = 0; t < TILE; t += Half::LANES) Half::store(sums + r * TILE + t, Half::all(starts[r]));
+    }
     for (int64_t chunk = 0; chunk < form.chunks; ++chunk) {
         for (int r = 0; r < n_rows; r += ROWS) {
             prefetcher.step();

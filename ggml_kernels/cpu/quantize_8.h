@@ -1,17 +1,64 @@
 // Rounds a chunk of weights or of a token to bytes, within the limits that tile_8.h states.
 //
-// A chunk is 32 vectors. Lane j of all of them is run j, and vectors 4i to 4i + 3 are step i. So
-// measuring a run takes no work across lanes.
+// `quantize_weights` returns the scale. `quantize_tokens` takes eight tokens, each of which `rotated(t, chunk)`
+// gives, into the lanes from `lane`.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
+#include "rotation.h"
 #include "tile_8.h"
 
 namespace tide::cpu {
 
-using Chunk = __m256[CHUNK / LANES];
+TIDE_INLINE void store_words(int32_t * aligned, __m256 words) {
+    _mm256_store_si256(reinterpret_cast<__m256i *>(aligned), __m256i(words));
+}
+
+#ifdef __AVX512VNNI__
+
+// Writes the values in their order, each with `flip` added, and returns the scale.
+TIDE_INLINE float round_chunk(const Chunk & chunk, char flip, void * aligned) {
+    Wide::Floats most[4] = {};
+    TIDE_UNROLL for (int i = 0; i < VECTORS_IN_CHUNK; ++i) most[i % 4] =
+        Wide::max(most[i % 4], _mm512_abs_ps(chunk[i]));
+    const float largest = _mm512_reduce_max_ps(Wide::max(Wide::max(most[0], most[1]), Wide::max(most[2], most[3])));
+    const float gain = gain_for(127, largest);
+    TIDE_UNROLL for (int i = 0; i < VECTORS_IN_CHUNK; ++i) {
+        const __m128i bytes = _mm512_cvtepi32_epi8(__m512i(Wide::round(chunk[i] * gain)));
+        static_cast<__m128i *>(aligned)[i] = bytes ^ _mm_set1_epi8(flip);
+    }
+    return largest * (1.0f / 127);
+}
+
+TIDE_INLINE float quantize_weights(const Chunk & chunk, uint8_t * out) { return round_chunk(chunk, -128, out); }
+
+template <typename Rotated> void quantize_tokens(const Rotated & rotated, TokenChunk & out, int lane, float * scales) {
+    constexpr int WORDS = CHUNK / 4;
+    __m256 words[LANES][WORDS / LANES];  // [token]
+    for (int t = 0; t < LANES; ++t) {
+        Chunk chunk;
+        rotated(t, chunk);
+        scales[t] = round_chunk(chunk, 0, words[t]);
+    }
+    __m256i sums = {};  // of 2 * WORDS bytes each, which fit into 16 bits
+    for (int first = 0; first < WORDS; first += LANES) {
+        __m256 block[LANES];
+        TIDE_UNROLL for (int t = 0; t < LANES; ++t) block[t] = words[t][first / LANES];
+        transpose(block);
+        TIDE_UNROLL for (int i = 0; i < LANES; ++i) {
+            store_words(out.steps[first + i] + lane, block[i]);
+            sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(_mm256_set1_epi8(1), __m256i(block[i])));
+        }
+    }
+    store_words(out.starts + lane, __m256(_mm256_madd_epi16(sums, _mm256_set1_epi16(-128))));
+}
+
+#else
+
+// A chunk is 32 vectors. Lane j of all of them is run j, and vectors 4i to 4i + 3 are step i. So
+// measuring a run takes no work across lanes.
 
 // By the Cauchy-Schwarz inequality, a 16-bit sum is at most the product of these lengths of its two
 // sides. Rounding 16 values adds at most 2 to a length.
@@ -20,38 +67,8 @@ constexpr int MAX_FACTOR = 2048;
 static_assert((WEIGHT_LENGTH + 2) * (TOKEN_LENGTH + 2) <= INT16_MAX, "a run's sums must fit");
 static_assert(int64_t{2} * RUNS * INT16_MAX * (MAX_FACTOR + 1) <= INT32_MAX, "a chunk's sum must fit");
 
-template <int SIZE> TIDE_INLINE void hadamard(__m256 (&values)[SIZE]) {
-    TIDE_UNROLL for (int gap = 1; gap < SIZE; gap *= 2) {
-        TIDE_UNROLL for (int i = 0; i < SIZE; ++i) {
-            if (i & gap) continue;
-            const __m256 a = values[i], b = values[i + gap];
-            values[i] = a + b, values[i + gap] = a - b;
-        }
-    }
-}
-
-TIDE_INLINE __m256 hadamard_of_lanes(__m256 v) {
-    v = _mm256_fmadd_ps(v, _mm256_setr_ps(1, -1, 1, -1, 1, -1, 1, -1), _mm256_permute_ps(v, 0xB1));
-    v = _mm256_fmadd_ps(v, _mm256_setr_ps(1, 1, -1, -1, 1, 1, -1, -1), _mm256_permute_ps(v, 0x4E));
-    return _mm256_fmadd_ps(v, _mm256_setr_ps(1, 1, 1, 1, -1, -1, -1, -1), _mm256_permute2f128_ps(v, v, 1));
-}
-
-// The Walsh-Hadamard transform of the 32 `vector(i)`, which spreads an outlier over the whole chunk. On
-// both sides, it multiplies their product by ROTATION_GAIN.
-constexpr float ROTATION_GAIN = CHUNK;
-
-template <typename Vector> TIDE_INLINE void rotate(const Vector & vector, Chunk & chunk) {
-    TIDE_UNROLL for (int first = 0; first < 4; ++first) {
-        __m256 across[STEPS];
-        TIDE_UNROLL for (int step = 0; step < STEPS; ++step) across[step] = hadamard_of_lanes(vector(4 * step + first));
-        hadamard(across);
-        TIDE_UNROLL for (int step = 0; step < STEPS; ++step) chunk[4 * step + first] = across[step];
-    }
-    TIDE_UNROLL for (int step = 0; step < STEPS; ++step) hadamard(reinterpret_cast<__m256(&)[4]>(chunk[4 * step]));
-}
-
 // For the first or the second pair of each step of each run: the smallest value of one level at which
-// the values are bytes and, on AVX2, are no longer than `length`.
+// the values are bytes and are no longer than `length`.
 template <bool LIMITS_PAIRS> TIDE_INLINE __m256 finest_level(const Chunk & chunk, int pair, float length) {
     __m256 most = {}, squares = {};
     TIDE_UNROLL for (int step = 0; step < STEPS; ++step) {
@@ -62,7 +79,7 @@ template <bool LIMITS_PAIRS> TIDE_INLINE __m256 finest_level(const Chunk & chunk
         squares += _mm256_fmadd_ps(a, a, b * b);
     }
     const __m256 level = most * (1.0f / 127);
-    return HAS_VNNI ? level : _mm256_max_ps(level, _mm256_sqrt_ps(squares) * (1 / length));
+    return _mm256_max_ps(level, _mm256_sqrt_ps(squares) * (1 / length));
 }
 
 // Returns a step's four signed bytes in each lane. Each pair has its gain.
@@ -75,7 +92,7 @@ TIDE_INLINE __m256i round_step(const Chunk & chunk, int step, const __m256 (&gai
     return _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(by_lane));
 }
 
-// Writes [step][run][4], and returns the scale.
+// Writes [step][run][4].
 TIDE_INLINE float quantize_weights(const Chunk & chunk, uint8_t * out) {
     const float level = max_of_lanes(
         _mm256_max_ps(finest_level<false>(chunk, 0, WEIGHT_LENGTH), finest_level<false>(chunk, 1, WEIGHT_LENGTH)));
@@ -86,19 +103,18 @@ TIDE_INLINE float quantize_weights(const Chunk & chunk, uint8_t * out) {
     return level;
 }
 
-// Quantises eight tokens, each of which `rotated(t, chunk)` gives, into the lanes from `lane`.
 template <typename Rotated> void quantize_tokens(const Rotated & rotated, TokenChunk & out, int lane, float * scales) {
     __m256 steps[STEPS][LANES], starts[LANES], factors[LANES];  // [token], with a lane for each run
     for (int t = 0; t < LANES; ++t) {
         Chunk chunk;
         rotated(t, chunk);
-        const __m256 levels[] = {finest_level<!HAS_VNNI>(chunk, 0, TOKEN_LENGTH),
-                                 finest_level<!HAS_VNNI>(chunk, 1, TOKEN_LENGTH)};
-        scales[t] = max_of_lanes(_mm256_max_ps(levels[0], levels[1])) / (HAS_VNNI ? 1 : MAX_FACTOR);
+        const __m256 levels[] = {finest_level<true>(chunk, 0, TOKEN_LENGTH),
+                                 finest_level<true>(chunk, 1, TOKEN_LENGTH)};
+        scales[t] = max_of_lanes(_mm256_max_ps(levels[0], levels[1])) / MAX_FACTOR;
         const __m256 gain = _mm256_set1_ps(gain_for(1, scales[t])), one = _mm256_set1_ps(1);
         __m256 whole[2], gains[2];
         TIDE_UNROLL for (int pair = 0; pair < 2; ++pair) {
-            whole[pair] = HAS_VNNI ? one : _mm256_max_ps(_mm256_ceil_ps(levels[pair] * gain), one);
+            whole[pair] = _mm256_max_ps(_mm256_ceil_ps(levels[pair] * gain), one);
             gains[pair] = gain / whole[pair];
         }
         factors[t] = __m256(_mm256_cvtps_epi32(whole[0]) | _mm256_slli_epi32(_mm256_cvtps_epi32(whole[1]), 16));
@@ -109,30 +125,22 @@ template <typename Rotated> void quantize_tokens(const Rotated & rotated, TokenC
             sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(_mm256_set1_epi8(1), bytes));
             steps[step][t] = __m256(bytes);
         }
-        const __m256i minus_128 = _mm256_set1_epi16(-128);
-        starts[t] = __m256(HAS_VNNI ? _mm256_madd_epi16(sums, minus_128) : _mm256_mullo_epi16(sums, minus_128));
+        starts[t] = __m256(_mm256_mullo_epi16(sums, _mm256_set1_epi16(-128)));
     }
 
-    const auto store = [lane](int32_t * words, __m256 lanes) {
-        _mm256_store_si256(reinterpret_cast<__m256i *>(words + lane), __m256i(lanes));
-    };
     for (int step = 0; step < STEPS; ++step) {
         transpose(steps[step]);
-        TIDE_UNROLL for (int run = 0; run < RUNS; ++run) store(out.step(run, step), steps[step][run]);
+        TIDE_UNROLL for (int run = 0; run < RUNS; ++run)
+            store_words(out.runs[run].steps[step] + lane, steps[step][run]);
     }
     transpose(starts);
-#ifdef __AVX512VNNI__
-    Narrow::Ints total = {};
-    for (__m256 start : starts) total += Narrow::Ints(start);
-    store(out.starts, __m256(total));
-    (void)factors;
-#else
     transpose(factors);
     TIDE_UNROLL for (int run = 0; run < RUNS; ++run) {
-        store(out.runs[run].starts, starts[run]);
-        store(out.runs[run].factors, factors[run]);
+        store_words(out.runs[run].starts + lane, starts[run]);
+        store_words(out.runs[run].factors + lane, factors[run]);
     }
-#endif
 }
+
+#endif
 
 }  // namespace tide::cpu

@@ -9,15 +9,11 @@
 
 namespace tide::cpu {
 
-constexpr int RUNS = 8, STEPS = 8;  // a chunk's runs, and a run's steps of four values
-
 #ifdef __AVX512VNNI__
 
 struct TokenChunk {
     int32_t starts[TILE];
-    int32_t steps[STEPS][RUNS][TILE];
-
-    int32_t * step(int run, int step) { return steps[step][run]; }
+    int32_t steps[CHUNK / 4][TILE];  // of four values
 };
 
 template <int VECTORS>
@@ -28,11 +24,13 @@ void accumulate_8(const uint8_t * weights, const float * weight_scales, const To
         TIDE_UNROLL for (int v = 0; v < VECTORS; ++v) totals[r][v] =
             reinterpret_cast<const Wide::Ints *>(tokens->starts)[v];
     }
-    add_steps<VECTORS, dot_quads, CHUNK>(totals, weights, tokens->steps, RUNS * STEPS);
+    add_steps<VECTORS, dot_quads, CHUNK>(totals, weights, tokens->steps, CHUNK / 4);
     scale_totals<VECTORS, true>(totals, weight_scales, token_scales, sums);
 }
 
 #else
+
+constexpr int RUNS = 8, STEPS = 8;  // a chunk's runs, and a run's steps of four values
 
 // AVX2 multiplies bytes twice as fast as words only for as long as the sums stay in 16 bits. So a token
 // has two such sums in each run, of 16 products each, which are then widened with a factor of their own.
@@ -42,8 +40,6 @@ struct TokenChunk {
     struct Run {
         int32_t starts[TILE], steps[STEPS][TILE], factors[TILE];
     } runs[RUNS];
-
-    int32_t * step(int run, int step) { return runs[run].steps[step]; }
 };
 
 // clang-format off

@@ -17,10 +17,15 @@ struct Narrow {
 
     static TIDE_INLINE Floats all(float value) { return _mm256_set1_ps(value); }
     static TIDE_INLINE Floats load(const float * aligned) { return _mm256_load_ps(aligned); }
+    static TIDE_INLINE Floats load_unaligned(const float * values) { return _mm256_loadu_ps(values); }
     static TIDE_INLINE void store(float * aligned, Floats values) { _mm256_store_ps(aligned, values); }
     static TIDE_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
     static TIDE_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
     static TIDE_INLINE Ints round(Floats a) { return Ints(_mm256_cvtps_epi32(a)); }
+    static TIDE_INLINE Floats root(Floats a) { return _mm256_sqrt_ps(a); }
+    static TIDE_INLINE float sum(Floats a) { return sum_of_lanes(a); }
+    // Of the first LANES signed bytes.
+    static TIDE_INLINE Floats of_bytes(__m128i a) { return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(a)); }
 };
 
 #ifdef __AVX512F__
@@ -32,10 +37,14 @@ struct Wide {
 
     static TIDE_INLINE Floats all(float value) { return _mm512_set1_ps(value); }
     static TIDE_INLINE Floats load(const float * aligned) { return _mm512_load_ps(aligned); }
+    static TIDE_INLINE Floats load_unaligned(const float * values) { return _mm512_loadu_ps(values); }
     static TIDE_INLINE void store(float * aligned, Floats values) { _mm512_store_ps(aligned, values); }
     static TIDE_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
     static TIDE_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
     static TIDE_INLINE Ints round(Floats a) { return Ints(_mm512_cvtps_epi32(a)); }
+    static TIDE_INLINE Floats root(Floats a) { return _mm512_sqrt_ps(a); }
+    static TIDE_INLINE float sum(Floats a) { return _mm512_reduce_add_ps(a); }
+    static TIDE_INLINE Floats of_bytes(__m128i a) { return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(a)); }
 };
 #else
 using Wide = Narrow;
