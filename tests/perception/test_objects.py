@@ -28,6 +28,7 @@ from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.detector import Candidates, SharedDetector
 from tide_edge.perception.objects.names import subject_of
 from tide_edge.perception.objects.paths import Path, row_at
+from tide_edge.perception.objects.registrar import Registrar
 from tide_edge.sources.shots import Shot
 
 
@@ -94,6 +95,19 @@ def test_a_car_that_parks_and_later_leaves_is_one_object_and_news_each_time(sess
     assert one.t0 < 3 and one.t1 > 34
     for began in (2, 5, 30):
         assert any(began < time <= began + 3 for time in units), (began, units)
+
+
+def test_one_that_was_shown_before_it_was_sure_is_no_news(session, monkeypatch):
+    admit, figures = Registrar.admit, [crossing("red", 4, 14), crossing("blue", 1, 14, top=40)]
+
+    def slow_with_cars(registrar, target, *others, **options):
+        is_due = target.kind == "person" or target.seen_at > 7
+        return is_due and admit(registrar, target, *others, **options)
+
+    monkeypatch.setattr(Registrar, "admit", slow_with_cars)
+    early = named(play(session, figures, 0, 7), "unit")
+    assert [one.label for one in session.in_view] == ["person"] and early[-1].t0 >= 5
+    assert not named(play(session, figures, 7, 12), "unit") and len(session.in_view) == 2
 
 
 def test_what_moves_and_is_no_object_does_not_hold_the_gate(session, detector, ungated):

@@ -32,9 +32,7 @@ class Alerts:
         self._holds: dict[str, bool] = {}  # for each condition, whether it is occurring
         self._doubted: dict[str, float] = {}  # since when an occurrence has been in the gap
         self._judged = -1  # the last picture's serial number
-        self._waiting: dict[
-            str, tuple[float, float]
-        ] = {}  # those yet to fire: since when, how sure
+        self._waiting: dict[str, tuple[float, float]] = {}  # yet to fire: since when, how sure
         self._scratch: BoundedCache | None = None
         self._yes_or_no = YesOrNo(model)
 

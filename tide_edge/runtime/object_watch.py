@@ -82,7 +82,8 @@ class ObjectWatch:
         if not (self.is_following and self._follower):
             return None
         # The gate has just passed the frame of a new scene, with all that is in it.
-        if time >= self._follower.scene_began + _NEW_SCENE and self._news.take(self.objects, time):
+        is_old_scene = time >= self._follower.scene_began + _NEW_SCENE
+        if is_old_scene and self._news.take(self._follower.tracker.targets, time):
             return Change.EVENT
         return Change.OBJECTS if self._follower.explains(time) else None
 

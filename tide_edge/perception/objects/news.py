@@ -26,10 +26,13 @@ class News:
         self._told: dict[Target, _Told] = {}  # how the gate last knew each
         self._allowance, self._time = Allowance(1 / 8, 3), 0.0
 
-    def take(self, objects: Sequence[Target], time: float) -> bool:
+    def take(self, targets: Sequence[Target], time: float) -> bool:
         """Return whether the frame at this time shows news, which is then told."""
         self._allowance.grow(max(0.0, time - self._time))
-        now, self._time = {one: _Told(one.is_still, one.box) for one in objects}, time
+        objects, self._time = [one for one in targets if one.id], time
+        # One that is shown before it is known to be an object need not be shown again.
+        shown = (one for one in targets if one.id or one in self._told or _is_news(one, None, time))
+        now = {one: _Told(one.is_still, one.box) for one in shown}
         # One that was there from the start is in the frame that began the scene.
         told = {one: now[one] for one in objects if one.is_surveyed}
         told |= {one: known for one, known in self._told.items() if one in now}
