@@ -110,6 +110,21 @@ def test_one_that_was_shown_before_it_was_sure_is_no_news(session, monkeypatch):
     assert not named(play(session, figures, 7, 12), "unit") and len(session.in_view) == 2
 
 
+def test_a_doubtful_box_from_edge_to_edge_begins_no_path(session, detector):
+    detect, car = detector.detect, Figure("blue", ((2, 140, 288), (3.2, 140, -200)), (200, 200))
+
+    def first_too_tall(pixels):
+        if not len((found := detect(pixels)).boxes):
+            return found
+        detector.detect, (left, _, right, _) = detect, found.boxes[0]
+        return Candidates(np.float32([[left, 0, right, len(pixels)]]), found.chances[:1] * 0.85)
+
+    detector.detect = first_too_tall
+    play(session, [car], 0, 6)
+    (one,) = session.objects()
+    assert one.direction == "away" and max(height for *_, height in one.path) < 250
+
+
 def test_what_moves_and_is_no_object_does_not_hold_the_gate(session, detector, ungated):
     detect = detector.detect
     detector.detect = lambda pixels: replace(

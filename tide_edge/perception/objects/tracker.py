@@ -19,6 +19,7 @@ from tide_edge.perception.objects.view import View
 _MOST_TARGETS = 100
 _BORN, _BORN_STILL = 0.8, 0.9  # the least score of a new target that moves, and of any other
 _BEYOND_DOUBT = 0.995
+_EXPECTED = 0.5  # the overlap with a target's box
 _CALM, _STIRRED = 0.03, 0.15  # the share of a box that has changed: if it is still; if it moves
 _ANCHORED, _REFRESHED = 0.75, 0.85  # correlations
 _CHECK_EVERY, _REFRESH_EVERY = 1.0, 30.0  # seconds, for an anchor
@@ -83,12 +84,7 @@ class Tracker:
         is_survey: bool,
     ) -> None:
         """Take what the detector found in the regions that it `searched`."""
-        is_bare = activity.background.is_bare
-        whole = [
-            found
-            for found in detections
-            if not (found.is_cut or (found.score < _BEYOND_DOUBT and is_bare(found.box)))
-        ]
+        whole = [found for found in detections if self._is_credible(found, activity.background)]
         pairs = dict(assigned(self.targets, whole, self.anchored))
         solid = boxes.stacked(found.box for found in whole if found.kind)
         for target in self.targets:
@@ -123,6 +119,15 @@ class Tracker:
         for one in list(self.targets):
             self._end(one)
         self._dormant.clear()
+
+    def _is_credible(self, found: Detection, background: Background) -> bool:
+        if found.is_cut or (found.score < _BEYOND_DOUBT and background.is_bare(found.box)):
+            return False
+        # DETR may give the road itself, from edge to edge, as the box of a car that comes into it.
+        spans = boxes.touches_edge(found.box, found.view.frame).reshape(2, 2).all(axis=0).any()
+        if not spans or found.score >= _BORN_STILL or found.kind not in ("vehicle", None):
+            return True
+        return any(boxes.overlap(one.box, found.box) > _EXPECTED for one in self.targets)
 
     def _is_plausible(self, target: Target, view: View, background: Background) -> bool:
         """Whether the flow in its box is its own. The detector often overlooks a thing once."""
