@@ -197,14 +197,16 @@ class ObjectEvent(Event):
     t1: float
     moved: bool
     direction: str | None
-    zones: list[str]
-    path: LazyJson[list[list[float]]] = LazyJson()  # noqa: RUF009  (a week has millions of rows)
+    # A week has millions of rows, so those from the archive are parsed only when they are read.
+    zones: LazyJson[list[str]] = LazyJson()  # noqa: RUF009
+    path: LazyJson[list[list[float]]] = LazyJson()  # noqa: RUF009
 
     def __hash__(self) -> int:
         return hash((self.id, self.t0, self.t1))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"event": self.event, **vars(self), "path": self.path}  # `asdict` copies each row
+        values = {name: getattr(self, name) for name in vars(self)}  # `asdict` would copy each row
+        return {"event": self.event, **values}
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,15 @@ from tests.footage import named, noise, write_media
 from tide_edge import Session, Source
 from tide_edge.alerts.rules import Alerts
 from tide_edge.perception.objects import boxes
+from tide_edge.perception.objects.activity import Activity
+from tide_edge.perception.objects.detections import Detection
 from tide_edge.perception.objects.detector import Candidates, SharedDetector
 from tide_edge.perception.objects.names import subject_of
 from tide_edge.perception.objects.paths import Path, row_at
 from tide_edge.perception.objects.registrar import Registrar
+from tide_edge.perception.objects.tracker import Tracker
+from tide_edge.perception.objects.view import View
+from tide_edge.sources.frames import Frame
 from tide_edge.sources.shots import Shot
 
 
@@ -110,19 +115,16 @@ def test_one_that_was_shown_before_it_was_sure_is_no_news(session, monkeypatch):
     assert not named(play(session, figures, 7, 12), "unit") and len(session.in_view) == 2
 
 
-def test_a_doubtful_box_from_edge_to_edge_begins_no_path(session, detector):
-    detect, car = detector.detect, Figure("blue", ((2, 140, 288), (3.2, 140, -200)), (200, 200))
-
-    def first_too_tall(pixels):
-        if not len((found := detect(pixels)).boxes):
-            return found
-        detector.detect, (left, _, right, _) = detect, found.boxes[0]
-        return Candidates(np.float32([[left, 0, right, len(pixels)]]), found.chances[:1] * 0.85)
-
-    detector.detect = first_too_tall
-    play(session, [car], 0, 6)
-    (one,) = session.objects()
-    assert one.direction == "away" and max(height for *_, height in one.path) < 250
+@pytest.mark.parametrize(
+    ("left", "score", "begins"), [(0, 0.85, False), (40, 0.85, True), (0, 0.95, True)]
+)
+def test_a_doubtful_vehicle_from_edge_to_edge_begins_no_path(left, score, begins):
+    car, tracker = standing("blue", 0.1, 1, 200, 200), Tracker()
+    before, view = (View(Shot.of(Frame(t, picture([car], t)))) for t in (0, 0.1))
+    (activity := Activity(before)).see(view)
+    found = Detection(view, np.float32([left, 200, 384, 244]), np.ones(1), "vehicle", score, False)
+    tracker.update(view, [found], view.frame[None], activity, is_survey=False)
+    assert bool(tracker.targets) == begins
 
 
 def test_what_moves_and_is_no_object_does_not_hold_the_gate(session, detector, ungated):

@@ -159,5 +159,4 @@ class Objects:
 
 def _event_of(row: Sequence[Any]) -> ObjectEvent:
     object_id, label, t0, t1, moved, direction, zones, path = row
-    names = [] if zones == "[]" else parsed(zones)
-    return ObjectEvent(object_id, label, t0, t1, bool(moved), direction, names, path)
+    return ObjectEvent(object_id, label, t0, t1, bool(moved), direction, zones, path)
