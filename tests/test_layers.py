@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+import re
 
 from scripts import pin
 
@@ -66,6 +67,12 @@ def test_only_the_engine_is_native_and_only_the_command_line_draws():
     assert users("ctypes") == {"engine"}
     assert users("rich") == users("prompt_toolkit") == users("typer") == {"cli"}
     assert graph()["retention"] & set(graph()) == {"errors", "events", "units"}
+
+
+def test_frames_are_converted_in_one_place_that_starts_no_threads():
+    calls = re.compile(r"\.(reformat|to_rgb|to_image)\(|to_ndarray\([^)]")
+    users = {path.name for path in PACKAGE.rglob("*.py") if calls.search(path.read_text())}
+    assert users == {"scaler.py"}
 
 
 def test_no_property_is_cached_under_a_lock_that_a_fork_could_leave_held():

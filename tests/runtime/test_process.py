@@ -7,6 +7,7 @@ import pytest
 
 from scripts.twins import files_of
 from tests.conftest import required
+from tests.footage import noise, write_media
 from tide_edge.engine import system
 
 PRELUDE = """
@@ -102,6 +103,25 @@ garbage.append(garbage)
 del graph, garbage
 assert forked(gc.collect) >= 0
 """)
+
+
+@forks
+@pytest.mark.parametrize("reader", ["read()", "pool.submit(read).result()"])
+def test_a_child_reads_video_after_a_thread_of_the_parent_has(reader, tmp_path):
+    video = write_media(tmp_path / "a.mkv", [noise(0, 480, 640)] * 2, 1)
+    program = f"""
+from concurrent.futures import ThreadPoolExecutor
+from tide_edge.sources.picture import shown
+import av
+def read():
+    with av.open(sys.argv[3]) as file:
+        first = next(file.decode(video=0))
+        return [int(shown(0, first, file.streams.video[0], side).pixels.sum()) for side in (99, 0)]
+pool = ThreadPoolExecutor(1)
+wanted = {reader}
+assert forked(read) == wanted
+"""
+    run(program, video)
 
 
 @forks

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from tide_edge.config import FRAME_SIDE
+from tide_edge.sources.scaler import scaled
 from tide_edge.support.exit_guard import using_opencv
 from tide_edge.units import Floats, Pixels
 
@@ -26,7 +27,7 @@ def is_hdr(frame: av.VideoFrame) -> bool:
 def tone_mapped(frame: av.VideoFrame) -> Pixels:
     scale = min(1.0, FRAME_SIDE / max(frame.width, frame.height))
     width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
-    coded = frame.reformat(width, height, "rgb48le", interpolation="AREA").to_ndarray()
+    coded = scaled(frame, width, height, "rgb48le").to_ndarray()
     light = _light(int(frame.color_trc))[np.asarray(coded, np.uint16)]
     if frame.color_primaries == _BT2020:
         light = np.maximum(cv2.transform(light, _TO_BT709), 0)

@@ -8,6 +8,7 @@ from av.video.reformatter import VideoReformatter
 
 from tide_edge.sources import hdr
 from tide_edge.sources.frames import Frame, ShrunkFrame, resize
+from tide_edge.sources.scaler import rgb_of, scaled
 from tide_edge.sources.shots import Shot
 from tide_edge.support.areas import Size
 from tide_edge.units import Pixels
@@ -26,7 +27,6 @@ def shown(time: float, frame: av.VideoFrame, stream: av.VideoStream, side: int |
 def shot(
     time: float, frame: av.VideoFrame, stream: av.VideoStream, scaler: VideoReformatter
 ) -> Shot:
-    """A track's shots share the `scaler`, which takes longer to set up than to use."""
     aspect = float(stream.sample_aspect_ratio or 1)
     height, width = _stretched(frame.height, frame.width, aspect)
     size = (width, height) if _display_turn(frame)[0] else (height, width)
@@ -39,12 +39,9 @@ def _upright_rgb(
     """Apply the pixel aspect ratio, and the rotation and mirroring of the display matrix."""
     width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
     if hdr.is_hdr(frame):
-        pixels = hdr.tone_mapped(frame.reformat(width, height, interpolation="AREA"))
-    elif scale < 1:
-        small = (scaler or VideoReformatter()).reformat(frame, width, height, interpolation="AREA")
-        pixels = np.asarray(small.to_ndarray(format="rgb24"), np.uint8)
+        pixels = hdr.tone_mapped(scaled(frame, width, height))
     else:
-        pixels = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+        pixels = rgb_of(scaled(frame, width, height, scaler=scaler) if scale < 1 else frame)
     if (size := _stretched(height, width, aspect)) != (height, width):
         pixels = resize(pixels, *size)
     swaps, down, across = _display_turn(frame)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import av
-import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from tide_edge.sources.frames import Frame, Ticks, check_size
 from tide_edge.sources.glimpses import SIDE, Glimpses
 from tide_edge.sources.picture import shot, shown
 from tide_edge.sources.rolling_captions import Unroller
+from tide_edge.sources.scaler import rgb_of, scaled
 from tide_edge.sources.shots import Shot, Shutter
 from tide_edge.sources.skew import FAR, Skew
 from tide_edge.sources.skipper import Skipper, stamp_of
@@ -205,8 +205,7 @@ class PictureTrack(Track):
 
 
 def _shrunk(frame: av.VideoFrame) -> Pixels:
-    small = frame.reformat(SIDE, SIDE, interpolation="AREA")
-    return np.asarray(small.to_ndarray(format="rgb24"), np.uint8)
+    return rgb_of(scaled(frame, SIDE, SIDE))
 
 
 class SoundTrack(Track):

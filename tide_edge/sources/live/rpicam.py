@@ -12,6 +12,7 @@ import av
 import numpy as np
 
 from tide_edge.errors import InputError
+from tide_edge.sources.scaler import rgb_of
 from tide_edge.units import Pixels
 
 PREFIX = "pi:"
@@ -125,7 +126,7 @@ class ModuleReader:
 
     def retrieve(self) -> Pixels | None:
         frame = av.VideoFrame.from_ndarray(self._planes, "yuvj420p")  # it uses JPEG's full range
-        return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+        return rgb_of(frame)
 
     def release(self) -> None:
         with self._process:
