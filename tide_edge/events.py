@@ -1,9 +1,12 @@
 """What a session reports. Times `t`, `t0` and `t1` are seconds of stream."""
 
+import json
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from tide_edge.support.lazy_json import LazyJson
+from tide_edge.errors import DamageError
+
+T = TypeVar("T")
 
 # Why a period is not in the record. docs/archive.md says what each means.
 Cause = Literal[
@@ -182,6 +185,32 @@ class AlertEndEvent(Event):
     object: int | None = None
 
 
+def parsed(text: str) -> Any:
+    """Read JSON that the archive has stored."""
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError):
+        raise DamageError("a row of the archive is damaged") from None
+
+
+class LazyJson(Generic[T]):
+    """A field that takes its value, or that value's JSON, which it parses when it is read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, record: object, value: T | str) -> None:
+        record.__dict__[self._name] = value
+
+    def __get__(self, record: object, owner: type | None = None) -> T:
+        if record is None:
+            raise AttributeError(self._name)  # which tells `dataclass` that there is no default
+        if isinstance(record.__dict__[self._name], str | bytes):
+            record.__dict__[self._name] = parsed(record.__dict__[self._name])
+        value: T = record.__dict__[self._name]
+        return value
+
+
 @dataclass(frozen=True)
 class ObjectEvent(Event):
     """A person, a vehicle or an animal was in view from `t0` until `t1`.
@@ -198,8 +227,8 @@ class ObjectEvent(Event):
     moved: bool
     direction: str | None
     # A week has millions of rows, so those from the archive are parsed only when they are read.
-    zones: LazyJson[list[str]] = LazyJson()  # noqa: RUF009
-    path: LazyJson[list[list[float]]] = LazyJson()  # noqa: RUF009
+    zones: LazyJson[list[str]] = LazyJson()
+    path: LazyJson[list[list[float]]] = LazyJson()
 
     def __hash__(self) -> int:
         return hash((self.id, self.t0, self.t1))

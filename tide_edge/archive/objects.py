@@ -13,14 +13,13 @@ import numpy as np
 from tide_edge.archive import blobs, coverage, facts
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import InputError, check_text
-from tide_edge.events import ObjectEvent
+from tide_edge.events import ObjectEvent, parsed
 from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.classes import KINDS
 from tide_edge.perception.objects.names import subject_of
 from tide_edge.perception.objects.paths import row_at
 from tide_edge.perception.objects.targets import Remembered
 from tide_edge.support.areas import Size
-from tide_edge.support.lazy_json import parsed
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Ints, Pixels
 
