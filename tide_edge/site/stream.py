@@ -137,7 +137,7 @@ class Stream:
         sizes = objects.sizes([one.id for one in shown])
         # Lines and letters on a small picture would be blurred when a browser enlarges it.
         pixels = fit(frame.pixels, side, side)
-        zoom = max(1, min(side, _DRAWN_SIDE) // max(pixels.shape[:2]))
+        zoom = max(1, min(side, _DRAWN_SIDE) // max(pixels.shape[:2])) if shown else 1
         pixels = resize(pixels, zoom * pixels.shape[0], zoom * pixels.shape[1])
         return with_objects(pixels, shown, sizes, at, whole)
 
