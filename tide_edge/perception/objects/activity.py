@@ -20,6 +20,7 @@ _LEAST_LEVELS, _TIMES_USUAL = 9.0, 3.0  # by which a cell must differ
 _USUAL_SECONDS = 8.0
 _CALM = 2.0  # seconds without a change, after which a cell is background
 _SLIVER, _ENTERING = 0.2, 1.2  # its depth as a share of the picture, and the seconds that it waits
+_THINNESS = (3.5, 1.5)  # its length over its depth: at a side, where a person is thin; above, below
 _LINGERING = 0.7  # seconds
 _LEAST_CELLS = 3
 _STIRRED = 0.04  # the share of the cells that must differ before the camera is thought to move
@@ -147,7 +148,7 @@ class Activity:
     def _is_sliver(self, patch: Patch) -> bool:
         """Whether it is the edge of something wide that is coming in, and cannot be known yet."""
         frame, sides = self._last.frame, boxes.sides(patch.box)
-        is_thin = (sides < _SLIVER * frame[2:]) & (sides < sides[::-1] / 1.5)
+        is_thin = (sides < _SLIVER * frame[2:]) & (sides < sides[::-1] / _THINNESS)
         at_edge = boxes.touches_edge(patch.box, frame).reshape(2, 2).any(axis=0)
         return self._step < _KEY_SECONDS and bool((is_thin & at_edge).any())
 
