@@ -164,7 +164,7 @@ class Activity:
         if (fitted := self._between(aligned, view.grey)).mean() > 0.9 * differences.mean():
             return differences
         middle = boxes.centre(view.frame)
-        key.shift = np.asarray(motion @ np.append(middle, 1) - middle, np.float32)
+        key.shift = np.asarray(motion @ (*middle, 1) - middle, np.float32)
         return fitted
 
     def _between(self, old: Pixels, new: Pixels) -> Floats:
