@@ -123,7 +123,9 @@ def test_a_video_is_uploaded_watched_renamed_and_deleted(serving, visit, talk, m
     monkeypatch.setattr(
         Pipeline, "step", lambda p, *a: (p.time < 5 or goes_on.wait(60), step(p, *a))
     )
-    with serving() as client, visit(client) as page:
+    with serving() as client, visit(client, fails="status of 40[49]") as page:
+        refused = []
+        page.on("response", lambda one: one.status >= 400 and refused.append(one.request.method))
         expect(page.get_by_text("Nothing is being watched yet")).to_be_visible()
         press(page, "Add your first stream")
         press(page, "Video file", "tab")
@@ -141,9 +143,11 @@ def test_a_video_is_uploaded_watched_renamed_and_deleted(serving, visit, talk, m
         expect(page.locator(".tile img")).to_have_js_property("naturalWidth", 128)
         page.locator(".tile a").click()
         press(page, "Delete")
+        assert refused == []
         press(page, "Delete for good")
         expect(page.get_by_text("Nothing is being watched yet")).to_be_visible()
         wait_until(lambda: client.api("GET", "streams") == [])
+        assert set(refused) <= {"GET"}  # the deletion may overtake pictures that were on their way
 
 
 def test_a_camera_is_added_shown_live_and_lost(serving, visit, tmp_path):
