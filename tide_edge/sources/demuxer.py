@@ -7,6 +7,7 @@ from typing import Any
 
 import av
 
+from tide_edge.sources.packets import stream_of
 from tide_edge.sources.sound_file import SoundFileTrack
 from tide_edge.sources.tracks import Item, Track, WordTrack
 
@@ -30,7 +31,7 @@ def demuxed(
     try:
         packets = itertools.chain(backlog, container.demux([t.stream for t in tracks]))
         for packet in _led_by(first, packets):
-            if track := by_index.get(packet.stream.index):
+            if track := by_index.get(stream_of(packet).index):
                 yield from track.read(packet)
             if all(t.is_past_the_end for t in tracks if t is first or t.is_awaited):
                 break
@@ -50,7 +51,7 @@ def _led_by(lead: Track, packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Pa
     """Hold the other tracks back until the first frame, which comes late, gives the origin."""
     waiting: deque[av.Packet[Any]] = deque(maxlen=_MOST_WAITING)
     for packet in packets:
-        if lead.timeline.origin is None and packet.stream.index != lead.stream.index:
+        if lead.timeline.origin is None and stream_of(packet).index != lead.stream.index:
             waiting.append(packet)
             continue
         yield packet

@@ -9,7 +9,7 @@ from typing import Protocol
 import av
 
 from tide_edge.sources.container import Location
-from tide_edge.sources.skipper import stamp_of
+from tide_edge.sources.packets import stamp_of, stream_of
 from tide_edge.support.cached_property import cached_property
 
 FAR = 15.0  # seconds; smaller jumps of the sound's clock are believed
@@ -65,6 +65,6 @@ class FileSkew:
         with self._location.open() as file, contextlib.suppress(av.error.FFmpegError, IndexError):
             for packet in file.demux():
                 if (stamp := stamp_of(packet)) is not None:
-                    first, last = spans.get(packet.stream.index, (stamp, stamp))
-                    spans[packet.stream.index] = first, max(last, stamp)
+                    first, last = spans.get(stream_of(packet).index, (stamp, stamp))
+                    spans[stream_of(packet).index] = first, max(last, stamp)
         return spans

@@ -11,6 +11,8 @@ from typing import Any
 import av
 from av.bitstream import BitStreamFilterContext
 
+from tide_edge.sources.packets import stamp_of
+
 _MOST_HELD, _MOST_BYTES = 600, 2**25  # packets, and their size
 _IDR_UNITS = {"h264": "5", "hevc": "19-20"}  # other key frames let later frames refer back
 _CLEAN_KEYS = {"vp8", "vp9", "av1"}
@@ -86,10 +88,6 @@ class Skipper:
             return bool(only_idr.filter(av.Packet(bytes(key))))
         except av.error.FFmpegError:
             return False
-
-
-def stamp_of(packet: "av.Packet[Any]") -> float | None:
-    return None if packet.pts is None else float(packet.pts * (packet.time_base or 0))
 
 
 def _is_flat_hevc(stream: av.VideoStream) -> bool:

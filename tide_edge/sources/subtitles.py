@@ -10,6 +10,7 @@ import av
 import pysubs2
 
 from tide_edge.errors import InputError
+from tide_edge.sources.packets import stream_of
 from tide_edge.sources.rolling_captions import Unroller
 from tide_edge.support.text_files import read_text
 
@@ -41,7 +42,7 @@ def cues_in(packet: "av.Packet[Any]", decoded: Any) -> list[Cue]:
     t0, lasts = (float(ticks * packet.time_base) for ticks in (packet.pts, packet.duration or 0))
     # FFmpeg gives text subtitles as the nine fields of an ASS line. On the way it drops
     # whatever looks like a tag from those that are plain text already.
-    is_plain = packet.stream.codec_context.name in ("subrip", "srt", "webvtt")
+    is_plain = stream_of(packet).name in ("subrip", "srt", "webvtt")
     raw = bytes(packet) if is_plain else decoded.ass.split(b",", 8)[-1]
     text = plain_text(raw.decode(errors="replace"))
     return [Cue(t0, t0 + lasts, text)] if text else []

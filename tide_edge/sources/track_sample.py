@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 from av.subtitles.stream import SubtitleStream
 
-from tide_edge.sources.skipper import stamp_of
+from tide_edge.sources.packets import stamp_of, stream_of
 from tide_edge.sources.sound import RATE, Recutter
 from tide_edge.sources.subtitles import Cue, cues_in
 from tide_edge.units import Floats
@@ -69,7 +69,7 @@ class Sample:
             for packet in itertools.islice(self._container.demux(), _MOST_PACKETS):
                 if not packet.size:
                     continue
-                stream, time = packet.stream, stamp_of(packet) or 0.0
+                stream, time = stream_of(packet), stamp_of(packet) or 0.0
                 if not self.is_spread:
                     self.read_ahead.append(packet)
                 if stream.type in ("audio", "subtitle"):  # two windows may overlap

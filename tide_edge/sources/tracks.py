@@ -11,12 +11,13 @@ from av.video.reformatter import VideoReformatter
 
 from tide_edge.sources.frames import Frame, Ticks, check_size
 from tide_edge.sources.glimpses import SIDE, Glimpses
+from tide_edge.sources.packets import stamp_of
 from tide_edge.sources.picture import shot, shown
 from tide_edge.sources.rolling_captions import Unroller
 from tide_edge.sources.scaler import rgb_of, scaled
 from tide_edge.sources.shots import Shot, Shutter
 from tide_edge.sources.skew import FAR, Skew
-from tide_edge.sources.skipper import Skipper, stamp_of
+from tide_edge.sources.skipper import Skipper
 from tide_edge.sources.sound import Recutter, Sound
 from tide_edge.sources.subtitles import cues_in
 from tide_edge.support.times import LATEST, SLACK
