@@ -41,6 +41,20 @@ def test_any_text_has_a_vector(text):
     assert np.linalg.norm(SharedIndex(OPTIONS).get(pytest.fail).of_text(text)) == pytest.approx(1)
 
 
+def test_kept_vectors_are_read_back_without_ast_which_threads_cannot_share(monkeypatch):
+    texts = ("a cat", "a dog", "a van")
+    wanted = SharedIndex(OPTIONS).get(pytest.fail).of_texts(texts)
+    (kept,) = store.folder(config.INDEX_MODEL, "Q8_0").glob("texts-*")
+    index = SharedIndex(OPTIONS).get(pytest.fail)
+    with monkeypatch.context() as patch:
+        patch.delattr("ast.parse")
+        patch.delattr(Index, "_of_text")
+        found = index.of_texts(texts)
+    assert np.array_equal(found, wanted)
+    kept.write_bytes(kept.read_bytes()[:-5])
+    assert np.array_equal(SharedIndex(OPTIONS).get(pytest.fail).of_texts(texts), wanted)
+
+
 @pytest.mark.parametrize("name", ["picture.gguf", "text.gguf", "spiece.model"])
 @pytest.mark.parametrize("share", [0, 0.001, 0.5])
 def test_a_file_that_is_cut_short_is_a_warning_with_the_fix(name, share):

@@ -45,14 +45,18 @@ class Index:
         self._texts.close()
 
     def _of_texts(self, texts: tuple[str, ...]) -> Floats:
-        """For the fixed lists of the code. Their vectors are kept beside the model's files."""
+        """For the fixed lists of the code. Their vectors are kept beside the model's files.
+
+        They are bare floats, because `np.load` parses its header with `ast`, and some versions of
+        Python 3.11 raise a `SystemError` when two threads use that at once (CPython gh-106905).
+        """
         digest = hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
-        path = self._folder / f"texts-{digest}.npy"
-        with contextlib.suppress(OSError, ValueError, EOFError):
-            return np.asarray(np.load(path).reshape(len(texts), self._texts.width), np.float32)
+        path = self._folder / f"texts-{digest}.f32"
+        with contextlib.suppress(OSError, ValueError):
+            return np.fromfile(path, np.float32).reshape(len(texts), self._texts.width)
         vectors = np.stack([self._of_text(text) for text in texts])
         with contextlib.suppress(StorageError), replacing(path) as file:
-            np.save(file, vectors)
+            file.write(vectors.tobytes())
         return vectors
 
     def _of_text(self, text: str) -> Floats:
