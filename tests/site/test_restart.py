@@ -276,3 +276,14 @@ def test_bad_flags_are_refused(cli, serving, tmp_path, capfd):
         capfd.readouterr()
         assert_refused(cli("serve", "--data", tmp_path / "data"), "another server is using")
         assert_refused(cli("serve", "--port", client.url.rpartition(":")[2]), "already in use")
+
+
+def test_a_fault_names_its_place_and_keeps_its_text_to_itself(serving, talk, monkeypatch):
+    def fail(*_, **__):
+        raise ValueError("rtsp://user:secret@camera")
+
+    monkeypatch.setattr("tide_edge.Session.stream", fail)
+    with serving(talk) as client:
+        message = client.reach("talk", "failed")["message"]
+    assert message.startswith("a fault (ValueError in test_restart.py, line ")
+    assert "secret" not in message

@@ -3,8 +3,10 @@
 import contextlib
 import logging
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Literal
 
 from tide_edge.errors import ContextFullError, EngineError, TideError
@@ -161,9 +163,13 @@ class Supervisor:
     def _fail(self, error: Exception) -> None:
         state: State = "lost" if self._is_loss(error) else "failed"
         _log.debug("%s failed", self._settings.name, exc_info=error)
-        message = (
-            str(error) if isinstance(error, TideError) else f"a fault ({type(error).__name__})"
-        )
+        message = str(error) if isinstance(error, TideError) else _fault(error)
         if message != self._failure:
             self._warn(message + "; trying again" * (state == "lost"))
         self._state, self._failure = state, message
+
+
+def _fault(error: Exception) -> str:
+    """Name the error and its place, but not its text, which may hold a camera's password."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"a fault ({type(error).__name__} in {Path(place.filename).name}, line {place.lineno})"
