@@ -37,34 +37,27 @@ USERS_HOME = cache_home()  # where the real model is kept from one test run to t
 def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv(HOME_VARIABLE, str(tmp_path / "home"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")  # where every server of the tests is
-    install_test_index()
-    install_test_detector()
+    install_test_model(config.INDEX_MODEL)
+    install_test_model(config.SENTENCE_MODEL)
+    install_test_model(config.OBJECT_DETECTOR)  # which never finds anything
 
 
-def install_test_index():
-    """Put the test model where the catalogue's index model would be, so that none is fetched."""
-    folder = store.folder(config.INDEX_MODEL, "Q8_0")
+def install_test_model(name):
+    """Put a test model where the catalogue's would be, so that none is fetched."""
+    folder = store.folder(name, "Q8_0")
     folder.mkdir(parents=True)
-    for file in store.IndexFiles.inside(_test_index()):
-        (folder / file.name).symlink_to(file)
-
-
-def install_test_detector():
-    """Likewise for the detector. This one never finds anything."""
-    folder = store.folder(config.OBJECT_DETECTOR, "Q8_0")
-    folder.mkdir(parents=True)
-    for file in store.DetectorFiles.inside(_test_detector()):
+    for file in _test_files(name):
         (folder / file.name).symlink_to(file)
 
 
 @functools.cache
-def _test_detector():
-    return folder_of("detr-small")
-
-
-@functools.cache
-def _test_index():
-    return folder_of("siglip-small")
+def _test_files(name):
+    files, twin = {
+        config.INDEX_MODEL: (store.IndexFiles, "siglip-small"),
+        config.SENTENCE_MODEL: (store.SentenceFiles, "bert-small"),
+        config.OBJECT_DETECTOR: (store.DetectorFiles, "detr-small"),
+    }[name]
+    return files.inside(folder_of(twin))
 
 
 def load_test_model(name, **options):
@@ -109,7 +102,9 @@ def real():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(HOME_VARIABLE, str(USERS_HOME))
         with Model() as model:
-            assert model.index.get(pytest.fail) and model.detector.get(pytest.fail)
+            assert all(
+                one.get(pytest.fail) for one in (model.index, model.meanings, model.detector)
+            )
             yield model
 
 

@@ -120,9 +120,29 @@ class GapEvent(Event):
     cause: Cause
 
 
+Verdict = Literal["yes", "no", "unknown"]
+
+
+@dataclass(frozen=True)
+class Result:
+    """An answer for a program to read. Each field is None where it does not apply.
+
+    `times` are those that were asked for, such as the departures for "When did it leave?".
+    """
+
+    verdict: Verdict | None = None
+    count: int | None = None
+    seconds: float | None = None
+    times: list[float] | None = field(default=None, hash=False)
+    direction: str | None = None
+
+
 @dataclass(frozen=True)
 class AnswerEvent(Event):
-    """`truncated` means that it ran into its token limit. `gaps` touch the period asked about."""
+    """`truncated` means that it ran into its token limit. `gaps` touch the period asked about.
+
+    `understood` says in a line which question was answered.
+    """
 
     event: ClassVar[str] = "answer"
     t: float
@@ -135,6 +155,8 @@ class AnswerEvent(Event):
     cancelled: bool = False
     evidence: list[Evidence] = field(default_factory=list, hash=False)
     gaps: list[GapEvent] = field(default_factory=list, hash=False)
+    understood: str = ""
+    result: Result = Result()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from tide_edge.families import DETAILS, choose_family, families_of
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.hub.resolve import resolve
 from tide_edge.perception.embedder import SharedIndex
+from tide_edge.perception.meanings import SharedMeanings
 from tide_edge.perception.objects.detector import SharedDetector
 from tide_edge.runtime.scheduler import Scheduler
 from tide_edge.support.closable import Closable
@@ -70,6 +71,7 @@ class Model(LoadedModel, Closable):
             "image_tokens": image_tokens,
         }
         self.index = SharedIndex(weights.options)
+        self.meanings = SharedMeanings(weights.options)
         self.detector = SharedDetector(weights.options)
         self.scheduler = Scheduler()
         weakref.finalize(self, self.scheduler.stop).atexit = False
@@ -78,5 +80,6 @@ class Model(LoadedModel, Closable):
         self.scheduler.stop()
         self.speech_models.close()
         self.index.close()
+        self.meanings.close()
         self.detector.close()
         self.weights.handle.close()

@@ -118,12 +118,12 @@ void tide_audio_free(tide_audio * audio);
 int32_t tide_audio_encode(tide_audio * audio, const float * mel /* [bands][frames] */, int32_t frames, int32_t past,
                           float * embeddings /* [capacity][model width] */, int32_t capacity);
 
-// A tower of the index model, which gives one vector for a picture or a text. Threads may share it.
+// A tower of the index model, or the sentence model: one vector for a picture or a text. Threads may share it.
 
 typedef struct {
     int32_t width;
     int32_t length;        // of the input, in patches or tokens
-    int32_t patch_values;  // 0 for the text tower
+    int32_t patch_values;  // 0 if it takes tokens
 } tide_tower_info;
 
 tide_tower * tide_tower_load(const char * path, const tide_model_options * options, tide_tower_info * info);
@@ -132,7 +132,8 @@ void tide_tower_free(tide_tower * tower);
 void tide_tower_rest(const tide_tower * tower);
 int32_t tide_tower_picture(tide_tower * tower, const float * patches /* [length][patch_values] */,
                            float * vector /* [width] */);
-int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens /* [length] */, float * vector /* [width] */);
+int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens, int32_t count /* up to length */,
+                        float * vector /* [width] */);
 
 // The object detector, DETR. Threads may share it.
 

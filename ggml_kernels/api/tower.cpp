@@ -26,16 +26,17 @@ void tide_tower_rest(const tide_tower * tower) { tower->weights().file.rest(); }
 int32_t tide_tower_picture(tide_tower * tower, const float * patches, float * vector) {
     return guard(-1, [&] {
         require(tower->weights().probe, "it is the text tower");
-        return tower->run(run_tower, patches, vector);
+        return tower->run(run_tower, patches, tower->weights().length(), vector);
     });
 }
 
-int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens, float * vector) {
+int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens, int32_t count, float * vector) {
     return guard(-1, [&] {
         const TowerWeights & weights = tower->weights();
         require(!weights.probe, "it is the picture tower");
+        require(count > 0 && count <= weights.length(), "the count of tokens is out of range");
         const auto is_known = [&](int32_t token) { return token >= 0 && token < weights.input.weight->ne[1]; };
-        require(std::all_of(tokens, tokens + weights.length(), is_known), "no such token");
-        return tower->run(run_tower, tokens, vector);
+        require(std::all_of(tokens, tokens + count, is_known), "no such token");
+        return tower->run(run_tower, tokens, count, vector);
     });
 }

@@ -1,4 +1,4 @@
-// One of SigLIP's two towers, which turn a picture and a text into vectors that can be compared.
+// A transformer that turns its input into one vector: either of SigLIP's two towers, or a sentence BERT.
 #pragma once
 
 #include <vector>
@@ -18,23 +18,25 @@ struct TowerWeights {
     TowerWeights(const char * path, ggml_backend_buffer_type_t home);
 
     int width() const { return int(positions->ne[0]); }
-    int length() const { return int(positions->ne[1]); }  // in patches or tokens
+    int length() const { return int(positions->ne[1]); }  // in patches or tokens; for BERT, the most
     int patch_values() const { return probe ? int(input.weight->ne[0]) : 0; }
 
     WeightFile file;
+    bool is_bert;
     int heads;
-    Affine input, last_norm;  // `input` projects a patch, or holds a row for each token
+    Affine input;  // projects a patch, or holds a row for each token
+    Affine norm;   // BERT's comes before the blocks, and SigLIP's after them
     ggml_tensor * positions;
     std::vector<Block> blocks;
 
     // The picture tower ends in one query, `probe`, that attends to all patches. The text tower
-    // projects its last token, and of `head` it has only `attention.out`.
+    // projects its last token, and of `head` it has only `attention.out`. BERT takes the mean.
     ggml_tensor * probe = nullptr;
     Block head;
 };
 
-// `input` is [length][patch_values] floats for the picture tower, and [length] tokens for the other.
+// `input` is [length][patch_values] floats for the picture tower, and [length] tokens for the others.
 void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flash_attention, const void * input,
-               float * vector);
+               int length, float * vector);
 
 }  // namespace tide

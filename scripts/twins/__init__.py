@@ -32,9 +32,10 @@ BUILDERS = {
     "qwen2.5-omni-7b-shallow": ("qwen25_omni", "7b"),
     "minicpm-o-small": ("minicpm_o",),
     "siglip-small": ("siglip",),
+    "bert-small": ("bert",),
     "detr-small": ("detr",),
 }
-_OURS = ("smolvlm2", "siglip", "detr")  # written by our own converters
+_OURS = ("smolvlm2", "siglip", "bert", "detr")  # written by our own converters
 
 
 def folder_of(name: str) -> Path:

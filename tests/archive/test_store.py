@@ -21,7 +21,7 @@ import pytest
 
 from tests.colours import scene
 from tests.commands import using
-from tests.conftest import install_test_index
+from tests.conftest import install_test_model
 from tests.footage import feed, named, noise, relative_error, wait_until, watching, write_media
 from tide_edge import Feed, GapEvent, InputError, Session, StorageError, config
 from tide_edge.archive.blobs import pixels_of
@@ -301,7 +301,7 @@ def test_without_the_index_model_pictures_are_kept_and_indexed_later(smol, path,
             assert "did not find" not in session.ask("When did a cat appear?").text
             session.save(path)
     shutil.rmtree(store.folder(config.INDEX_MODEL))
-    install_test_index()
+    install_test_model(config.INDEX_MODEL)
     with Session.load(path, smol) as session:
         say(session, range(3, 7))
         assert [t for entries in session.archive.entries() for t in entries["t0"]] == [*range(7)]

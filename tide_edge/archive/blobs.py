@@ -1,6 +1,7 @@
 """How pictures, vectors, encodings and words are stored in the archive's columns."""
 
 import re
+import unicodedata
 from typing import Any
 
 import cv2
@@ -19,7 +20,8 @@ _QUALITY = 80
 _SIDES = (FRAME_SIDE, 1280)  # screens keep the first for their small text, as they compress well
 _MOST_BYTES = 150_000  # at the first side
 _ENTRY_HEAD = [("id", "<i8"), ("t0", "<f8"), ("scale", "<f4")]
-_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")  # Thai, Japanese, Chinese
+# Thai, Lao, Japanese and Chinese have no spaces, and Korean has none before its particles.
+_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
 
 
 @using_opencv()
@@ -75,9 +77,11 @@ def vectors_of(entries: Entries) -> Floats:
 
 
 def cosines(entries: Entries, vector: Floats) -> Floats:
+    """Given several vectors as rows, return each entry's highest cosine."""
     # Taken row by row, the product starts no threads, which would compete with the model's.
-    products = entries["levels"].astype(np.float32)[:, None] @ vector
-    return np.asarray(products[:, 0] * entries["scale"], np.float32)
+    levels = entries["levels"].astype(np.float32)[:, None]
+    products = np.max([(levels @ one)[:, 0] for one in np.atleast_2d(vector)], axis=0)
+    return np.asarray(products * entries["scale"], np.float32)
 
 
 def storable(text: str) -> str:
@@ -87,4 +91,4 @@ def storable(text: str) -> str:
 
 def indexable(text: str) -> str:
     """In a script without spaces, each character becomes a word."""
-    return _UNSPACED.sub(r" \1 ", storable(text))
+    return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFKC", storable(text)))

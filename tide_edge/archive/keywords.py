@@ -1,7 +1,7 @@
 """The words of a text that are worth searching for."""
 
 import itertools
-import re
+import unicodedata
 
 from tide_edge.archive.blobs import indexable
 
@@ -13,13 +13,17 @@ them then there these they this those to up us ve very was we were what when whe
 whom whose why will with would you your"""
 COMMON = frozenset(_COMMON.split())
 
-_WORD = re.compile(r"[^\W_]+")
+
+def words_of(text: str) -> list[str]:
+    """Cut a text up as the full-text index does: a word is letters, digits and their marks."""
+    runs = itertools.groupby(text, lambda sign: unicodedata.category(sign)[0] in "LNM")
+    return ["".join(signs) for is_word, signs in runs if is_word]
 
 
 def keywords(text: str) -> list[str]:
     """Leave out common English words. In a script without spaces, take each pair of characters."""
     found = []
-    for word in _WORD.findall(text.lower()):
+    for word in words_of(unicodedata.normalize("NFKC", text).lower()):
         parts = indexable(word).split()
         found += [a + b for a, b in itertools.pairwise(parts)] or [word]
     return [word for word in dict.fromkeys(found) if word not in COMMON]

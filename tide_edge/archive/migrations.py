@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from tide_edge.archive import coverage, events
+from tide_edge.archive import blobs, coverage, events, object_writer
 from tide_edge.archive.database import Database
-from tide_edge.archive.schema import EVENTS, SINCE_2, SINCE_3, SINCE_4, VERSION
-from tide_edge.events import Cause
+from tide_edge.archive.schema import EVENTS, SINCE_2, SINCE_3, SINCE_4, SINCE_5, VERSION
+from tide_edge.events import Cause, parsed
 from tide_edge.support.times import INSTANT, SLACK, STALL
 
 
@@ -77,4 +77,17 @@ def _to_4(db: Connection) -> None:
     )
 
 
-_STEPS = (_to_2, _to_3, _to_4)
+def _to_5(db: Connection) -> None:
+    """Words are cut up in another way, so their index is built again."""
+    db.execute("DROP INDEX IF EXISTS objects_by_time")
+    db.execute("DROP TABLE words_index")
+    for statement in SINCE_5:
+        db.execute(statement)
+    words = ((key, blobs.indexable(text)) for key, text in db.execute("SELECT id, text FROM words"))
+    db.executemany("INSERT INTO words_index (rowid, text) VALUES (?, ?)", words)
+    for (key,) in db.execute("SELECT id FROM objects").fetchall():
+        (path,) = db.execute("SELECT path FROM objects WHERE id = ?", (key,)).fetchone()
+        object_writer.set_path(db, key, parsed(path))
+
+
+_STEPS = (_to_2, _to_3, _to_4, _to_5)

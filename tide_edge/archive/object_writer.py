@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from tide_edge.archive import blobs, facts
 from tide_edge.events import ObjectEvent
-from tide_edge.perception.objects.paths import row_at
+from tide_edge.perception.objects.paths import longest_rest, row_at
 from tide_edge.perception.objects.targets import Crop
 from tide_edge.support.areas import Size
 from tide_edge.support.times import SLACK
@@ -31,7 +31,8 @@ def put(db: Connection, update: Update) -> None:
     one, crop = update.event, update.crop
     texts = (json.dumps(value, separators=(",", ":")) for value in (one.zones, one.path))
     row = (one.id, one.label, one.t0, one.t1, one.moved, one.direction, *texts, *update.size)
-    db.execute(f"INSERT OR REPLACE INTO objects VALUES ({'?,' * len(row)}?)", (*row, update.state))
+    values = (*row, update.state, *longest_rest(one.path))
+    db.execute(f"INSERT OR REPLACE INTO objects VALUES ({','.join('?' * len(values))})", values)
     if crop:
         place, jpeg = (
             json.dumps(crop.place.round().astype(int).tolist()),
@@ -43,6 +44,11 @@ def put(db: Connection, update: Update) -> None:
     if crop and crop.vector is not None:
         entry = blobs.entry_of(one.id, one.t0, crop.vector)
         db.execute("INSERT OR REPLACE INTO crop_vectors VALUES (?, ?)", (one.id, entry))
+
+
+def set_path(db: Connection, object_id: int, path: list[list[float]]) -> None:
+    query = "UPDATE objects SET path = ?, rest = ?, rest_t0 = ? WHERE id = ?"
+    db.execute(query, (json.dumps(path, separators=(",", ":")), *longest_rest(path), object_id))
 
 
 def note_time(db: Connection, time: float) -> None:
@@ -68,11 +74,9 @@ def cut(db: Connection, time: float) -> None:
             continue
         rows = json.loads(path)
         last = [round(time - SLACK, 3), *map(round, row_at(rows, time)[1:])]
-        text = json.dumps([*(row for row in rows if row[0] < last[0]), last])
-        query = (
-            "UPDATE objects SET t1 = ?, path = ?, state = coalesce(state, 'moving') WHERE id = ?"
-        )
-        db.execute(query, (min(t1, time), text, object_id))
+        query = "UPDATE objects SET t1 = ?, state = coalesce(state, 'moving') WHERE id = ?"
+        db.execute(query, (min(t1, time), object_id))
+        set_path(db, object_id, [*(row for row in rows if row[0] < last[0]), last])
     db.execute("DELETE FROM followed WHERE t0 >= ?", (start,))
     db.execute("UPDATE followed SET t1 = ?1 WHERE t1 > ?1", (time,))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tide_edge.archive import blobs, coverage, facts
 from tide_edge.archive.reader import Reader
@@ -22,6 +23,15 @@ from tide_edge.perception.objects.targets import Remembered
 from tide_edge.support.areas import Size
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Ints, Pixels
+
+LABELS, DIRECTIONS = tuple(KINDS), ("", "left", "right", "towards", "away")
+# An object in a table. `label` and `direction` are places in those lists. If it `is_open`, it is
+# still in view. It stood still for at most `rest` seconds, from `rest_t0` on.
+_TIMES = [(name, "f8") for name in ("t0", "t1", "rest", "rest_t0")]
+ROW = np.dtype(
+    [("id", "i8"), *_TIMES, ("label", "u1"), ("direction", "u1"), ("moved", "?"), ("is_open", "?")]
+)
+Table = NDArray[Any]
 
 _BATCH = 512  # rows
 _COLUMNS = "id, label, t0, t1, moved, direction, zones, path"
@@ -71,10 +81,21 @@ class Objects:
                 for key, label, t0, t1, moved, direction, zones, path in batch
             )
 
-    def spans(self, labels: Collection[str] = ()) -> Iterator[tuple[int, str, float, float, bool]]:
-        """Yield the id, the label, the times and whether it moved, which is faster than `all`."""
-        for batch in self._rows("SELECT id, label, t0, t1, moved FROM objects", self.ids(labels)):
-            yield from batch
+    def table(self, labels: Collection[str], zone: str | None = None) -> Table:
+        """Return them in the order in which they came, without their paths.
+
+        SQLite joins each column into one text. Row by row, it would give up Python's lock for each
+        of a week's objects, and then wait for it behind busy threads.
+        """
+        which = (
+            f"t1 > ? AND t0 < ? AND label IN ({','.join('?' * len(labels))}) AND instr(zones, ?)"
+        )
+        bounds = self.reader.start + SLACK, self.reader.end - SLACK
+        return self._table(which, *bounds, *labels, json.dumps(zone) if zone else "[")
+
+    def table_at(self, time: float, labels: Collection[str]) -> Table:
+        ids = [one.id for one in self.at(time) if one.label in labels]
+        return self._table(f"id IN ({','.join('?' * len(ids))})", *ids)
 
     def at(self, time: float) -> list[ObjectEvent]:
         """Those in view are written once a tick, and stand for the moment after that."""
@@ -115,11 +136,18 @@ class Objects:
                 values.append(blobs.cosines(entries, vector))
         return np.concatenate(ids), np.concatenate(values)
 
+    def vector(self, object_id: int) -> Floats | None:
+        entry = self.reader.database.value("SELECT entry FROM crop_vectors WHERE id = ?", object_id)
+        return blobs.vectors_of(blobs.entries_of(entry, 1))[0] if entry else None
+
     def were_followed(self) -> bool:
         """Whether all that was watched of the period was searched for objects."""
         reader = self.reader
         if (span := reader.span()) is None:
             return False
+        # The end of the last words is an estimate, which may lie past that of the stream.
+        ended = reader.database.value("SELECT t1 FROM coverage ORDER BY t0 DESC LIMIT 1") or span[1]
+        span = span[0], span[1] if reader.unwritten else max(span[0], min(span[1], ended))
         query = "SELECT t0, t1 FROM followed WHERE t1 > ? AND t0 < ?"
         known = reader.database.rows(query, *span)
         known += [(gap.t0, gap.t1) for gap in coverage.blind(reader.gaps())]
@@ -138,6 +166,24 @@ class Objects:
             event = _event_of(row)
             found.append(Remembered(event, (height, width), self._bare(event), state == "still"))
         return found
+
+    def _table(self, which: str, *values: object) -> Table:
+        label = " ".join(f"WHEN '{name}' THEN {code}" for code, name in enumerate(LABELS))
+        direction = " ".join(f"WHEN '{name}' THEN {code}" for code, name in enumerate(DIRECTIONS))
+        codes = [f"CASE label {label} END", f"CASE direction {direction} ELSE 0 END"]
+        codes += ["moved", "state NOT NULL"]
+        thousandths = ("t0", "t1", "rest", "rest_t0 - t0")
+        columns = ["id", " + ".join(f"(({code}) << {8 * n})" for n, code in enumerate(codes))]
+        columns += (f"CAST(({one}) * 1000 + 0.5 AS INTEGER)" for one in thousandths)
+        query = f"SELECT {', '.join(f'group_concat({one})' for one in columns)} FROM objects"
+        texts = self.reader.database.rows(f"{query} WHERE {which}", *values)[0]
+        ids, packed, t0, t1, rest, late = (np.fromstring(one or "", int, sep=",") for one in texts)
+        table = np.empty(len(ids), ROW)
+        table["id"], table["t0"], table["t1"] = ids, t0 / 1000, t1 / 1000
+        table["rest"], table["rest_t0"] = rest / 1000, (t0 + late) / 1000
+        for place, name in enumerate(("label", "direction", "moved", "is_open")):
+            table[name] = packed >> 8 * place & 255
+        return table[np.lexsort((ids, t0))]
 
     def _bare(self, event: ObjectEvent) -> Pixels:
         """Return its crop without the surroundings."""

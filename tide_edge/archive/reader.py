@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from time import time as unix_now
@@ -14,11 +13,12 @@ from tide_edge.archive.blobs import Entries
 from tide_edge.archive.calendar import Calendar
 from tide_edge.archive.curtain import Curtain, painted
 from tide_edge.archive.events import Occurrence
+from tide_edge.archive.keywords import words_of
 from tide_edge.events import GapEvent
 from tide_edge.support.times import SLACK, STALL
 from tide_edge.units import Floats, Picture, Words
 
-_BATCH = 512  # rows
+_BATCH, _WORDS_AT_ONCE = 512, 4096  # rows
 _MOST_TERMS = 32
 _SECONDS_A_LETTER = 0.07  # of speech; only the start of an utterance is known
 
@@ -78,6 +78,14 @@ class Reader(Calendar):
         before = self.database.value(query.format("max"), first, middle, novelty)
         after = self.database.value(query.format("min"), middle, last, novelty)
         return before or first, after - 1 if after else last
+
+    def share_as_novel_as(self, novelty: float) -> float:
+        """Return the share of the pictures, after the first, that differ so much from the last."""
+        first, last = self.first(), self.last()
+        query = "SELECT avg(novelty >= ?) FROM pictures WHERE id > ? AND id <= ?"
+        return float(
+            (first and last and self.database.value(query, novelty, first.id, last.id)) or 0
+        )
 
     def stills(self) -> Iterator[Still]:
         for first, last in self._batches():
@@ -149,6 +157,37 @@ class Reader(Calendar):
             yield from (Words(time, text, bool(spoken)) for time, _, text, spoken in rows)
             place = rows[-1][:2]
 
+    def words_with_ids(self, ids: Sequence[int]) -> list[tuple[int, Words]]:
+        query = f"SELECT id, t, text, spoken FROM words WHERE id IN ({','.join('?' * len(ids))})"
+        rows = self.database.rows(query, *ids) if ids else []
+        return [(key, Words(time, text, bool(spoken))) for key, time, text, spoken in rows]
+
+    def word_entries(self) -> Iterator[Entries]:
+        """Yield the sentence model's vectors of the words, many at a time."""
+        query = "SELECT min(id), max(id) FROM words WHERE t >= ? AND t < ?"
+        first, last = self.database.rows(query, *self._bounds)[0]
+        query = """SELECT CAST(group_concat(entry, '') AS BLOB), count(*)
+            FROM word_vectors WHERE id BETWEEN ? AND ?"""
+        for start in range(first, last + 1, _WORDS_AT_ONCE) if first else ():
+            joined, count = self.database.rows(query, start, start + _WORDS_AT_ONCE - 1)[0]
+            if count:
+                times = (entries := blobs.entries_of(joined, count))["t0"]
+                yield entries[(times >= self._bounds[0]) & (times < self._bounds[1])]
+
+    def words_without_vectors(self, limit: int) -> list[Words]:
+        """Return the newest so many. Vectors are made in the order of the ids."""
+        query = """SELECT t, text, spoken FROM words
+            WHERE id > (SELECT coalesce(max(id), 0) FROM word_vectors) AND +t >= ? AND +t < ?
+            ORDER BY id DESC LIMIT ?"""
+        rows = self.database.rows(query, *self._bounds, limit)
+        return [Words(time, text, bool(spoken)) for time, text, spoken in rows]
+
+    def count_saying(self, term: str = "") -> int:
+        """Count the sentences of the whole record that hold a term, or all."""
+        if phrase := _phrase(term):
+            return int(self.database.value("SELECT count(*) FROM words_index(?)", phrase))
+        return int(self.database.value("SELECT max(id) FROM words") or 0)
+
     def end_of(self, words: Words) -> float:
         """Estimate when the words ended."""
         following = self.database.value("SELECT min(t) FROM words WHERE t > ?", words.time)
@@ -157,8 +196,7 @@ class Reader(Calendar):
 
     def saying(self, terms: Sequence[str], limit: int) -> list[tuple[Words, int]]:
         """Return words that hold any of the terms, best first, and how many of them each holds."""
-        phrases = [" ".join(re.findall(r"[^\W_]+", blobs.indexable(term))) for term in terms]
-        quoted = [f'"{phrase}"' for phrase in phrases if phrase][:_MOST_TERMS]  # never operators
+        quoted = list(filter(None, map(_phrase, terms)))[:_MOST_TERMS]
         first, last = (next(self.words(backwards=back), None) for back in (False, True))
         if not (quoted and first and last):
             return []
@@ -255,3 +293,9 @@ class Reader(Calendar):
             yield picture, min(picture + _BATCH - 1, last.id)
             query = "SELECT min(id) FROM pictures WHERE id >= ?"
             picture = self.database.value(query, picture + _BATCH)
+
+
+def _phrase(term: str) -> str:
+    """Quote a term for the full-text index, so that it is never an operator."""
+    words = " ".join(words_of(blobs.indexable(term)))
+    return words and f'"{words}"'

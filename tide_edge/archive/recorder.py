@@ -26,6 +26,7 @@ _ENCODINGS = 0.25  # of the archive's size
 _MOST_DEFERRED = 4096  # words, events and ties that wait for room on the disk
 _SOUND_EVERY = 1.0  # seconds of sound between two notes that it was heard
 _CLOCK_DRIFT = 2.0  # seconds
+_EMBEDDED_AT_ONCE = 4  # sentences, so that those from before the model was there catch up
 
 
 class Recorder:
@@ -36,6 +37,7 @@ class Recorder:
         self.encoder: str | None = None  # whose encodings it writes
         self.has_encodings = True  # false if another model made those that are there
         self.curtain = Curtain()
+        self.meaning_of: Callable[[str], Floats | None] = lambda _: None
         self._period, self._warn = period, warn
         self._unwritten: tuple[GapEvent, ...] = ()
         self._deferred: deque[Write] = deque(maxlen=_MOST_DEFERRED)
@@ -168,6 +170,14 @@ class Recorder:
 
     def add_words(self, words: Words) -> None:
         self._write(partial(writer.add_words, words=words), may_wait=True)
+        query = """SELECT id, t, text FROM words
+            WHERE id > (SELECT coalesce(max(id), 0) FROM word_vectors) ORDER BY id LIMIT ?"""
+        with self._tolerated():
+            for key, time, text in self.store.database.rows(query, _EMBEDDED_AT_ONCE):
+                if (vector := self.meaning_of(text)) is None or self._write(
+                    partial(writer.add_word_vector, words=key, time=time, vector=vector)
+                ):
+                    break
 
     def add_segments(self, segments: Sequence[Segment]) -> None:
         room = int(_ENCODINGS * self.store.room)

@@ -16,6 +16,7 @@ from tide_edge.archive.scenes import CUT
 from tide_edge.errors import InputError, check_text, whole_number
 from tide_edge.events import MatchEvent
 from tide_edge.perception.embedder import Index
+from tide_edge.perception.meanings import Meanings
 from tide_edge.perception.objects.names import subject_of
 from tide_edge.support.times import SLACK
 from tide_edge.units import Floats, Words
@@ -26,6 +27,8 @@ MAX_MATCHES = 1000
 _NOTHING, _STRONGEST = -0.05, 0.15  # which are reported as 0 and 1
 WEAKEST, _STANDS_OUT = 0.03, 0.05  # a match scores the first, or the second above the unrelated
 _WEAKEST_CROP = 0.065  # a crop is so plain that it scores this for things that it only resembles
+_ALIKE = 0.45  # the sentence model's cosine from which words are about a text
+_UNEMBEDDED = 500
 _CANDIDATES = 2**14
 _DROP, _LEAST_DROP = 0.4, 0.015  # by which a neighbour's score may be lower, and it still joins
 _LONGEST_RUN = 4096  # pictures on each side of the best one
@@ -48,20 +51,25 @@ class Quote:
 
 
 class Scores:
-    """The cosine between a vector and each picture, in order of time."""
+    """The cosine between a vector and each picture, in order of time.
 
-    def __init__(self, reader: Reader, vector: Floats) -> None:
+    Of several vectors the highest counts. With `rivals`, it is the lead over the highest of theirs.
+    """
+
+    def __init__(self, reader: Reader, vector: Floats, rivals: Floats | None = None) -> None:
         ids, values = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
         times = [np.empty(0)]
         for entries in reader.entries():
             times.append(entries["t0"].copy())
             ids.append(entries["id"].copy())
-            values.append(blobs.cosines(entries, vector))
+            behind = 0 if rivals is None else blobs.cosines(entries, rivals)
+            values.append(blobs.cosines(entries, vector) - behind)
         self._reader = reader
         self.ids, self.values = np.concatenate(ids), np.concatenate(values)
+        self.times = np.concatenate(times)
         gaps = coverage.blind(reader.gaps())
         # The places of the pictures that follow a gap.
-        self._breaks = np.searchsorted(np.concatenate(times), [gap.t0 - SLACK for gap in gaps])
+        self._breaks = np.searchsorted(self.times, [gap.t0 - SLACK for gap in gaps])
         self.is_taken = np.zeros(len(self.ids), bool)
         self.range = float(np.ptp(self.values)) if len(self.ids) else 0.0
 
@@ -105,20 +113,40 @@ def quotes(reader: Reader, terms: Sequence[str], limit: int) -> list[Quote]:
     return sorted(ranked, key=lambda quote: -quote.share)
 
 
+def alike(reader: Reader, meanings: Meanings, text: str, limit: int) -> list[tuple[Words, float]]:
+    """Return the words that are nearest in meaning, with their cosines, best first.
+
+    Of those that came before the sentence model was there, only the newest are looked at.
+    """
+    vector, found = meanings.of(text), reader.words_without_vectors(_UNEMBEDDED)
+    scored = [(words, float(meanings.of(words.text) @ vector)) for words in found]
+    for entries in reader.word_entries():
+        values = blobs.cosines(entries, vector)
+        least = sorted((score for _, score in scored), reverse=True)[limit - 1 : limit] or [-1.0]
+        best = {int(entries["id"][at]): values[at] for at in peaks(values, limit)}
+        better = [key for key, score in best.items() if score > least[0]]
+        scored += ((words, float(best[key])) for key, words in reader.words_with_ids(better))
+    return sorted(scored, key=lambda pair: -pair[1])[:limit]
+
+
 def check_search(text: object, limit: object) -> None:
     if not check_text("the search text", text).strip():
         raise InputError("the search text is empty")
     whole_number("the limit", limit, 1, MAX_MATCHES)
 
 
-def search(reader: Reader, index: Index | None, text: str, limit: int) -> list[MatchEvent]:
+def search(
+    reader: Reader, index: Index | None, meanings: Meanings | None, text: str, limit: int
+) -> list[MatchEvent]:
     """Return the best matches first. Scores run from 0 to 1, and are not probabilities."""
     check_search(text, limit)
+    near = alike(reader, meanings, text, limit) if meanings else []
+    said = {words: cosine for words, cosine in near if cosine >= _ALIKE}
+    for quote in quotes(reader, keywords(text) or [text], limit):
+        said[quote.words] = max(quote.share, said.pop(quote.words, 0.0))
     matches = [
-        MatchEvent(
-            one.words.time, reader.end_of(one.words), "words", round(one.share, 3), one.words.text
-        )
-        for one in quotes(reader, keywords(text) or [text], limit)
+        MatchEvent(words.time, reader.end_of(words), "words", round(score, 3), words.text)
+        for words, score in said.items()
     ]
     seen = _objects(Objects(reader), index, text, limit) if index else []
     for one in itertools.islice(pictures(reader, index.of_text(text)), limit) if index else ():

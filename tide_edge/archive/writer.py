@@ -69,6 +69,12 @@ def add_words(db: Connection, words: Words) -> None:
         db.execute("INSERT INTO words_index (rowid, text) VALUES (?, ?)", indexed)
 
 
+def add_word_vector(db: Connection, words: int, time: float, vector: Floats) -> None:
+    """The words may have been cut meanwhile."""
+    query = "INSERT OR REPLACE INTO word_vectors SELECT id, ? FROM words WHERE id = ? AND t = ?"
+    db.execute(query, (blobs.entry_of(words, time, vector), words, time))
+
+
 def set_clock(db: Connection, time: float, unix: float) -> None:
     """From this time of the stream on, it keeps pace with this Unix time."""
     db.execute("DELETE FROM clocks WHERE t >= ?", (time,))
@@ -96,6 +102,7 @@ def cut(db: Connection, time: float) -> None:
     end_picture(db, time)
     later = (time + SLACK,)  # as the words of that time come before its frame
     db.execute("DELETE FROM words_index WHERE rowid IN (SELECT id FROM words WHERE t > ?)", later)
+    db.execute("DELETE FROM word_vectors WHERE id IN (SELECT id FROM words WHERE t > ?)", later)
     db.execute("DELETE FROM words WHERE t > ?", later)
     db.execute("DELETE FROM events WHERE t0 >= ? AND NOT told", (start,))
     db.execute("DELETE FROM clocks WHERE t >= ?", (start,))

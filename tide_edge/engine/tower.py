@@ -1,4 +1,4 @@
-"""One tower of the index model, loaded."""
+"""One tower of the index model, or the sentence model, loaded."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from tide_edge.units import Floats, Ints
 
 
 class Tower:
-    """Its input is `length` tokens, or so many patches of `patch_values` numbers."""
+    """Its input is up to `length` tokens, or so many patches of `patch_values` numbers."""
 
     def __init__(self, path: Path, options: ModelOptions) -> None:
         info = TowerInfo()
@@ -31,8 +31,8 @@ class Tower:
             )
             native().tide_tower_picture(pointer, patches, vector)
         else:
-            tokens = np.ascontiguousarray(given, np.int32).reshape(self.length)
-            native().tide_tower_text(pointer, tokens, vector)
+            tokens = np.ascontiguousarray(given, np.int32)
+            native().tide_tower_text(pointer, tokens, len(tokens), vector)
         if not 0 < (length := float(np.linalg.norm(vector))) < np.inf:
             raise EngineError("its weights are damaged")
         return vector / np.float32(length)

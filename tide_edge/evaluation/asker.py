@@ -20,6 +20,7 @@ from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.model import Model
 from tide_edge.perception.embedder import Index
 from tide_edge.query.executor import answer
+from tide_edge.query.inquiry import Means
 from tide_edge.query.recall import Recall
 from tide_edge.support.times import SLACK, Stopwatch, timestamp
 from tide_edge.units import Present
@@ -86,9 +87,10 @@ class Asker:
         reader = Reader(self.recorder.store.database, end=pause.now + 2 * SLACK)
         with contextlib.closing(Verifier(model, reader)) as verifier:
             system, most = self.settings.system, 1 if question.options else self.settings.max_tokens
-            recall = Recall(verifier, memory, present, system, most, reader.end, reply)
+            recall = Recall(verifier, memory, present, system, most, reply)
+            means = Means(self.index, model.meanings.if_stored)
             is_ongoing = math.isfinite(pause.mark)
-            parts = answer(text, recall, self.index, is_ongoing=is_ongoing, is_narrowed=False)
+            parts = answer(text, (), recall, means, is_ongoing=is_ongoing)
             yield from (part for part in parts if isinstance(part, str | Prompt))
 
     def _after(self, history: tuple[Turn, ...], text: str, reply: str) -> str:

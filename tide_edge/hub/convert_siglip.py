@@ -10,14 +10,13 @@ import gguf
 import numpy as np
 from safetensors import safe_open
 
-from tide_edge.hub.gguf_files import write_out
+from tide_edge.hub.gguf_files import add_tensor, write_out
 from tide_edge.hub.store import IndexFiles
 from tide_edge.units import Floats
 
 SOURCE_FILES = ("config.json", "spiece.model", "model.safetensors")
 
 _HEADS = 12  # unless the configuration says otherwise
-_ROWS_AT_ONCE = 2048
 _RENAMED = {
     r"^\w+_model\.": "",
     r"encoder\.layers": "block",
@@ -45,10 +44,7 @@ def write_siglip(source: Mapping[str, Path], target: IndexFiles, quant: str) -> 
         for name, tensor in _tensors(source["model.safetensors"], tower):
             is_matrix = name.endswith(".weight") and tensor.ndim == 2
             is_patches = tower == "vision" and name.startswith("input")
-            kind = gguf.GGMLQuantizationType[quant if is_matrix and not is_patches else "F32"]
-            runs = range(0, len(tensor), _ROWS_AT_ONCE)
-            parts = [gguf.quantize(tensor[first : first + _ROWS_AT_ONCE], kind) for first in runs]
-            writer.add_tensor(name, np.concatenate(parts), raw_dtype=kind)
+            add_tensor(writer, name, tensor, quant if is_matrix and not is_patches else "F32")
             blocks += name.endswith("attention_norm.weight")
         writer.add_uint32("siglip.blocks", blocks)
         heads = config[f"{tower}_config"].get("num_attention_heads", _HEADS)

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from tide_edge.engine import system
 from tide_edge.errors import DownloadError
-from tide_edge.hub import convert, convert_detr, convert_siglip, convert_whisper, store
+from tide_edge.hub import (
+    convert,
+    convert_bert,
+    convert_detr,
+    convert_siglip,
+    convert_whisper,
+    store,
+)
 from tide_edge.hub.catalogue import Entry
 from tide_edge.hub.file_names import UNQUANTISED, Listing
 from tide_edge.hub.remote import Repository
@@ -67,6 +74,9 @@ def _obtain(entry: Entry, quant: str, work: Path, finished: Path) -> None:
     elif entry.indexes:
         source = {name: publisher.fetch(name) for name in convert_siglip.SOURCE_FILES}
         convert_siglip.write_siglip(source, store.IndexFiles.inside(finished), quant)
+    elif entry.embeds:
+        source = {name: publisher.fetch(name) for name in convert_bert.SOURCE_FILES}
+        convert_bert.write_bert(source, store.SentenceFiles.inside(finished), quant)
     elif entry.detects:
         source = {name: publisher.fetch(name) for name in convert_detr.SOURCE_FILES}
         convert_detr.write_detr(source, store.DetectorFiles.inside(finished), quant)

@@ -47,7 +47,7 @@ def resolve(
         raise InputError(f"{entry.name} only finds speech, and needs no flag")
     if entry.transcribes:
         raise InputError(f"{entry.name} only transcribes speech; name it with --speech-model")
-    if entry.indexes:
+    if entry.indexes or entry.embeds:
         raise InputError(f"{entry.name} only indexes the archive, and needs no flag")
     if entry.detects:
         raise InputError(f"{entry.name} only detects objects, and needs no flag")
@@ -76,6 +76,11 @@ def resolve_speech(name: str) -> Path:
 def resolve_index(name: str) -> store.IndexFiles:
     entry = catalogue.find(name)
     return store.IndexFiles.inside(fetch(entry, entry.quant))
+
+
+def resolve_sentences(name: str) -> store.SentenceFiles:
+    entry = catalogue.find(name)
+    return store.SentenceFiles.inside(fetch(entry, entry.quant))
 
 
 def resolve_detector(name: str) -> store.DetectorFiles:

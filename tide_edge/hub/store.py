@@ -43,6 +43,15 @@ class IndexFiles(NamedTuple):
         return cls(folder / "picture.gguf", folder / "text.gguf", folder / "spiece.model")
 
 
+class SentenceFiles(NamedTuple):
+    weights: Path
+    tokenizer: Path
+
+    @classmethod
+    def inside(cls, folder: Path) -> "SentenceFiles":
+        return cls(folder / "sentences.gguf", folder / "sentencepiece.model")
+
+
 class DetectorFiles(NamedTuple):
     weights: Path
     labels: Path  # a line for each class
@@ -95,6 +104,8 @@ def _files_of(entry: Entry, folder: Path) -> list[Path]:
         return [folder / SPEECH_FILE]
     if entry.indexes:
         return list(IndexFiles.inside(folder))
+    if entry.embeds:
+        return list(SentenceFiles.inside(folder))
     if entry.detects:
         return list(DetectorFiles.inside(folder))
     model, *encoders = Files.inside(folder).all()

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from tide_edge.archive.blobs import jpeg_of, pixels_of
-from tide_edge.archive.objects import Objects
+from tide_edge.archive.objects import LABELS, Objects
 from tide_edge.archive.reader import Reader
 from tide_edge.events import ObjectEvent
 from tide_edge.outputs.findings import thumbnail
 from tide_edge.outputs.overlay import with_objects
-from tide_edge.query.wording import course
+from tide_edge.query.phrases import course
 from tide_edge.sources.frames import fit
 
 _SHOWN = 60  # the newest
@@ -37,7 +37,7 @@ class Gallery:
     def of(cls, reader: Reader) -> "Gallery":
         objects = Objects(reader)
         cards = [_card(one, objects) for one in objects.with_ids(objects.ids()[-_SHOWN:])]
-        return cls(Counter(label for _, label, *_ in objects.spans()), cards)
+        return cls(Counter(LABELS[code] for code in objects.table(LABELS)["label"]), cards)
 
 
 def _card(one: ObjectEvent, objects: Objects) -> Card:

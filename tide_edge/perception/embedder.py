@@ -20,6 +20,8 @@ from tide_edge.sources.frames import resize
 from tide_edge.support.atomic_files import replacing
 from tide_edge.units import Floats, Pixels
 
+LOG_ODDS = 117.0  # SigLIP's own factor from a cosine to log-odds
+
 _NO_PUNCTUATION = str.maketrans("-/", "  ", string.punctuation.replace("-", "").replace("/", ""))
 _REMEMBERED_TEXTS = 256
 

@@ -6,6 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from tide_edge.engine.library import ModelOptions
 from tide_edge.errors import DownloadError, EngineError
+from tide_edge.hub import catalogue, store
 from tide_edge.support.backoff import Failure
 
 
@@ -38,6 +39,11 @@ class SharedModel(ABC, Generic[T]):
         if self._loaded is None and self._failure:
             warn(f"{self.loss}: {self._failure.reason}")
         return self._loaded
+
+    def if_stored(self) -> T | None:
+        """For a thread that must not wait for the network."""
+        is_at_hand = self._loaded is not None or store.stored(catalogue.find(self.name))
+        return self.get(lambda _: None) if is_at_hand else None
 
     def close(self) -> None:
         if self._loaded:

@@ -1,94 +1,85 @@
-"""Chooses how to answer a question. See docs/answers.md.
+"""Takes a question to its plan, the plan to findings, and those to text. See docs/answers.md.
 
-Code does the searching, timing and counting, and writes those answers itself. The model confirms
-what the index proposes, and writes the other answers from a few pictures or its working memory.
+This is the one place in which a finding is held against what was not watched.
 """
 
-from collections.abc import Callable
+import contextlib
+import math
+from collections.abc import Generator, Sequence
 
-from tide_edge.perception.embedder import Index
-from tide_edge.query import gaps
-from tide_edge.query.inquiry import Answer, Inquiry
-from tide_edge.query.parser import Asks, read, stem_and_rest
-from tide_edge.query.periods import period_in
+from tide_edge.events import Evidence, ProgressEvent
+from tide_edge.query import details, wording
+from tide_edge.query.dispatch import dispatch
+from tide_edge.query.findings import Finding, Unknown, Why
+from tide_edge.query.inquiry import Answer, Inquiry, Means
+from tide_edge.query.parser import sentences_of
+from tide_edge.query.plan import Asks, Plan
 from tide_edge.query.recall import Recall
-from tide_edge.query.routes import lookup, moments, scenes, things, words
-from tide_edge.query.wording import UNKNOWN
+from tide_edge.query.understanding import understand
+from tide_edge.vlm.prompt import Prompt
 
-Route = Callable[[Inquiry], Answer]
+# Text that code wrote, or a prompt for the model to go on from. The rest is for waiting, and one of
+# those comes before any use of the language model.
+Parts = Generator[ProgressEvent | str | Prompt | None, None, None]
 
-_ROUTES: dict[Asks, Route] = {
-    Asks.TRANSCRIPT: words.transcript,
-    Asks.SAID: words.said,
-    Asks.TIMELINE: scenes.timeline,
-    Asks.GIST: scenes.gist,
-}
-_WITH_INDEX: dict[Asks, Route] = {
-    Asks.SCENE_COUNT: scenes.count,
-    Asks.NEIGHBOUR: scenes.neighbour,
-    Asks.ORDER: things.order,
-    Asks.WHICH: things.which,
-    Asks.WHO: things.who,
-    Asks.DETAIL: things.detail,
-    **dict.fromkeys(
-        (Asks.WHEN, Asks.DURATION, Asks.TIMES, Asks.COUNT, Asks.WHETHER), things.appearances
-    ),
-}
-_OF_ONE_MOMENT = (
-    Asks.GIST,
-    Asks.WHICH,
-    Asks.COUNT,
-    Asks.WHETHER,
-    Asks.WHO,
-    Asks.DETAIL,
-    Asks.OTHER,
-)
+_LATE = 15.0  # seconds after the memory's start, from which an archive lacks the beginning
 
 
 def answer(
-    question: str, recall: Recall, index: Index | None, *, is_ongoing: bool, is_narrowed: bool
-) -> Answer:
-    """In a stream that `is_ongoing`, the present tense means the newest frame."""
-    stem, rest = stem_and_rest(question)
-    period, stem = period_in(stem, recall.verifier.reader)
-    inquiry = Inquiry(question, stem + rest, read(stem + rest), recall, index, is_narrowed)
-    if period and not period.is_moment:
-        inquiry.narrow(period.start, period.end)
-
-    reader, reading = inquiry.reader, inquiry.reading
-    outage = None if inquiry.is_narrowed else reader.outage()
-    if period and period.is_moment:
-        yield from _about_a_moment(inquiry, period.start)
-    elif outage and reading.needs_the_present and not _is_told(inquiry):
-        recall.gaps.append(outage)
-        yield gaps.BLIND_NOW
-    elif reader.extent() is None:
-        yield from gaps.over_period(inquiry, lookup.nothing)
-    elif not (inquiry.is_narrowed or outage) and _is_about_present(inquiry, is_ongoing):
-        yield from moments.present(inquiry)
-    else:
-        routes = _ROUTES | (_WITH_INDEX if inquiry.can_search else {})
-        yield from gaps.over_period(inquiry, routes.get(reading.asks, lookup.look_up))
-
-
-def _about_a_moment(inquiry: Inquiry, time: float) -> Answer:
-    if gap := inquiry.reader.gap_at(time):
-        inquiry.recall.gaps.append(gap)
-        yield f"{UNKNOWN}I have no picture from {inquiry.reader.label(time)}."
-    elif inquiry.reader.extent() is None:
-        yield from lookup.nothing(inquiry)
-    else:
-        yield from moments.at(inquiry, time)
+    question: str,
+    earlier: Sequence[str],
+    recall: Recall,
+    means: Means,
+    period: tuple[float, float] | None = None,
+    *,
+    is_ongoing: bool,
+) -> Parts:
+    """Fill in the recall's account on the way. `earlier` are the questions before this one."""
+    reader = recall.verifier.reader.within(*period or (-math.inf, math.inf))
+    account, understood, is_first = recall.account, [], True
+    for number, asked in enumerate(sentences := sentences_of(question)):
+        blank = Inquiry(asked, Plan(Asks.OPEN), reader, recall, means, bool(period), is_ongoing)
+        plan = yield from understand(blank, [*earlier, *sentences[:number]])
+        inquiry, found = yield from dispatch(blank.asking(plan))
+        understood.append(wording.understood(inquiry))
+        account.understood = "; and ".join(understood)
+        with contextlib.closing(found), contextlib.closing(_qualified(inquiry, found)) as parts:
+            for part in parts:
+                if isinstance(part, Finding):
+                    account.result = part.result if is_first else account.result
+                    account.evidence += _evidence(part)
+                    yield "\n" * (not is_first) + wording.worded(part, inquiry)
+                elif isinstance(part, Prompt):
+                    lead = "\n" * (not is_first) + wording.hedge(inquiry.plan, account.gaps)
+                    yield from filter(None, (lead, part))
+                else:
+                    yield part
+                is_first &= not isinstance(part, Finding | Prompt)
 
 
-def _is_told(inquiry: Inquiry) -> bool:
-    """As in "Is the exam in March?", the present tense may ask for what was said or written."""
-    return not inquiry.reading.is_now and inquiry.clues.tell_of(inquiry.question)
+def _qualified(inquiry: Inquiry, found: Answer) -> Answer:
+    """A no, or anything else that speaks for a whole period, needs all of it to be on record."""
+    ledger, extent = inquiry.recall.memory.cache.ledger, inquiry.verifier.reader.span()
+    # An archive that was added to an older memory lacks what only the working memory knows.
+    began_late = extent is not None and ledger.arrived > 0 and extent[0] > ledger.start + _LATE
+    for part in found:
+        is_sweeping = isinstance(part, Finding) and (
+            part.is_sweeping or part.result.verdict == "no"
+        )
+        is_missed = isinstance(part, Unknown) and part.why in (Why.NOT_FOUND, Why.NOT_SAID)
+        if not isinstance(part, Finding) or not (is_sweeping or is_missed):
+            yield part
+        elif inquiry.recall.account.gaps and is_sweeping:
+            yield Unknown(Why.NOT_WATCHED, spans=part.spans, passages=part.passages)
+        elif began_late and not (inquiry.is_narrowed or inquiry.recall.account.gaps):
+            yield from details.open_answer(inquiry)
+        else:
+            yield part
 
 
-def _is_about_present(inquiry: Inquiry, is_ongoing: bool) -> bool:
-    reading = inquiry.reading
-    if reading.asks not in _OF_ONE_MOMENT:
-        return False
-    is_implied = is_ongoing and reading.could_be_now
-    return reading.is_now or (is_implied and not inquiry.clues.tell_of(inquiry.question))
+def _evidence(finding: Finding) -> list[Evidence]:
+    pictures = [Evidence(t0, t1, "picture") for t0, t1 in finding.spans]
+    return pictures + [
+        Evidence(one.t0, one.t1, "words" if one.title is None else "picture")
+        for one in finding.passages
+    ]

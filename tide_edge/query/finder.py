@@ -11,31 +11,34 @@ import numpy as np
 
 from tide_edge.archive import coverage, search
 from tide_edge.archive.keywords import keywords
-from tide_edge.archive.reader import Still
+from tide_edge.archive.reader import Reader, Still
 from tide_edge.events import GapEvent, ProgressEvent
 from tide_edge.perception.embedder import Index
+from tide_edge.perception.objects.detector import Detector
+from tide_edge.query.head_count import counted
+from tide_edge.query.sightings import BLINK
 from tide_edge.units import Floats
-from tide_edge.vlm.verifier import Thinking, Verifier
+from tide_edge.vlm.verifier import Shown, Thinking, Verifier
 
-FOUND = 0.5  # the confidence from which a picture counts
+# The confidences from which a picture is a near miss, counts, and outweighs the detector.
+DOUBTFUL, FOUND, SURE = 0.4, 0.5, 0.8
 
 # The index's score shifts the model's log-odds. A middling score adds little, because a picture
 # gets one as soon as a part of the phrase fits.
 _SCORES, _SHIFTS = (0.01, 0.04, 0.06, 0.11, 0.15), (-0.75, 0.0, 0.4, 0.4, 2.0)
-# The model is less sure of a longer phrase even when it is true, and far less when it is false.
-_LENGTHS, _ALLOWANCES = (2, 6), (0.0, 1.0)  # keywords, and log-odds
-_INDEX_SCALE = 117.0  # SigLIP's own factor from a cosine to log-odds
+# This model is less sure of a longer phrase even when it is true, and far less when it is false.
+# It is the only figure that was fitted to a language model, so any other model goes without.
+_ALLOWANCES = {"smolvlm2-500m": 1.0}  # log-odds
+_LENGTHS = (2, 6)  # keywords, from which a phrase gets none of that, and all
 # A high best score means a specific phrase, which a picture with half that score fits only loosely.
 _SPECIFIC = 0.08
-_MISSES_BEFORE, _MISSES_AFTER = 6, 3  # in a row, before and after the first hit, that end a search
+_MISSES_BEFORE, _MISSES_AFTER = 5, 3  # in a row, before and after the first hit, that end a search
 _ALIKE = 0.97  # the cosine from which one picture's verdict holds for another
 _HALVINGS = 4  # to find the score at which the thing is no longer there
 _OFF_CENTRE = 0.25  # of the range, by which a halving may miss the middle to save an encoding
 _LEEWAY = 0.2  # of the range of scores, by which a neighbour of a hit may always be lower
 _CANDIDATES = 4096
-_NEAR = 30  # pictures on each side of one, among which another may stand in for it
 _LISTED = 500  # unchecked appearances, from each end of the time
-_BLINK = 1.5  # seconds; a shorter absence does not end an appearance
 
 
 @dataclass(frozen=True)
@@ -55,29 +58,45 @@ class Appearance:
     t1: float
     best: Still
     confidence: float  # 0 if only the index says so
-    score: float = 0.0  # the index's
-
-    @property
-    def strength(self) -> float:
-        """The log-odds of the index and of the model together."""
-        sure = min(max(self.confidence, 1e-3), 1 - 1e-3)
-        return _INDEX_SCALE * self.score + math.log(sure / (1 - sure))
 
 
-def weigh(verifier: Verifier, index: Index, phrase: str, still: Still) -> Thinking[Check]:
-    score = float(verifier.reader.vectors([still.id])[0] @ index.of_text(phrase))
-    chance = yield from verifier.chance_of(phrase, still)
-    allowance = np.interp(len(keywords(phrase)), _LENGTHS, _ALLOWANCES)
-    weighted = chance * math.exp(np.interp(score, _SCORES, _SHIFTS) + allowance)
-    return Check(chance, max(1e-9, weighted / (weighted + 1 - chance)))
+@dataclass(frozen=True)
+class Probe:
+    """A phrase to check pictures for. If the detector knows its noun, that is its `label`."""
+
+    verifier: Verifier
+    index: Index
+    phrase: str
+    detector: Detector | None = None
+    label: str = ""
+
+    def chance_in(self, shown: Shown) -> Thinking[float]:
+        """By the model alone."""
+        most = _ALLOWANCES.get(self.verifier.model.name, 0.0)
+        chance = yield from self.verifier.chance_of(self.phrase, shown)
+        return shifted(chance, np.interp(len(keywords(self.phrase)), _LENGTHS, (0, most)))
+
+    def check(self, still: Still) -> Thinking[Check]:
+        score = float(self.verifier.reader.vectors([still.id])[0] @ self.index.of_text(self.phrase))
+        chance = yield from self.chance_in(still)
+        check = Check(chance, shifted(chance, np.interp(score, _SCORES, _SHIFTS)))
+        if self.detector and check.best >= DOUBTFUL and chance < SURE:
+            count = yield from counted(self.verifier, self.detector, self.label, still, is_lax=True)
+            return check if count else Check(chance / 3, check.confidence / 3)
+        return check
+
+
+def shifted(chance: float, log_odds: float) -> float:
+    weighted = chance * math.exp(log_odds)
+    return max(1e-9, weighted / (weighted + 1 - chance))
 
 
 class Finder:
     """For one phrase. A search ends once the verifier has spent `budget`."""
 
-    def __init__(self, verifier: Verifier, index: Index, phrase: str, budget: float) -> None:
-        self._verifier, self._reader, self._index = verifier, verifier.reader, index
-        self._phrase, self._budget = phrase, budget
+    def __init__(self, probe: Probe, reader: Reader, budget: float) -> None:
+        self._probe, self._verifier, self._reader = probe, probe.verifier, reader
+        self._budget = budget
         self.unlisted = 0  # appearances that `all` only counted, as there were too many
         self._checked: list[tuple[Still, Floats, Check]] = []
 
@@ -98,10 +117,10 @@ class Finder:
         hit = yield from self._next_hit(misses)
         return hit and self._around(*hit, math.inf)
 
-    def all(self) -> Thinking[list[Appearance]]:
+    def all(self, misses: int = _MISSES_BEFORE) -> Thinking[list[Appearance]]:
         """Return every appearance in order. Past the budget, the index alone finds the rest."""
         yield from self._scan()
-        if (hit := (yield from self._next_hit(_MISSES_BEFORE))) is None:
+        if (hit := (yield from self._next_hit(misses))) is None:
             return []
         ids = self._scores.ids
         self._is_encoded = np.isin(ids, self._reader.encoded(ids[0], ids[-1]))
@@ -133,22 +152,13 @@ class Finder:
                 found.remove(one)
         return found[nth - (nth > 0)] if abs(nth) <= len(found) else None
 
-    def stand_in(self, still: Still, one: Appearance) -> Still:
-        """Return an encoded picture of the appearance that looks the same, or else this one."""
-        near = self._reader.encoded(still.id - _NEAR, still.id + _NEAR)
-        ids = [picture for picture in near if one.t0 <= self._reader.still(picture).t0 < one.t1]
-        if not ids or still.id in ids:
-            return still
-        likeness = self._reader.vectors(ids) @ self._reader.vectors([still.id])[0]
-        return self._reader.still(ids[likeness.argmax()]) if likeness.max() >= _ALIKE else still
-
     @property
     def _is_spent(self) -> bool:
         return self._verifier.spent >= self._budget
 
     def _scan(self) -> Thinking[None]:
-        yield ProgressEvent(f"searching for {self._phrase}")
-        self._scores = search.Scores(self._reader, self._index.of_text(self._phrase))
+        yield ProgressEvent(f"searching for {self._probe.phrase}")
+        self._scores = search.Scores(self._reader, self._probe.index.of_text(self._probe.phrase))
         self._candidates = iter(search.peaks(self._scores.values, _CANDIDATES))
 
     def _next_hit(
@@ -186,7 +196,7 @@ class Finder:
         if max(likeness, default=0) >= _ALIKE:
             return self._checked[int(np.argmax(likeness))][2].confidence
         still = self._reader.still(picture)
-        check = yield from weigh(self._verifier, self._index, self._phrase, still)
+        check = yield from self._probe.check(still)
         self._checked.append((still, vector, check))
         return check.confidence
 
@@ -210,13 +220,13 @@ class Finder:
     def _around(self, place: int, confidence: float, least: float) -> Appearance:
         leeway = self._scores.values[place] - _LEEWAY * self._scores.range
         stretch = self._scores.take(place, min(least, float(leeway)))
-        return Appearance(stretch.t0, stretch.t1, stretch.best, confidence, stretch.score)
+        return Appearance(stretch.t0, stretch.t1, stretch.best, confidence)
 
 
 def _joined(found: list[Appearance], gaps: list[GapEvent]) -> list[Appearance]:
     joined: list[Appearance] = []
     for one in sorted(found, key=lambda one: one.t0):
-        is_near = bool(joined) and one.t0 - joined[-1].t1 < _BLINK
+        is_near = bool(joined) and one.t0 - joined[-1].t1 < BLINK
         if is_near and not any(joined[-1].t0 < gap.t1 and gap.t0 < one.t0 for gap in gaps):
             surer = max(joined[-1], one, key=lambda part: part.confidence)
             joined[-1] = replace(surer, t0=joined[-1].t0, t1=one.t1)

@@ -1,64 +1,100 @@
-"""What the routes to an answer share: the question, and the means of finding out."""
+"""What the parts of the executor share: the plan, the record, and the means of finding out."""
 
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from tide_edge.archive.objects import Objects
 from tide_edge.archive.reader import Reader, Still
-from tide_edge.archive.scenes import Scene
-from tide_edge.events import Evidence, ProgressEvent
+from tide_edge.events import ProgressEvent
 from tide_edge.perception.embedder import Index
-from tide_edge.query.clues import Clues
-from tide_edge.query.finder import Appearance, Finder
-from tide_edge.query.parser import Reading, Thing
+from tide_edge.perception.meanings import Meanings
+from tide_edge.perception.objects.detector import Detector
+from tide_edge.perception.pages import is_page
+from tide_edge.query.findings import Finding
+from tide_edge.query.plan import Plan
 from tide_edge.query.recall import Recall
+from tide_edge.support.zones import Zone
+from tide_edge.units import Words
 from tide_edge.vlm.prompt import Prompt
-from tide_edge.vlm.verifier import BUDGET, GLANCE, Verifier
+from tide_edge.vlm.verifier import BUDGET, Verifier
 
-# An answer is text from code, or a prompt for the model to go on from. The rest is for waiting.
-Answer = Generator[ProgressEvent | str | Prompt | None, None, None]
+# An answer is findings, or a prompt for the model to go on from. The rest is for waiting, and one
+# of those comes before any use of the language model.
+Answer = Generator[ProgressEvent | Finding | Prompt | None, None, None]
 
 
-@dataclass
-class Inquiry:
-    """If it `is_narrowed` to a period, the reader sees only that, and the memory is not used."""
+@dataclass(frozen=True)
+class Means:
+    """The side models. Few questions need the last two, so a call loads those."""
 
-    asked: str
-    question: str  # the same, without the words that name a period
-    reading: Reading
-    recall: Recall
     index: Index | None
+    meanings: Callable[[], Meanings | None] = lambda: None
+    detector: Callable[[], Detector | None] = lambda: None
+    zones: Sequence[Zone] = ()
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """If it `is_narrowed` to a period, the reader sees only that, and the memory is not used.
+
+    In a stream that `is_ongoing`, the present tense means the newest frame.
+    """
+
+    asked: str  # as it was typed
+    plan: Plan
+    reader: Reader
+    recall: Recall
+    means: Means
     is_narrowed: bool
+    is_ongoing: bool
+    moment: float | None = None  # if it is about one
 
     @property
     def verifier(self) -> Verifier:
         return self.recall.verifier
 
     @property
-    def reader(self) -> Reader:
-        return self.verifier.reader
+    def objects(self) -> Objects:
+        return Objects(self.reader)
 
     @property
-    def clues(self) -> Clues:
-        return Clues(self.verifier, self.index, self.recall.present.waiting.words)
+    def index(self) -> Index | None:
+        """The index model, if it has seen the period's pictures."""
+        return self.means.index if self.means.index and self.reader.is_indexed() else None
 
     @property
-    def can_search(self) -> bool:
-        return self.index is not None and self.reader.is_indexed()
+    def is_spent(self) -> bool:
+        return self.verifier.spent >= BUDGET
 
     @property
     def model_hears(self) -> bool:
         """Such a model has sound in its working memory, and no transcript in the archive."""
         return bool(self.verifier.model.family.unit_seconds)
 
-    def narrow(self, start: float, end: float) -> None:
-        self.verifier.reader, self.is_narrowed = self.reader.within(start, end), True
+    @property
+    def pending(self) -> list[Words]:
+        """Words that have been heard, and are not in the archive yet."""
+        start, end = self.reader.start, self.reader.end
+        return [words for words in self.recall.present.waiting.words if start <= words.time < end]
 
-    def finder(self, thing: Thing, share: float = 1.0) -> Finder:
-        """Return one that may use this share of the time that is left."""
-        assert self.index is not None
-        spent = self.verifier.spent
-        budget = spent + share * max(GLANCE, BUDGET - spent)
-        return Finder(self.verifier, self.index, thing.phrase, budget)
+    def words(self) -> Iterator[Words]:
+        yield from self.reader.words()
+        yield from self.pending
 
-    def cite(self, seen: Iterable[Appearance | Scene | Still]) -> None:
-        self.recall.evidence += (Evidence(one.t0, one.t1, "picture") for one in seen)
+    def is_page(self, still: Still) -> bool:
+        index = self.index
+        return index is not None and is_page(index, self.reader.vectors([still.id])[0])
+
+    def spread(self, count: int) -> list[Still]:
+        """Return up to so many pictures, evenly spread over the time."""
+        first, last = self.reader.first(), self.reader.last()
+        if not (first and last):
+            return []
+        times = (first.t0 + (last.t0 - first.t0) * n / max(1, count - 1) for n in range(count))
+        return list(dict.fromkeys(filter(None, map(self.reader.at, times))))
+
+    def within(self, start: float, end: float) -> "Inquiry":
+        return replace(self, reader=self.reader.within(start, end), is_narrowed=True)
+
+    def asking(self, plan: Plan) -> "Inquiry":
+        return replace(self, plan=plan)

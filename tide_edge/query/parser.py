@@ -1,172 +1,75 @@
-"""Reads what an English question asks for, by its grammar and not by its subject matter.
-
-Whatever is not recognised, as in another language, is `Asks.OTHER`.
-"""
+"""Reads an English question into a plan, by its grammar and not by its subject matter."""
 
 import re
-from dataclasses import dataclass
-from enum import Enum, auto
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tide_edge.archive.keywords import keywords
+from tide_edge.perception.objects.names import NOUNS
 from tide_edge.query import grammar as g
+from tide_edge.query import topics
+from tide_edge.query.clauses import ANYONE, ANYTHING, read_clause, subject_in
+from tide_edge.query.plan import Aggregate, Asks, Event, Form, Plan, Subject, Tense
 
-_LONGEST = 400  # characters; a longer question is a task of its own, which no rule would fit
+_LONGEST = 400  # characters; a longer question is a task of its own, which no plan would fit
 _OPTION = re.compile(r"^\(?([A-Z])[.)] +(.+)$", re.MULTILINE)
-_SINGULARS = {"children": "child", "men": "man", "women": "woman", "mice": "mouse"}
-_SINGULARS |= {pair: pair for pair in ("glasses", "jeans", "trousers", "pants", "shorts", "stairs")}
+_JSON = re.compile(r"[,:]? ?(?:(?:as|in) )?(?:an? )?\bjson\b(?: (?:array|list|format))?(.*)", re.S)
+_FIELDS = {
+    "start": r"t0|from|in|start\w*|begin\w*|arriv\w+|enter\w*|time\w*",
+    "end": r"t1|to|out|end\w*|until|le(?:ft|ave)\w*|depart\w*|exit\w*",
+    "seconds": r"duration\w*|length|seconds|stay",
+    "label": r"label|type|class|kind|what|object",
+    "direction": "direction",
+    "id": "id|number",
+}
+_ALERT = r"(?:alert|alarm|notification|warning)s?"
+_WELL = r"ok|okay|al+ ?right|fine|safe|well|good|normal"
+_WORRY = r"worr\w+|concern\w*|wrong|problems?|emergenc\w+|in (?:trouble|danger)|needs? help"
+_ANYBODY = rf"{g.PERSON}|{'|'.join(NOUNS)}|they|\w+(?:one|body)"
 
 
-class Asks(Enum):
-    TRANSCRIPT = auto()
-    TIMELINE = auto()
-    SCENE_COUNT = auto()
-    GIST = auto()
-    SAID = auto()  # what was said about something, or whether, or when
-    ORDER = auto()  # of two things
-    NEIGHBOUR = auto()  # what came before or after something
-    WHICH = auto()  # of several things was seen
-    WHEN = auto()
-    DURATION = auto()
-    TIMES = auto()
-    COUNT = auto()
-    WHETHER = auto()
-    WHO = auto()  # was seen
-    DETAIL = auto()
-    OTHER = auto()
-
-
-@dataclass(frozen=True)
-class Thing:
-    """What to look for. `nth` counts its appearances from 1, or back from -1."""
-
-    name: str
-    nth: int | None = None
-    is_one_enough: bool = False  # as for "how many cars" and "any cars"
-    is_clause: bool = False  # it may hold a verb
-
-    @property
-    def phrase(self) -> str:
-        """The name as a picture would be captioned."""
-        name = re.sub(rf"^(?:(?:the|an?|any) )?(?:{g.ANYONE})\b", "a person", self.name)
-        name = re.sub(r"^(?:the|any|this|that|my|his|her|their) ", "", name)
-        if re.match(r"(?:an?|some|two|three|four|\d+) ", name):
-            return name
-        if self.is_one_enough:
-            name = re.sub(
-                rf"\b(?:{'|'.join(_SINGULARS)})\b|\w+[^sui]s\b|buses", _singular, name, count=1
-            )
-        if re.fullmatch(r"(?:\w+ )?\w+[^su]s", name):
-            return name
-        return f"{'an' if name[:1] in 'aeiou' else 'a'} {name}"
-
-
-@dataclass(frozen=True)
-class Reading:
-    asks: Asks
-    things: tuple[Thing, ...]
-    text: str  # the sentence that asks, in lower case
-    letters: str  # of the options, if it is multiple choice
-
-    @property
-    def is_now(self) -> bool:
-        return self._has(g.NOW) and not self._has("has|have|until|(?:up to|by) now")
-
-    @property
-    def _is_past(self) -> bool:
-        return self._has(f"was|were|did|has|have|had|ever|when|{g.ORDINAL}|{g.STREAM}")
-
-    @property
-    def could_be_now(self) -> bool:
-        """It asks in the present tense about something that a frame can show."""
-        is_visual = self.asks in (Asks.GIST, Asks.COUNT, Asks.WHETHER)
-        return (
-            self._has("is|are|am|(?:do|can) you see")
-            and not self._is_past
-            and (is_visual or self._has(r"\w+ing|see|there|where|colou?r|still|this|open|closed"))
-        )
-
-    @property
-    def needs_the_present(self) -> bool:
-        """Nothing that was seen earlier could answer it."""
-        is_present = self._has("is|are|am|does|(?:do|can) you") and not self._is_past
-        is_of_state = self.is_yes_or_no or self.asks in (Asks.GIST, Asks.COUNT, Asks.WHO)
-        return self.is_now or (is_present and is_of_state)
-
-    @property
-    def is_about_stream(self) -> bool:
-        """It asks when something is in the stream, and not for a fact that the stream tells."""
-        return self._has(f"{g.APPEARS}|{g.LEAVES}|show me|find|see|{g.SCENE}|{g.IN_STREAM}")
-
-    @property
-    def is_about_coming(self) -> bool:
-        return self._has(rf"c[oa]mes?|arriv\w*|pass\w*|enter\w*|by|past|{g.LEAVES}")
-
-    @property
-    def is_about_end(self) -> bool:
-        """Of an appearance; or, of a `NEIGHBOUR`, about what came after."""
-        if self.asks is Asks.NEIGHBOUR:
-            return self._has(r"after|follow\w*")
-        return self._has(rf"(?:{g.LEAVES}|end|finish){g.PLACE}$")
-
-    @property
-    def is_about_sound(self) -> bool:
-        return self._has(g.SOUND) and not self._has(r"(?:sign|slide|screen|label|text) say")
-
-    @property
-    def is_about_writing(self) -> bool:
-        return self._has(g.WRITING)
-
-    @property
-    def is_about_action(self) -> bool:
-        return self._has(g.ACTION)
-
-    @property
-    def is_personal(self) -> bool:
-        """It may refer to the conversation, which is not in the archive."""
-        return self._has(
-            "i (?:say|said|ask|tell|told)\\w*|my name|you (?:say|said|tell|told|answer)\\w*"
-        )
-
-    @property
-    def is_yes_or_no(self) -> bool:
-        return self._has(f"^(?:{g.AUX}|if|am|may|must|will|should)") and not self._has("or")
-
-    @property
-    def topics(self) -> list[str]:
-        """Its keywords, less those that are about the stream itself."""
-        general = f"(?:{g.GENERAL}|{g.ABSTRACT}|{g.WRITING}|{g.GIST})s?"
-        return [word for word in keywords(self.text) if not re.fullmatch(general, word)]
-
-    def is_all_of(self, question: str) -> bool:
-        """Whether there is no other sentence, which might say how to answer."""
-        return not self.letters and not re.search(r"[.?!]\s+\w", question)
-
-    def without_ordinals(self, question: str) -> str:
-        """For a model that is shown only the one that was meant."""
-        if not any(thing.nth for thing in self.things):
-            return question
-        return re.sub(rf"(?<=\bthe) (?:{g.ORDINAL})(?= \w)", "", question, flags=re.IGNORECASE)
-
-    def _has(self, pattern: str) -> bool:
-        return bool(re.search(rf"\b(?:{pattern})\b", self.text))
-
-
-def read(question: str) -> Reading:
+def read(question: str, zones: Sequence[str] = ()) -> Plan:
+    """Precondition: any period has been taken out of it."""
     stem, letters, options = _split_options(question)
-    text = _normalised(stem) if len(stem) <= _LONGEST else ""
-    asks, things = _about_whole(text) or _about_two(text, options) or _about_one(text)
-    if letters and asks is not Asks.WHICH:
-        asks, things = Asks.OTHER, ()
-    return Reading(asks, things, text, letters)
+    if len(stem) > _LONGEST:
+        return Plan(Asks.OPEN, letters=letters)
+    form, stem = _form_in(stem.lower())
+    text = _normalised(stem)
+    plan = Plan(Asks.OPEN, text, tense=_tense(text), topic=topics.topic_of(text), form=form)
+    if letters:
+        return replace(_choice(plan, options) or plan, letters=letters)
+    if g.has(g.PERSONAL, text):
+        return plan
+    text = g.without(g.NOW, text)
+    readers: tuple[Callable[[Plan, str], Plan | None], ...]
+    readers = (_request, _alerts, _welfare, _whole, _several, _mention)
+    for reader in readers:
+        if found := reader(plan, text):
+            return found
+    plan = _anchored(plan, re.sub(r"^tell me (?=wh|how|if)", "", text), zones)
+    if found_word := re.search(rf"\b(?:{g.UNSEEABLE}|^(?:{g.MODAL}|can|could)(?! you))\b", text):
+        plan = replace(plan, unseeable=found_word[0])
+    elif name := re.search(
+        rf"(?<=[a-z] )(?:{g.AUX}) ([A-Z][a-z]+)\b|^\w+ ([A-Z][a-z]+) ", question
+    ):
+        is_known = plan.subjects and plan.subject.labels
+        plan = plan if is_known else replace(plan, unseeable=f"who {name[1] or name[2]} is")
+    if any(not field for _, field in form.keys):
+        plan = replace(plan, unread=", ".join(key for key, field in form.keys if not field))
+    return plan
 
 
 def stem_and_rest(question: str) -> tuple[str, str]:
-    """Split off any options, or all of a question that is too long to be read."""
+    """Split off any options or JSON, or all of a question that is too long to be read."""
     end = found.start() if (found := _OPTION.search(question)) else len(question)
     return (question[:end], question[end:]) if end <= _LONGEST else ("", question)
 
 
-_Found = tuple[Asks, tuple[Thing, ...]]
+def sentences_of(question: str) -> list[str]:
+    """Return each of a few questions that were typed together, or else the whole."""
+    parts = re.split(r"(?<=\?)\s+|,? and (?=(?:when|how long|how many|which way)\b)", question)
+    is_several = 1 < len(parts) <= 3 and parts[-1].endswith("?") and "\n" not in question
+    return parts if is_several and len(question) <= _LONGEST else [question]
 
 
 def _split_options(question: str) -> tuple[str, str, list[str]]:
@@ -178,114 +81,237 @@ def _split_options(question: str) -> tuple[str, str, list[str]]:
     return stem, "".join(one[1] for one in found), [one[2].strip().lower() for one in found]
 
 
-def _normalised(question: str) -> str:
-    """Return the sentence that asks, in lower case and without courtesies."""
-    text = " ".join(question.lower().replace("\u2019", "'").split())
+def _form_in(text: str) -> tuple[Form, str]:
+    if found := _JSON.search(text):
+        names = re.findall(r"[\"'\u201c](\w+)[\"'\u201d] ?:", found[1]) or list(_FIELDS)[:4]
+        fields = ([f for f, said in _FIELDS.items() if re.fullmatch(said, name)] for name in names)
+        keys = tuple((name, "".join(field[:1])) for name, field in zip(names, fields, strict=True))
+        return Form(keys=keys), text[: found.start()]
+    lines = re.search(rf"\b({g.CARDINAL}|a single) (?:\w+ )?(?:bullet|point|sentence|line)", text)
+    count = lines and max(1, g.number_in(lines[1]) or 1)
+    return Form(count, g.has(r"detail\w*|thorough\w*|in depth|full", text)), text
+
+
+def _normalised(text: str) -> str:
+    """Return the sentence that asks, without courtesies."""
+    text = " ".join(text.replace("\u2019", "'").split())
     sentences = re.split(r"(?<=[.!?]) ", text)
     text = next((one for one in sentences if one.endswith("?")), text)
-    text = re.sub(r"\b(what|who|where|when|how)'?s\b", r"\1 is", text).rstrip("?.! ")
-    return re.sub(rf"^(?:(?:{g.COURTESY}),? )+", "", text)
+    text = re.sub(r"\b(what|who|where|when|how|there)'?s\b", r"\1 is", text).rstrip("?.! ")
+    text = re.sub(r"\b(did|was|is|has|were|does|do|have|are)n'?t\b", r"\1 not", text)
+    return re.sub(
+        rf"^(?:(?:{g.COURTESY}|and(?= wh| how| (?:{g.AUX}) )),? )+|,? (?:please|thanks|thank you)$",
+        "",
+        text,
+    )
 
 
-def _about_whole(text: str) -> _Found | None:
+def _tense(text: str) -> Tense:
+    if g.has(r"(?:has|have) .*been", text) and re.match(g.DURATION, text):
+        return Tense.SO_FAR
+    if g.has(g.NOW, text) and not g.has("has|have|until|(?:up to|by) now", text):
+        return Tense.NOW
+    is_past = g.has(f"was|were|did|has|have|had|ever|when|anywhere|{g.ORDINAL}|{g.STREAM}", text)
+    is_present = g.has("is|are|am|does|(?:do|can) you", text)
+    return Tense.PRESENT if is_present and not is_past else Tense.PAST
+
+
+def _request(plan: Plan, text: str) -> Plan | None:
+    """A wish to be told of something that has yet to happen."""
+    asking = r"(?:(tell)|warn|alert|notify|ping|text|call|message|let) me (?:know )?"
+    found = re.match(rf"{asking}(?:when(?:ever)?|if|as soon as|once|about|of) (.+)", text)
+    found = found or re.match(r"()(?:watch|look out|keep an eye out|set an alert) for (.+)", text)
+    if not found or g.has(r"was|were|did|had|came|went|left|fell|\w{3,}ed", found[2]):
+        return None
+    verbs = rf"(?=\w+s\b)(?:{g.ARRIVES}|{g.LEAVES}|{g.PASSES}|{g.FALLS}|{g.STOPS}|\w+pears|moves)"
+    if found[1] and not g.has(rf"{verbs}|you see|opens|parks|gets", found[2]):
+        return None
+    condition = re.sub(r"^you see ", "", found[2])
+    condition = re.sub(r"^(?:he|she)\b", "someone", condition)
+    condition = re.sub(rf" (?:{g.ARRIVES}|appears)$", "", condition)
+    return replace(plan, asks=Asks.WATCH, state=condition)
+
+
+def _alerts(plan: Plan, text: str) -> Plan | None:
+    rest = (
+        rf"{_ALERT}|go|goes|gone|went|off|fir\w+|trigger\w*|rais\w+|sound\w*|g[eo]t|list|show|today"
+        rf"|sent|set|time|times|often|far|happen\w*|total|{g.ORDINAL}|recent|{g.STREAM}"
+    )
+    if not g.has(_ALERT, text):
+        return None
+    about = [word for word in keywords(text) if not re.fullmatch(rest, word)]
+    kinds = {Asks.COUNT: f"{g.COUNT}|{g.TIMES}", Asks.WHEN: g.WHEN, Asks.WHETHER: g.WHETHER}
+    asks = next(
+        (one for one, said in kinds.items() if re.match(rf"(?:{said})\b", text)), Asks.WHICH
+    )
+    nth = next((nth for word, nth in g.NTH.items() if g.has(word, text)), None)
+    subject = Subject(" ".join(about), "", nth=nth)
+    return replace(plan, asks=asks, event=Event.ALERT, subjects=(subject,))
+
+
+def _welfare(plan: Plan, text: str) -> Plan | None:
+    """`state` is "well" if a yes would be good news."""
+    who = rf"(?:(?:the|my|our) )?(?:old )?(?:{_ANYBODY}|everything|all)"
+    if re.fullmatch(rf"(?:(?:is|are|was|were) )?{who} (?:doing )?(?:{_WELL})(?: today)?", text):
+        return replace(plan, asks=Asks.WELFARE, state="well", subjects=(ANYONE,))
+    if re.fullmatch(rf"how (?:is|was) {who}(?: doing)?(?: today)?", text):
+        return replace(plan, asks=Asks.WELFARE, subjects=(ANYONE,))
+    rest = [word for word in keywords(g.without(_WORRY, text)) if not g.has(_ANYBODY, word)]
+    is_plain = all(g.has(rf"{g.GIST}|need|know|cause|reason|go", word) for word in rest)
+    if g.has(_WORRY, text) and is_plain and not re.match(r"what|which|who|why", text):
+        return replace(plan, asks=Asks.WELFARE, state="wrong", subjects=(ANYONE,))
+    return None
+
+
+def _whole(plan: Plan, text: str) -> Plan | None:
+    listing = r"^(?:list|give|show|name|(?:what|which) (?:are|were))\b"
     for asks, pattern in (
         (
             Asks.TRANSCRIPT,
-            r"\btranscri(?:pt|be)|\b(?:everything|every word) (?:\w+ ){0,3}(?:said|spoken)",
+            r"\btranscri(?:pt|be)|\bevery(?:thing| word) (?:\w+ ){0,3}(?:said|spoken)",
         ),
-        (Asks.SCENE_COUNT, rf"^how many (?:different )?(?:{g.SCENE})s(?: (?:{g.AUX}|in)\b|$)"),
-        (Asks.TIMELINE, r"\btimeline\b|table of contents"),
-        (Asks.TIMELINE, rf"^(?:list|give|show|name|what (?:are|were))\b.{{0,16}} (?:{g.SCENE})s\b"),
+        (Asks.TRANSCRIPT, rf"^what (?:{g.AUX}) (?:(?:{g.SPEAKER}) say|(?:being )?said)$"),
+        (Asks.CHAPTER_COUNT, rf"^how many (?:different )?(?:{g.SCENE})s(?: (?:{g.AUX}|in)\b|$)"),
+        (Asks.CHAPTERS, r"\btimeline\b|table of contents|^(?:\w+ ){0,3}outline\b"),
+        (Asks.CHAPTERS, rf"{listing}.{{0,16}} (?:{g.SCENE})s\b|^(?:what|which) (?:{g.SCENE})s\b"),
+        (Asks.TASKS, rf"{listing}.*\b(?:{g.TASK})\b|^(?:is|was|are|were) there any (?:{g.TASK})$"),
+        (Asks.TASKS, r"^(?:any |what (?:is |was )?(?:the |our |my )?)(?:homework|assignment)s?\b"),
+        (Asks.TASKS, r"^what (?:do|should) (?:i|we) (?:(?:have|need) to )?(?:do|prepare)\b"),
     ):
         if re.search(pattern, text):
-            return asks, ()
-    words = keywords(re.sub(g.NOW, "", text))
+            return replace(plan, asks=asks)
+    did = rf"what (?:{g.AUX}) (?:(?:the|my) )?(?:{_ANYBODY}) (?:do|(?:been|get) (?:doing|up to))"
+    is_named = g.has(r"summar\w+|report|recap|overview|digest|note|update|tl;?dr", text)
+    rest = g.without(r"\b(?:for|to) (?:the|his|her|my|our|their|a) [\w ]+$", text)
+    words = [
+        word
+        for word in keywords(rest if is_named else text)
+        if not (is_named and re.fullmatch(rf"(?:{_ANYBODY}|{g.WHOLE_VIEW})s?", word))
+    ]
     is_general = words and all(re.fullmatch(g.GIST, word) for word in words)
-    opens = re.match(r"what|summar|describe|give|tell|recap|brief|(?:did |has )?anything", text)
-    return (Asks.GIST, ()) if is_general and opens else None
-
-
-def _about_two(text: str, options: list[str]) -> _Found | None:
-    """Or about more, or about one and what is next to it."""
-    choice = rf"^which (?:one )?(?:of (?:these|the following) )?(?:\w+ )?(?:(?:{g.AUX}) )?"
-    found = re.match(rf"{choice}(?:{g.APPEARS}|you see)\b[^:,]*[:,]?(.*)", text)
-    is_plain = not re.search(rf"\b(?:{g.ORDINAL}|not|never|before|after)\b", text)
-    if found and is_plain and len(names := options or re.split(r",? or |, ", found[1].strip())) > 1:
-        return Asks.WHICH, tuple(map(Thing, names))
-    for pattern in (
-        rf"(?:{g.AUX}) (.+?) (?:before or after|after or before|earlier or later than) (.+)",
-        r"(?:which|what|who) (?:\w+ ){1,3}(?:first|earlier)[:,]? ((?:the|an?) [^,]+),? or (.+)",
+    opens = r"what|summar|describe|give|tell|write|recap|brief|how was|(?:did |has )?anything"
+    if re.fullmatch(rf"{did}(?: today| all day)?", text) or (
+        is_general and (is_named or re.match(opens, text))
     ):
-        if found := re.match(pattern, text):
-            return Asks.ORDER, (_thing(found[1]), _thing(found[2]))
-    beside = (
-        r"(?:c[oa]mes?|was|is|happen\w*|was shown)(?: \w+)? (?:after|before)|follow\w*|preced\w*"
-    )
-    if found := re.match(rf"(?:what|which)(?: (?:{g.SCENE}))? (?:{beside}) (.+)", text):
-        return (Asks.NEIGHBOUR, (thing,)) if _is_concrete(thing := _thing(found[1])) else None
+        return replace(plan, asks=Asks.SUMMARY)
+    if found := re.match(r"(?:summari[sz]e|recap) (.+)", text):
+        return replace(plan, asks=Asks.MENTION, topic=topics.topic_of(found[1]))
     return None
 
 
-def _about_one(text: str) -> _Found:
-    if topic := _topic(text):
-        return Asks.SAID, (Thing(topic, -1 if re.search(r"\blast\b", text) else None),)
-    if re.search(rf"\b(?:not|never|{g.THROUGHOUT}|before|after)\b|n't\b", text):
-        return Asks.OTHER, ()
-    for asks, opening in (
-        (Asks.WHEN, g.WHEN),
-        (Asks.DURATION, g.DURATION),
-        (Asks.TIMES, g.TIMES),
-        (Asks.COUNT, g.COUNT),
-        (Asks.WHETHER, g.WHETHER),
+def _choice(plan: Plan, options: Sequence[str] = ()) -> Plan | None:
+    text, seen = plan.text, f"{g.IN_VIEW}|{g.PASSES}|{g.ARRIVES}|you see"
+    which = rf"^which (?:one )?(?:of (?:these|the following) )?(?:\w+ )?(?:(?:{g.AUX}) )?"
+    found = re.match(rf"{which}(?:{seen})\b[^:,]*[:,]?(.*)", text)
+    is_plain = not g.has(rf"{g.ORDINAL}|not|never|before|after|longer", text)
+    if found and is_plain and len(names := options or re.split(r",? or |, ", found[1].strip())) > 1:
+        return replace(plan, asks=Asks.CHOICE, subjects=tuple(map(subject_in, names)))
+    return None
+
+
+def _several(plan: Plan, text: str) -> Plan | None:
+    """A question about two things or more, or about one and what is next to it."""
+    if found_plan := _choice(plan):
+        return found_plan
+    degree = f"{g.GREATER}|{g.LESSER}"
+    either = "before or after|after or before|earlier or later than"
+    which = rf"(?:which|what|who) (?:\w+ ){{1,3}}(?P<by>{degree})"
+    for pattern in (
+        rf"(?:{g.AUX}) (?P<a>.+?) (?:{either}) (?P<b>.+)",
+        rf"{which}(?: \w+)?[:,] (?P<a>[^,]+),? or (?P<b>.+)",
+        rf"{which} (?P<a>[^,]+),? or (?P<b>.+)",
+        rf"(?:{g.AUX}) (?:there )?(?P<by>more|fewer|less) (?P<a>.+?) (?:or|than) (?P<b>.+)",
+        rf"(?:{g.AUX}) (?P<a>.+?) (?P<by>{degree}) than (?P<b>.+)",
+    ):
+        if (found := re.match(pattern, text)) and not g.has(rf"than (?:{g.CARDINAL}|an?)", text):
+            by = found.groupdict().get("by") or "first"
+            two = (subject_in(found["a"]), subject_in(found["b"].removeprefix("of ")))
+            is_after = not re.fullmatch(g.LESSER, by)
+            return replace(plan, asks=Asks.ORDER, subjects=two, state=by, is_after=is_after)
+    beside = r"(?:c[oa]mes?|was|is|was shown)(?: \w+)? (?:after|before)|follow\w*|preced\w*"
+    if found := re.match(rf"(?:what|which)(?: (?:{g.SCENE}))? (?:{beside}) (.+)", text):
+        subject, is_after = subject_in(found[1]), g.has(r"after|follow\w*", text)
+        topic = topics.topic_of(subject.words)
+        return replace(
+            plan, asks=Asks.NEIGHBOUR, subjects=(subject,), is_after=is_after, topic=topic
+        )
+    return None
+
+
+def _mention(plan: Plan, text: str) -> Plan | None:
+    if topic := topics.mentioned(text):
+        subject = Subject(topic, topic, nth=-1 if g.has("last", text) else None)
+        return replace(plan, asks=Asks.MENTION, subjects=(subject,), topic=topics.topic_of(topic))
+    return None
+
+
+def _anchored(plan: Plan, text: str, zones: Sequence[str]) -> Plan:
+    """As in "Did anyone come after he fell?"."""
+    if (found := re.fullmatch(r"(.+?),? (?:right |just )?(after|before|since) (.+)", text)) is None:
+        return _about_one(plan, text, zones)
+    anchor = read_clause(Plan(Asks.WHEN, found[3]), found[3], zones)
+    plan = replace(plan, anchor=anchor, is_after=found[2] != "before")
+    plan = _whole(plan, found[1]) or _about_one(plan, found[1], zones)
+    return replace(plan, unread=plan.unread or anchor.unread)
+
+
+def _about_one(plan: Plan, text: str, zones: Sequence[str]) -> Plan:
+    ways = "|".join(g.DIRECTIONS.values())
+    if found := re.fullmatch(rf"(?:{g.AUX}) (.+?) ({ways}),? or ({ways})", text):
+        sides = [name for said in found.group(2, 3) for name in _directions(said)]
+        asked = replace(plan, asks=Asks.DIRECTION, axis=tuple(sides))
+        return replace(read_clause(asked, found[1], zones), event=Event.MOVES)
+    who = rf"who (?=(?:(?:{g.AUX}) )?(?:{g.IN_VIEW}|{g.ARRIVES}|{g.PASSES}|{g.LEAVES}|{g.FALLS}"
+    who += rf"|{g.STOPS}|{g.HERE}|been|at the|in the)\b)"
+    text = re.sub(rf"^{who}", "which person ", text)
+    text = re.sub(r"^what did (the .+) do$", r"which \1", text)
+    extreme = r"(?:what|how long) (?:was|is) the (longest|shortest)(?: time)?(?: that)? (.+)"
+    if found := re.fullmatch(extreme, text):
+        whose = {"stay": "anyone", "gap": "nobody"}.get(found[2], found[2])
+        text = f"how long {whose} {found[1]}"
+    for asks, opening, aggregate in (
+        (Asks.DIRECTION, rf"{g.DIRECTION}|where (?=.* (?:go|going|head\w*)$)", None),
+        (Asks.WHEN, rf"{g.WHEN}|what (?:was|is)(?= the busiest)", None),
+        (Asks.DURATION, g.DURATION, None),
+        (Asks.COUNT, g.TIMES, Aggregate.TIMES),
+        (Asks.COUNT, g.COUNT, Aggregate.AT_ONCE if g.has(f"{g.MOST}|the most", text) else None),
+        (
+            Asks.WHICH,
+            r"which|list(?: each| every| all(?: of)?)?|what(?= (?!was|is|does|has)\w+s )",
+            None,
+        ),
+        (Asks.WHETHER, g.WHETHER, None),
     ):
         if found := re.match(rf"(?:{opening})\b ?(.+)", text):
-            thing = _thing(found[1], is_counted=asks is Asks.COUNT)
-            return (asks, (thing,)) if _is_concrete(thing) else (Asks.OTHER, ())
-    if re.match(rf"who (?:(?:{g.AUX}) )?(?:{g.APPEARS}|there|here|been|at the)\b", text):
-        return Asks.WHO, (Thing("anyone", _thing(text).nth),)
-    if re.match(r"(?:\w+ )?(?:what|which|who|whose|where|how|why|describe|read|is|are)\b", text):
-        return Asks.DETAIL, _presupposed(text)
-    return Asks.OTHER, ()
+            clause = read_clause(replace(plan, asks=asks, aggregate=aggregate), found[1], zones)
+            if _is_whole(clause):
+                return clause
+            break
+    if re.match(rf"(?:\w+ )?(?:what|which|who|whose|where|how|why|describe|read|{g.AUX})\b ", text):
+        return replace(plan, asks=Asks.DETAIL, subjects=_presupposed(text))
+    if (bare := read_clause(replace(plan, asks=Asks.WHETHER), text, zones)).subjects:
+        is_noun = bare.subject.labels and not bare.state and len(text.split()) <= 4
+        return bare if is_noun else plan
+    return plan
 
 
-def _topic(text: str) -> str | None:
-    """Return what a question asks to have been said."""
-    opening = rf"(?:{g.WHEN}|{g.AUX})\b"
-    passive = rf"(?:{g.WAS_SAID}) ?(?:{g.FILLER}|first|last)?$"
-    for pattern in (
-        rf"(?:what\b|{opening}).*?\b(?:{g.SAYS})(?: \w+thing)? (?:about|regarding|of) (.+)",
-        rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain) (.+)",
-        rf"(?:{g.WHEN}) (?:{g.AUX}) (?:{g.SPEAKER}) (?:get|move on|turn|come) to (?!the )(.+)",
-        rf"(?:{g.WHEN})? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) {passive}",
-    ):
-        if found := re.match(pattern, text):
-            topic = " ".join(re.sub(rf"{g.FILLER}|\b(?:first|last)$", " ", found[1]).split())
-            return topic if keywords(topic) else None
-    return None
+def _directions(words: str) -> list[str]:
+    return [name for name, pattern in g.DIRECTIONS.items() if re.fullmatch(pattern, words)][:1]
 
 
-def _thing(clause: str, *, is_counted: bool = False) -> Thing:
-    """Take from a clause what a picture could show: no tense, order, or words for being seen."""
-    name = re.sub(g.NOW, " ", clause)
-    ordinal = re.search(rf"\b({g.ORDINAL})\b(?! floor)", name)
-    name = name.replace(ordinal[0], " ", 1) if ordinal else name
-    name = re.sub(rf"{g.FILLER}|\b(?:{g.AUX}|there|time)\b|\b(?:you|we) +(?:see|saw)\b", " ", name)
-    name = re.sub(rf"^the (?:{g.SCENE}) (?:on|about|with) ", "", " ".join(name.split()))
-    ending = rf"{g.APPEARS}|{g.LEAVES}|here|in the room|{g.SCENE}|start|begin|end|finish"
-    name, endings = re.subn(rf"(?: (?:{ending}){g.PLACE})+$", "", name)
-    is_noun = endings or len(name.split()) <= 2 or re.search(r"\bthere\b|\bsee\b", clause)
-    nth = g.NTH[ordinal[1]] if ordinal else None
-    return Thing(name, nth, is_counted or name.startswith("any "), is_clause=not is_noun)
+def _is_whole(plan: Plan) -> bool:
+    """Whether it names something to look for. A choice, as of "red or blue", is a detail."""
+    if not plan.subjects or (plan.asks is Asks.WHETHER and g.has("or", plan.unread)):
+        return False
+    if plan.asks is Asks.WHICH:
+        return bool(plan.subject.labels) and not plan.unread
+    return True
 
 
-def _is_concrete(thing: Thing) -> bool:
-    return any(not re.fullmatch(f"(?:{g.ABSTRACT})s?", word) for word in keywords(thing.phrase))
-
-
-def _presupposed(text: str) -> tuple[Thing, ...]:
+def _presupposed(text: str) -> tuple[Subject, ...]:
     """Return the things that a question takes for granted, such as "the suitcase"."""
     things = []
-    before, *phrases = re.split(r"\bthe ", re.sub(g.FILLER, "", text))
+    before, *phrases = re.split(r"\b(?:the|that|my) ", g.without(g.FILLER, text))
     for phrase in phrases:
         found = re.match(rf"(?:({g.ORDINAL}) )?([\w -]*)('s)?", phrase)
         assert found
@@ -296,11 +322,12 @@ def _presupposed(text: str) -> tuple[Thing, ...]:
         if len(name) > 1 and (ends_in_verb or re.search(r"(?:ing|ed|made|like|worn)$", name[-1])):
             name.pop()
         if name and not is_attribute and not re.fullmatch(f"(?:{g.ABSTRACT})s?", name[-1]):
-            things.append(Thing(f"the {' '.join(name)}", g.NTH.get(found[1]), is_one_enough=True))
+            described = re.match(rf"{' '.join(name)} (?:in|with) (?!the\b)(?:an? )?\w+", found[2])
+            subject = subject_in(f"the {described[0] if described else ' '.join(name)}")
+            things.append(replace(subject, nth=g.NTH.get(found[1])))
         before = phrase
+    if found := re.search(rf"\b(?:he|she|his|her|{g.KIN})\b", text):
+        things.insert(0, replace(ANYONE, words={"his": "he", "her": "she"}.get(found[0], found[0])))
+    elif g.has("it|its|they|their", text) and not things:
+        things.append(replace(ANYTHING, words="they" if g.has("they|their", text) else "it"))
     return tuple(things[:2])
-
-
-def _singular(found: re.Match[str]) -> str:
-    word = re.sub(r"(?<=[^aeiou])ies$", "y", found[0])
-    return _SINGULARS.get(word) or re.sub(r"(?<=bus|box|.ch|.sh|.ss)es$|s$", "", word)

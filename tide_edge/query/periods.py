@@ -26,6 +26,13 @@ _DAY_PARTS = {  # hours from today's midnight
     "last night": (-6, 7),
     "overnight": (-2, 7),
 }
+_DAY_PARTS |= {"during the night": (-2, 7), "in the night": (-2, 7)}
+_DAY_PARTS |= {
+    f"yesterday {part}": (_DAY_PARTS[f"this {part}"][0] - 24, _DAY_PARTS[f"this {part}"][1] - 24)
+    for part in ("morning", "afternoon", "evening")
+}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAYS = "|".join([*sorted(_DAY_PARTS, key=len, reverse=True), *_WEEKDAYS, "this week"])
 
 _COUNT = rf"\d{{1,6}}(?:\.\d+)?|{'|'.join(sorted(_COUNTS, key=len, reverse=True))}"
 _UNIT = r"(?:seconds?|secs?|minutes?|mins?|hours?|days?|(?<=\d)[smh]|(?<=\d )s)\b"
@@ -56,8 +63,33 @@ def period_in(question: str, reader: Reader) -> tuple[Period | None, str]:
                 period = read(*(group and group.lower() for group in match.groups()))
             except InputError:  # such as "at 3 pm" of a recording, where it is not about its time
                 continue
-            return period, f"{question[: match.start()]}{question[match.end() :]}".lstrip()
+            rest = f"{question[: match.start()]}{question[match.end() :]}".lstrip()
+            is_of_day = re.search(rf"{_OF_DAY}|\d:\d\d", match[0], re.IGNORECASE)
+            return _on_its_day(period, rest, reader) if is_of_day else (period, rest)
     return None, question
+
+
+def _on_its_day(period: Period, question: str, reader: Reader) -> tuple[Period, str]:
+    """Move a time of day to the day that the rest of the question names, if it names one."""
+    match = re.search(rf",? ?\b(?:on )?({_DAYS})\b", question, re.IGNORECASE)
+    if not match or reader.opening() is None:
+        return period, question
+    day = _part_of_day(reader, match[1].lower())
+    is_before = period.start == -math.inf
+    named = period.end if is_before else period.start
+    shift = math.ceil((day.start - named) / _DAY) * _DAY
+    start = day.start if is_before else period.start + shift
+    end = max(day.end, start) if period.end == math.inf else period.end + shift
+    return Period(start, end, period.is_moment), question.replace(match[0], "", 1)
+
+
+def _part_of_day(reader: Reader, name: str) -> Period:
+    """A weekday is the latest of that name."""
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    days = (midnight.weekday() - (_WEEKDAYS.index(name) if name in _WEEKDAYS else 0)) % 7
+    hours = _DAY_PARTS.get(name, (-24 * days, 24 - 24 * days * (name in _WEEKDAYS)))
+    start, end = (_at(reader, (midnight + timedelta(hours=h)).timestamp()) for h in hours)
+    return Period(start, end)
 
 
 def between(reader: Reader, start: float | str | None, end: float | str | None) -> Reader:
@@ -112,13 +144,6 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
         start, end = sorted((start := at(one), at(other, start)))
         return Period(start, end + 2 * SLACK)
 
-    def part_of_day(name: str) -> Period:
-        midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
-        start, end = (
-            _at(reader, (midnight + timedelta(hours=h)).timestamp()) for h in _DAY_PARTS[name]
-        )
-        return Period(start, end)
-
     return {
         rf"(?:between |from |(?=\d+:))({_TIME}|\d{{1,6}}){_UP_TO}({_TIME})": span,
         rf"(?:(?:in|during|over|for) )?the (?:last|past|final) ({_LENGTH}|minute|hour)\b": (
@@ -138,7 +163,7 @@ def _phrases(reader: Reader, first: float, last: float) -> dict[str, Callable[..
         rf"at the (?:very )?end(?={_OF_STREAM}(?! of))": lambda: moment(
             (reader.extent() or (first, last))[1] - 2 * SLACK
         ),
-        rf"({'|'.join(_DAY_PARTS)})\b": part_of_day,
+        rf"(?:on |last (?=\w+day))?({_DAYS})\b(?!'s)": lambda name: _part_of_day(reader, name),
     }
 
 

@@ -4,33 +4,38 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tide_edge.archive.reader import Still
-from tide_edge.events import Evidence, GapEvent
+from tide_edge.events import Evidence, GapEvent, Result
 from tide_edge.memory.budget import MAX_WORD_TOKENS
 from tide_edge.memory.working_memory import WorkingMemory
 from tide_edge.query import small_text
-from tide_edge.units import Kind, Pixels, Present, Segment, Span, Words
+from tide_edge.units import Kind, Present, Segment, Span, Words
 from tide_edge.vlm.prompt import Prompt, build_prompt, spare_cells
-from tide_edge.vlm.verifier import Thinking, Verifier
+from tide_edge.vlm.verifier import Shown, Thinking, Verifier
 
 _MOST_WORD_TOKENS = 3 * MAX_WORD_TOKENS  # in a prompt that has no working memory
 
 
 @dataclass
-class Recall:
-    """The answer is made to begin with `reply`.
+class Account:
+    """All that goes with an answer's text. It is filled in as the answer is found."""
 
-    `evidence` gathers what the prompts have shown, and `gaps` what the period lacks.
-    """
+    evidence: list[Evidence] = field(default_factory=list)
+    gaps: list[GapEvent] = field(default_factory=list)
+    understood: str = ""
+    result: Result = field(default_factory=Result)
+
+
+@dataclass
+class Recall:
+    """The answer is made to begin with `reply`. What a prompt shows is noted as evidence."""
 
     verifier: Verifier
     memory: WorkingMemory
     present: Present
     system: str | None
     max_tokens: int
-    horizon: float  # what the archive has from this time on came after the question
     reply: str = ""
-    evidence: list[Evidence] = field(default_factory=list)
-    gaps: list[GapEvent] = field(default_factory=list)
+    account: Account = field(default_factory=Account)
 
     def with_memory(
         self, question: str, stills: Sequence[Still] = (), said: Sequence[Words] = ()
@@ -50,24 +55,16 @@ class Recall:
                 recalled.append(segment)
                 self.note(still)
                 room -= size
-        self.evidence += [] if recalled else remembered(self.memory)
+        self.account.evidence += [] if recalled else remembered(self.memory)
         unit = build_prompt(model, self.memory, self.present, question, self.reply, recalled[::-1])
         return Prompt.after(self.memory, unit)
 
     def one_picture(
-        self, question: str, still: Still, said: Sequence[Words] = (), *, closely: bool = False
+        self, question: str, shown: Shown, said: Sequence[Words] = (), *, closely: bool = False
     ) -> Thinking[Prompt]:
-        """To read small text `closely`, the model gets that part, and if need be its quarters."""
-        verifier, family = self.verifier, self.verifier.model.family
-        if not closely or (part := self.small_writing(still)) is None:
-            spans = family.photograph((yield from verifier.picture(still)))
-        else:
-            whole, tiles = (yield from verifier.encode(part, still.t0)), []
-            if max(part.shape) > max(family.picture_size(*part.shape[:2])):
-                for pixels in small_text.quarters(part):
-                    tiles.append((yield from verifier.encode(pixels, still.t0)))
-            spans = family.close_up(whole, tiles) if tiles else family.photograph(whole)
-        self.note(still)
+        spans = yield from small_text.laid_out(self.verifier, shown, closely=closely)
+        if isinstance(shown, Still):
+            self.note(shown)
         return self._alone(spans, said, question, as_video=False)
 
     def pictures(
@@ -80,22 +77,13 @@ class Recall:
             self.note(still)
         return self._alone(spans, said, question, as_video=bool(stills))
 
-    def small_writing(self, still: Still) -> Pixels | None:
-        pixels = self.verifier.pixels(still)
-        return small_text.small_writing(
-            pixels, self.verifier.model.family.picture_size(*pixels.shape[:2])[0]
-        )
-
-    def words_held_since(self) -> float:
-        """Return the time of the oldest words in the working memory, or else the present."""
-        cells = self.memory.cache.ledger.cells
-        return float(cells["time"][cells["kind"] == Kind.TEXT].min(initial=self.present.time))
-
     def note(self, still: Still) -> None:
-        self.evidence.append(Evidence(still.t0, still.t1, "picture"))
+        self.account.evidence.append(Evidence(still.t0, still.t1, "picture"))
 
     def note_words(self, said: Sequence[Words]) -> None:
-        self.evidence += (Evidence(w.time, self.verifier.reader.end_of(w), "words") for w in said)
+        self.account.evidence += (
+            Evidence(w.time, self.verifier.reader.end_of(w), "words") for w in said
+        )
 
     def _alone(
         self, spans: list[Span], said: Sequence[Words], question: str, *, as_video: bool

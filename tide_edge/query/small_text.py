@@ -4,11 +4,27 @@ import cv2
 import numpy as np
 
 from tide_edge.support.exit_guard import using_opencv
-from tide_edge.units import Pixels
+from tide_edge.units import Pixels, Span
+from tide_edge.vlm.verifier import Shown, Thinking, Verifier
 
 _LEGIBLE = 8.0  # the height of a letter, in the encoder's pixels
 _LEAST_LETTERS, _CONTRAST = 12, 60
 _OVERLAP = 0.04  # of the picture, so that a word on a tile's edge is whole in one of them
+
+
+def laid_out(verifier: Verifier, shown: Shown, *, closely: bool) -> Thinking[list[Span]]:
+    """To read small text `closely`, the model gets that part, and if need be its quarters."""
+    family, part = verifier.model.family, None
+    if closely:
+        pixels = verifier.pixels(shown)
+        part = small_writing(pixels, family.picture_size(*pixels.shape[:2])[0])
+    if part is None:
+        return family.photograph((yield from verifier.picture(shown)))
+    whole, tiles = (yield from verifier.encode(part, shown.t0)), []
+    if max(part.shape) > max(family.picture_size(*part.shape[:2])):
+        for pixels in quarters(part):
+            tiles.append((yield from verifier.encode(pixels, shown.t0)))
+    return family.close_up(whole, tiles) if tiles else family.photograph(whole)
 
 
 @using_opencv()

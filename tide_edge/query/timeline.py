@@ -8,10 +8,10 @@ from tide_edge.archive.scenes import Scene, scenes
 from tide_edge.events import SceneEvent
 from tide_edge.perception.embedder import Index
 from tide_edge.perception.pages import is_page
+from tide_edge.query.slides import title_of
 from tide_edge.support.times import SLACK
 from tide_edge.vlm.verifier import Thinking, Verifier
 
-_TITLE = "What is the title? Answer with the title only."
 CAPTION = "Describe this image in one short sentence."
 LINE_TOKENS, _LINE_CHARACTERS = 40, 160
 _LONG_SCENE = 300.0  # seconds; what is said in a longer one is listed as well
@@ -22,7 +22,7 @@ _MOST_ALERTS = 1000
 def line_of(verifier: Verifier, index: Index, still: Still) -> Thinking[str]:
     """Return a slide's title, or a sentence about any other picture."""
     if is_page(index, verifier.reader.vectors([still.id])[0]):
-        return (yield from verifier.ask(_TITLE, still, LINE_TOKENS)).strip('."')
+        return (yield from title_of(verifier, still))
     return first_sentence((yield from verifier.ask(CAPTION, still, LINE_TOKENS)))
 
 

@@ -1,16 +1,13 @@
 """An answer on its way from the job that writes it to the thread that reads it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tide_edge.errors import InputError
-from tide_edge.events import (
-    AnswerEvent,
-    Event,
-    Evidence,
-    GapEvent,
-)
+from tide_edge.events import AnswerEvent, Event
+from tide_edge.query.inquiry import Means
+from tide_edge.query.recall import Account, tidied
 from tide_edge.runtime.jobs import Job
 from tide_edge.runtime.lane import Lane
 from tide_edge.support.times import Stopwatch
@@ -26,16 +23,28 @@ class Exchange:
     remember: bool
     is_read_whole: bool  # in which case its reader gets neither pieces nor events
     period: tuple[float, float] | None
+    earlier: Sequence[str]  # the questions before it
+    means: Means
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     first_token_ms: float = 0.0
     answer: str = ""
-    evidence: list[Evidence] = field(default_factory=list)
-    gaps: list[GapEvent] = field(default_factory=list)
+    account: Account = field(default_factory=Account)
     is_cancelled: bool = False  # any thread may set this
     has_begun: bool = False
     is_awaited: bool = False
     pieces: deque[str] = field(default_factory=deque)
     events: list[Event] = field(default_factory=list)
+
+    def record(self, time: float) -> AnswerEvent:
+        total_ms, account = self.stopwatch.total_ms(), self.account
+        return AnswerEvent(
+            *(time, self.text, self.answer),
+            *(self.first_token_ms or total_ms, self.decoding.tokens, total_ms),
+            *(self.decoding.truncated, self.is_cancelled, tidied(account.evidence)),
+            gaps=account.gaps,
+            understood=account.understood,
+            result=account.result,
+        )
 
 
 class AnswerStream(Iterator[str]):

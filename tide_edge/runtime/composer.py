@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from tide_edge.archive import coverage
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import StorageError
-from tide_edge.events import GapEvent, ProgressEvent, WarningEvent
-from tide_edge.query import executor, gaps
-from tide_edge.query.inquiry import Answer
-from tide_edge.query.parser import Asks, read
+from tide_edge.events import GapEvent, ProgressEvent, Result, WarningEvent
+from tide_edge.query import executor, wording
+from tide_edge.query.executor import Parts
+from tide_edge.query.findings import Why
+from tide_edge.query.grammar import SOUND, has
+from tide_edge.query.parser import read
+from tide_edge.query.phrases import gaps_named
+from tide_edge.query.plan import Asks, Tense
 from tide_edge.query.recall import Recall, remembered
-from tide_edge.query.wording import UNKNOWN
 from tide_edge.runtime.answer_stream import Exchange
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.support.times import SLACK, STALL, written
@@ -49,27 +52,44 @@ class Composer:
                     yield part and decoding.quote(part)
                 if decoding.truncated:
                     break
-        if question.gaps:  # which no limit on the length may cut off
-            yield "\n" + gaps.note(question.gaps, self._label)
+        if question.account.gaps:  # which no limit on the length may cut off
+            yield self._gaps()
 
-    def _parts(self) -> Answer:
+    def by_code(self) -> str | None:
+        """Return the whole answer if it takes neither the language model nor any waiting."""
+        text, decoding = "", self.question.decoding
+        if self.reader is None:
+            return None
+        with contextlib.closing(self._parts()) as parts:
+            for part in parts:
+                if not isinstance(part, str):
+                    return None
+                text += "" if decoding.truncated else decoding.quote(part)
+        return text + self._gaps()
+
+    def _gaps(self) -> str:
+        gaps = self.question.account.gaps
+        return "\n" + gaps_named(gaps, self._label) if gaps else ""
+
+    def _parts(self) -> Parts:
         pipeline, perceiver = self.pipeline, self.pipeline.perceiver
         has_nothing = pipeline.clock.first_time is None and not perceiver.time
         if self.is_live and has_nothing and perceiver.reached is None:
-            yield f"{UNKNOWN}Nothing has come from the source yet."
+            yield self._unknown(Why.NOTHING_YET)
         elif self.reader is None:
             yield from self._from_memory()
         else:
             try:
                 yield from self._from_record(self.reader)
             except StorageError as error:
+                yield None  # so that the warning is a job's
                 pipeline.events.announce(WarningEvent(str(error)))
                 start, end = self.question.period or (0.0, math.inf)
                 gap = GapEvent(max(0.0, start), min(end, pipeline.next_time), "damaged")
-                self.question.gaps[:] = [gap]
-                yield "\n" * bool(self.question.answer) + f"{UNKNOWN}The archive cannot be read."
+                self.question.account.gaps[:] = [gap]
+                yield "\n" * bool(self.question.answer) + self._unknown(Why.UNREADABLE)
 
-    def _from_record(self, whole: Reader) -> Answer:
+    def _from_record(self, whole: Reader) -> Parts:
         pipeline, question = self.pipeline, self.question
         # Frames go on being archived, but the answer is about what there was when it began.
         is_now = not pipeline.mark
@@ -77,19 +97,17 @@ class Composer:
         reader = dataclasses.replace(
             whole, end=horizon, unwritten=(*whole.unwritten, *self._unheard())
         )
-        verifier = Verifier(
-            pipeline.model, reader.within(*question.period or (-math.inf, math.inf))
-        )
         system, most = pipeline.settings.system, question.decoding.max_tokens
-        recall = Recall(verifier, pipeline.memory, self.present, system, most, horizon)
-        recall.evidence, recall.gaps = question.evidence, question.gaps
-        with contextlib.closing(verifier):
+        with contextlib.closing(Verifier(pipeline.model, reader)) as verifier:
+            recall = Recall(verifier, pipeline.memory, self.present, system, most)
+            recall.account = question.account
             yield from executor.answer(
                 question.text.strip(),
+                question.earlier,
                 recall,
-                pipeline.perceiver.observer.index,
+                question.means,
+                question.period,
                 is_ongoing=self.is_ongoing,
-                is_narrowed=question.period is not None,
             )
 
     def _unheard(self) -> list[GapEvent]:
@@ -97,23 +115,37 @@ class Composer:
         heard, now = self.pipeline.clock.time, self.present.time
         if not (self.pipeline.backlog.sounds and now > heard + STALL):
             return []
-        reading = read(self.question.text)
-        is_about_speech = reading.is_about_sound or reading.asks in (Asks.SAID, Asks.TRANSCRIPT)
+        plan = read(self.question.text)
+        is_about_speech = plan.asks in (Asks.MENTION, Asks.TRANSCRIPT) or has(SOUND, plan.text)
         return [GapEvent(heard, now, "not yet heard")] if is_about_speech else []
 
-    def _from_memory(self) -> Answer:
-        pipeline, question, reading = self.pipeline, self.question, read(self.question.text)
+    def _from_memory(self) -> Parts:
+        pipeline, question, plan = self.pipeline, self.question, read(self.question.text)
         known = [gap for gap in pipeline.perceiver.gaps if gap.t0 < self.present.time]
         outage = [gap for gap in coverage.blind(known)[-1:] if gap.t1 >= self.present.time - SLACK]
-        if outage and (reading.needs_the_present or pipeline.clock.first_time is None):
-            question.gaps += outage
-            yield gaps.BLIND_NOW
+        is_of_state = plan.asks in (
+            Asks.WHETHER,
+            Asks.COUNT,
+            Asks.WHICH,
+            Asks.SUMMARY,
+            Asks.WELFARE,
+        )
+        is_now = plan.tense is Tense.NOW or (plan.tense is Tense.PRESENT and is_of_state)
+        account = question.account
+        account.understood = Asks.OPEN.value
+        if outage and (is_now or pipeline.clock.first_time is None):
+            account.gaps += outage
+            yield self._unknown(Why.NO_PICTURE)
             return
-        question.gaps += [] if reading.needs_the_present else coverage.joined(known)
-        question.evidence[:] = remembered(pipeline.memory)
+        account.gaps += [] if is_now else coverage.joined(known)
+        account.evidence[:] = remembered(pipeline.memory)
         unit = build_prompt(pipeline.model, pipeline.memory, self.present, question.text)
-        parts: Answer = (part for part in [Prompt.after(pipeline.memory, unit)])
-        yield from gaps.qualified(parts, reading, question.gaps)
+        yield wording.hedge(plan, account.gaps) or None
+        yield Prompt.after(pipeline.memory, unit)
+
+    def _unknown(self, why: Why) -> str:
+        self.question.account.result = Result("unknown")
+        return wording.reason(why)
 
     def _label(self, t0: float, t1: float) -> str:
         with contextlib.suppress(StorageError):

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tide_edge.engine.interrupt import Interrupt
@@ -78,6 +78,17 @@ class Lane:
     def is_idle(self) -> bool:
         """Whether no job is queued."""
         return not self._queue
+
+    def announce_if_idle(self, events: Sequence[Event]) -> bool:
+        """For work done on the caller's thread, whose events must not mix with those of a job."""
+        with self._scheduler.changed:
+            self._check_not_forked()
+            if self._queue or self._holder is not None or self._is_closed:
+                return False
+            for event in events:
+                self.events.announce(event)
+        self.events.deliver()
+        return True
 
     def is_contended(self) -> bool:
         """Whether the first job is in the way of other work. Precondition: this is a `when`."""

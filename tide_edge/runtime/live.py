@@ -24,6 +24,7 @@ _MOST_UNREAD = 1024  # events; with more, nobody is reading, and the work is lef
 _MOST_PARKED = 3000  # pieces of sound, five minutes' worth, that wait for a speech model
 # A question waits for so many frames, and for so many segments to be stored. If the model is
 # further behind than that, the archive answers at once.
+_MOMENT = 1.0  # seconds
 _FEW_FRAMES, _FEW_STORES = 4, 8
 
 
@@ -96,6 +97,10 @@ class Live:
         """For a question, abandon the frame that is being encoded if a newer one waits."""
         if self._job and self._lane.is_idle and self._holds_stale_frame():
             self._lane.cut_short(self._job)
+
+    def is_behind_its_source(self) -> bool:
+        """Whether the record lacks more than a moment of what has come. Any thread may ask."""
+        return not self.ingest.runs_ahead or self.ingest.is_behind(self.feed.reached - _MOMENT)
 
     def catch_up(self) -> Steps[None]:
         """Let the record reach the present, and the model too if it is not far behind."""

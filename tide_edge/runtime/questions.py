@@ -1,13 +1,14 @@
 """From a question to its answer, as a job that gives way after every token."""
 
 import contextlib
+import dataclasses
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 from tide_edge.archive.reader import Reader
 from tide_edge.archive.scenes import Scene
-from tide_edge.errors import check_text
+from tide_edge.errors import InputError, check_text
 from tide_edge.events import (
     AnswerEvent,
     Event,
@@ -18,20 +19,22 @@ from tide_edge.events import (
 )
 from tide_edge.hub.speech_models import despite_downloads
 from tide_edge.perception.embedder import Index
-from tide_edge.query.recall import tidied
+from tide_edge.query.recall import Account
 from tide_edge.query.timeline import described, outline
 from tide_edge.runtime.answer_stream import AnswerStream, Exchange
 from tide_edge.runtime.composer import Composer
-from tide_edge.runtime.jobs import Step, Steps, Work
+from tide_edge.runtime.jobs import Job, Step, Steps, Work, in_one_step
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Flush, Pipeline
 from tide_edge.runtime.record import Record
 from tide_edge.runtime.streamer import Streamer
 from tide_edge.runtime.timed_questions import Time
-from tide_edge.units import Floats
+from tide_edge.units import Floats, Present, Segment
 from tide_edge.vlm.decoder import Decoding, Sampling
 from tide_edge.vlm.prompt import Prompt, build_prompt, check_question
 from tide_edge.vlm.verifier import Verifier
+
+_REMEMBERED = 8  # questions
 
 
 class Questions:
@@ -41,6 +44,7 @@ class Questions:
         self._lane, self._pipeline, self._streamer = lane, pipeline, streamer
         self._record = record
         self._current: Exchange | None = None
+        self.asked: deque[str] = deque(maxlen=_REMEMBERED)  # for follow-ups
 
     def ask(
         self,
@@ -49,6 +53,7 @@ class Questions:
         sampling: Sampling,
         start: Time | None,
         end: Time | None,
+        after: str | Sequence[str] | None,
         *,
         remember: bool,
         whole: bool,
@@ -61,8 +66,12 @@ class Questions:
         if start is not None or end is not None:
             reader = self._record.between(start, end)
             period = reader.start, reader.end
-        self._record.index()
-        question = Exchange(text, decoding, remember, whole, period)
+        earlier = self.asked.copy() if after is None else _checked(after)
+        means = self._record.prepare_to_answer(text)
+        question = Exchange(text, decoding, remember, whole, period, list(earlier), means)
+        self.asked.append(text)
+        if at_once := self._at_once(question):
+            return at_once
 
         def begin() -> AnswerStream:
             self._make_way()
@@ -117,18 +126,44 @@ class Questions:
             question.is_cancelled = True
             self._lane.wake()
 
+    def _at_once(self, asked: Exchange) -> AnswerStream | None:
+        """Answer on this thread if code alone can, so as not to wait for a busy model."""
+        pipeline, live = self._pipeline, self._streamer.live
+        if asked.remember or pipeline.mark or not self._lane.is_idle:
+            return None
+        if live.is_behind_its_source() if live else pipeline.has_work:
+            return None
+        question = dataclasses.replace(
+            asked, decoding=dataclasses.replace(asked.decoding), account=Account(), pieces=deque()
+        )
+        now = max(pipeline.clock.time, pipeline.perceiver.time)
+        if (text := self._composer(question, Present(now, Segment(now, now))).by_code()) is None:
+            return None
+        question.answer, question.first_token_ms = text, question.stopwatch.total_ms()
+        question.pieces += [text] * (not question.is_read_whole)
+        answer = question.record(now)
+        if not self._lane.announce_if_idle(
+            [QuestionEvent(now, asked.text), PieceEvent(text), answer]
+        ):
+            return None
+        job = Job(in_one_step(lambda: answer))
+        job.is_done = job.advance()
+        return AnswerStream(self._lane, job, question)
+
+    def _composer(self, question: Exchange, present: Present) -> Composer:
+        is_ongoing = self._streamer.is_streaming or self._pipeline.clock.place is None
+        is_live, reader = self._streamer.live is not None, self._record.reader()
+        return Composer(self._pipeline, question, present, reader, is_live, is_ongoing)
+
     def _answer(self, question: Exchange) -> Steps[AnswerEvent]:
         """A question's whole path."""
-        pipeline, decoding, announce = self._pipeline, question.decoding, self._lane.events.announce
+        pipeline, announce = self._pipeline, self._lane.events.announce
         next_step = Step(Work.ANSWER, when=lambda: self._is_wanted(question))
         yield from self._catch_up()
         with pipeline.lending() as present:
             announce(QuestionEvent(present.time, question.text))
             question.has_begun = True
-            is_ongoing = self._streamer.is_streaming or pipeline.clock.place is None
-            is_live, reader = self._streamer.live is not None, self._record.reader()
-            composer = Composer(pipeline, question, present, reader, is_live, is_ongoing)
-            with contextlib.closing(composer.pieces()) as pieces:
+            with contextlib.closing(self._composer(question, present).pieces()) as pieces:
                 yield next_step
                 for piece in () if question.is_cancelled else pieces:
                     if piece is not None:
@@ -136,14 +171,7 @@ class Questions:
                     yield next_step
                     if question.is_cancelled:
                         break
-        total_ms = question.stopwatch.total_ms()
-        answer = AnswerEvent(
-            *(present.time, question.text, question.answer),
-            *(question.first_token_ms or total_ms, decoding.tokens, total_ms),
-            *(decoding.truncated, question.is_cancelled, tidied(question.evidence)),
-            gaps=question.gaps,
-        )
-        announce(answer)
+        announce(answer := question.record(present.time))
         if question.remember and not answer.cancelled:
             yield from self._remember(question, answer)
         return answer
@@ -201,3 +229,10 @@ class Questions:
             (events.publish if question.is_read_whole else events.announce)(event)
             question.events.append(event)
         pipeline.note_kept()
+
+
+def _checked(after: object) -> list[str]:
+    if not isinstance(after, str | Sequence):
+        raise InputError(f"`after` must be a question or a list of them, not {after!r}")
+    questions = [after] if isinstance(after, str) else after[-_REMEMBERED:]
+    return [check_text("an earlier question", one).strip() for one in questions]

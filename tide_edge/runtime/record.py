@@ -8,8 +8,12 @@ from tide_edge.archive.folder import folder_beside
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import InputError, StorageError
 from tide_edge.perception.embedder import Index, SharedIndex
+from tide_edge.perception.meanings import Meanings, SharedMeanings
 from tide_edge.perception.objects.detector import SharedDetector
+from tide_edge.perception.pages import is_page
+from tide_edge.query.inquiry import Means
 from tide_edge.query.periods import between
+from tide_edge.query.understanding import is_foreign
 from tide_edge.runtime.announcer import Herald
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline
@@ -29,11 +33,14 @@ class Record:
         pipeline: Pipeline,
         streamer: Streamer,
         index: SharedIndex,
+        meanings: SharedMeanings,
         detector: SharedDetector,
     ) -> None:
         self.recorder = pipeline.recorder
         self._lane, self._pipeline, self._streamer, self._index = lane, pipeline, streamer, index
-        self._detector = detector
+        self._meanings, self._detector = meanings, detector
+        if self.recorder:
+            self.recorder.meaning_of = meanings.vector_of
         self._observer = pipeline.perceiver.observer
 
     @property
@@ -71,6 +78,24 @@ class Record:
             if not self._observer.index and self.recorder.reader().last():
                 self._observer.index = self._index.get(self._lane.events.warn_once)
         return self._observer.index
+
+    def meanings(self) -> Meanings | None:
+        """Return the sentence model, and fetch it first if need be."""
+        return self._meanings.get(self._lane.events.warn_once) if self.recorder else None
+
+    def prepare_to_answer(self, question: str) -> Means:
+        """Fetch the side models that it may need."""
+        index, reader = self.index(), self.recorder and self.recorder.reader()
+        with contextlib.suppress(StorageError):  # which the reading itself reports
+            ends = (
+                [still.id for still in (reader.first(), reader.last()) if still] if reader else []
+            )
+            looks = list(reader.vectors(ends)) if reader and ends and reader.is_indexed() else []
+            has_slides = index and any(is_page(index, look) for look in looks)
+            if reader and (has_slides or reader.count_saying() or is_foreign(question)):
+                self.meanings()
+        detector = self._detector.if_stored if self._pipeline.settings.objects else lambda: None
+        return Means(index, self._meanings.if_stored, detector, self._pipeline.perceiver.zones.all)
 
     def prepare_to_write(self, *, pictures: bool) -> None:
         if (recorder := self.recorder) is None:

@@ -45,6 +45,8 @@ class SessionInput(SessionQuestions):
             check_question(self.model, question)
         opened = source if isinstance(source, Source | Camera | Feed) else Source(source)
         self.record.prepare_to_write(pictures=getattr(opened, "has_picture", True))
+        if isinstance(opened, Source) and opened.has_words:
+            self.record.meanings()
         stops = [time for time, _ in schedule.stops]
         events = self._streamer.run(opened, None if start is None else first, end, stops, realtime)
         return schedule.run(events, self._pipeline, self.ask)

@@ -34,12 +34,14 @@ class SessionQuestions(SessionState):
         remember: bool = False,
         start: Time | None = None,
         end: Time | None = None,
+        after: str | Sequence[str] | None = None,
     ) -> AnswerEvent:
         """Answer from the archive and the working memory, or only about `start` to `end`.
 
+        It may be a follow-up to the session's last questions, or else to those in `after`.
         With `remember`, question and answer stay in the working memory as text.
         """
-        pieces = self._ask(question, max_tokens, remember, start, end, whole=True)
+        pieces = self._ask(question, max_tokens, remember, start, end, after, whole=True)
         with contextlib.closing(pieces):
             next(pieces, None)
             return pieces.answer
@@ -52,9 +54,10 @@ class SessionQuestions(SessionState):
         remember: bool = False,
         start: Time | None = None,
         end: Time | None = None,
+        after: str | Sequence[str] | None = None,
     ) -> AnswerStream:
         """Like `ask`, but yield the text as it is written."""
-        return self._ask(question, max_tokens, remember, start, end, whole=False)
+        return self._ask(question, max_tokens, remember, start, end, after, whole=False)
 
     def search(
         self,
@@ -66,7 +69,9 @@ class SessionQuestions(SessionState):
     ) -> list[MatchEvent]:
         """Find moments by what was seen or said, best first. The stream is not held up."""
         self._check_open()
-        return search(self.record.between(start, end), self.record.index(), text, limit)
+        reader = self.record.between(start, end)
+        meanings = self.record.meanings() if reader.count_saying() else None
+        return search(reader, self.record.index(), meanings, text, limit)
 
     def objects(
         self, label: str | None = None, *, start: Time | None = None, end: Time | None = None
@@ -113,11 +118,12 @@ class SessionQuestions(SessionState):
         remember: bool,
         start: Time | None,
         end: Time | None,
+        after: str | Sequence[str] | None,
         whole: bool,
     ) -> AnswerStream:
         self._check_open()
         limit = self.max_tokens if max_tokens is None else whole_number("max tokens", max_tokens, 1)
         sampling = Sampling(self.temperature, self.seed)
         return self._questions.ask(
-            text, limit, sampling, start, end, remember=remember, whole=whole
+            text, limit, sampling, start, end, after, remember=remember, whole=whole
         )

@@ -146,6 +146,7 @@ class Part:
             named(wanted, subtitle_labels(container), "subtitle", self.name)
         main = picture or container.streams[sounds[0].index]
         self.has_picture = picture is not None
+        self.has_words = bool(sounds and self._wishes.sound) or bool(subtitle_labels(container))
         self.duration: float | None = None  # as claimed, which may be wrong
         if main.duration and main.time_base:
             self.duration = float(main.duration * main.time_base)

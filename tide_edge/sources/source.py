@@ -69,6 +69,7 @@ class Source:
             self._wishes = dataclasses.replace(self._wishes, is_dubbed=True, audio_track=None)
         self._part = first = self._first_part()
         self.has_picture, self.is_live = first.has_picture, first.is_live
+        self.has_words = first.has_words or bool(self._cues or self._dub)  # or may have
         self.is_snapshot = first.is_still and self.location.is_url
         self.duration = None if more else first.duration  # as claimed, which may be wrong
         self.missing = 0.0  # seconds that the last reading lacked at its end, through damage

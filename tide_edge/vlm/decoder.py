@@ -3,7 +3,7 @@
 import codecs
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,7 +63,7 @@ class Decoding:
     prompt_tokens: int = 0
     avoids_loops: bool = True
 
-    def pieces(self, prompt: Prompt) -> Iterator[str]:
+    def pieces(self, prompt: Prompt) -> Generator[str, None, None]:
         """Yield once for each token: the whole characters that it completes, which may be none.
 
         There is no space before the answer's first character or after its last.

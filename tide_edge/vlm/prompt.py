@@ -1,6 +1,7 @@
 """The cells that ask a question, and what to make of the logits that follow them."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
@@ -39,22 +40,33 @@ class Prompt:
             return logits
 
 
-class YesOrNo:
-    def __init__(self, model: LoadedModel) -> None:
-        yes, no = (
+class Choice:
+    """Among some words, by the tokens that begin only one of them, in any usual spelling."""
+
+    def __init__(self, model: LoadedModel, words: Sequence[str]) -> None:
+        starts = [
             {
                 model.vocabulary.tokenize(lead + form)[0]
                 for lead in ("", " ")
                 for form in (word, word.title())
             }
-            for word in ("yes", "no")
-        )
-        self._tokens = sorted(yes - no), sorted(no - yes)
+            for word in words
+        ]
+        uses = Counter(token for tokens in starts for token in tokens)
+        self._tokens = [sorted(token for token in own if uses[token] == 1) for own in starts]
+
+    def chances(self, logits: Floats) -> list[float]:
+        """Return each word's probability, given that one of them comes next."""
+        sums = np.array([np.logaddexp.reduce(logits[ids], dtype=float) for ids in self._tokens])
+        return [float(one) for one in np.exp(sums - np.logaddexp.reduce(sums))]
+
+
+class YesOrNo(Choice):
+    def __init__(self, model: LoadedModel) -> None:
+        super().__init__(model, ("yes", "no"))
 
     def chance(self, logits: Floats) -> float:
-        """Return the probability of yes, given that the next token is one of the two."""
-        yes, no = (np.logaddexp.reduce(logits[ids], dtype=float) for ids in self._tokens)
-        return float(np.exp(yes - np.logaddexp(yes, no)))
+        return self.chances(logits)[0]
 
 
 def check_question(

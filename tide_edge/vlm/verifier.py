@@ -4,6 +4,7 @@ A small model judges one picture well and thirty badly. What takes time here is 
 yields between two pieces of work so that the stream can go on.
 """
 
+import contextlib
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -19,21 +20,36 @@ from tide_edge.retention import Ledger
 from tide_edge.sources.frames import Frame
 from tide_edge.units import Picture, Pixels, Span, Unit
 from tide_edge.vlm.decoder import Decoding
-from tide_edge.vlm.prompt import IS_THERE, Prompt, YesOrNo
+from tide_edge.vlm.prompt import IS_THERE, Choice, Prompt, YesOrNo
 
 T = TypeVar("T")
 Thinking = Generator[ProgressEvent | None, None, T]
 
-# What work costs, in units of the stream. It is counted and not timed, so that answers repeat.
-ENCODING, GLANCE = 0.75, 0.2
-BUDGET = 3.5  # for checks, which leaves time to begin the answer in about six units
+# What work costs, in glances at an encoded picture. It is counted and not timed, so that answers
+# repeat, and so that a larger model looks at as much as a small one.
+ENCODING, GLANCE, _TOKEN = 2.0, 1.0, 0.2
+BUDGET = 20.0  # for the checks before an answer begins
 _ROOM_STEP = 256  # cells
 _REMEMBERED = 8  # pictures that were encoded again
 
 
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """A part of the picture from `t0`."""
+
+    t0: float
+    pixels: Pixels
+
+
+Shown = Still | Cutout
+
+
 @dataclass
 class Verifier:
-    """For one question. Its KV cache is only as large as its prompts need."""
+    """For one question. Its KV cache is only as large as its prompts need.
+
+    Each method yields before it uses the model.
+    """
 
     model: LoadedModel
     reader: Reader
@@ -41,17 +57,19 @@ class Verifier:
 
     def __post_init__(self) -> None:
         self._kv: KVCache | None = None
-        self._yes_or_no = YesOrNo(self.model)
-        self._encoded: dict[int, Picture] = {}
+        self._encoded: dict[Shown, Picture] = {}
 
-    def pixels(self, still: Still) -> Pixels:
-        return pixels_of(self.reader.jpeg(still))
+    def pixels(self, shown: Shown) -> Pixels:
+        return shown.pixels if isinstance(shown, Cutout) else pixels_of(self.reader.jpeg(shown))
 
-    def picture(self, still: Still) -> Thinking[Picture]:
-        if picture := self._encoded.get(still.id) or self.reader.encoding(still):
+    def picture(self, shown: Shown) -> Thinking[Picture]:
+        picture = self._encoded.get(shown)
+        if picture := picture or (
+            self.reader.encoding(shown) if isinstance(shown, Still) else None
+        ):
             return picture
-        picture = yield from self.encode(self.pixels(still), still.t0)
-        self._encoded = dict(list(self._encoded.items())[-_REMEMBERED:]) | {still.id: picture}
+        picture = yield from self.encode(self.pixels(shown), shown.t0)
+        self._encoded = dict(list(self._encoded.items())[-_REMEMBERED:]) | {shown: picture}
         return picture
 
     def encode(self, pixels: Pixels, time: float) -> Thinking[Picture]:
@@ -59,18 +77,30 @@ class Verifier:
         self.spent += ENCODING
         return encode_frames(self.model, [prepared(self.model, Frame(time, pixels))])
 
-    def chance_of(self, phrase: str, still: Still, question: str = IS_THERE) -> Thinking[float]:
+    def chance_of(self, phrase: str, shown: Shown) -> Thinking[float]:
         """Return the model's probability that the picture shows `phrase`."""
-        prompt = yield from self._about(still, question.format(phrase), 0)
-        return self._yes_or_no.chance(prompt.logits())
+        prompt = yield from self._about(shown, IS_THERE.format(phrase))
+        return YesOrNo(self.model).chance(prompt.logits())
 
-    def ask(self, question: str, still: Still, most_tokens: int) -> Thinking[str]:
-        prompt = yield from self._about(still, question, most_tokens)
-        decoding = Decoding(self.model.vocabulary, most_tokens)
-        for _ in decoding.pieces(prompt):
-            yield None
-        self.spent += GLANCE * decoding.tokens / 20
-        return " ".join(decoding.text.split())
+    def choose(self, question: str, words: Sequence[str], shown: Shown) -> Thinking[list[float]]:
+        """Return the probability of each word as the answer."""
+        prompt = yield from self._about(shown, f"{question} Answer with one word.")
+        return Choice(self.model, words).chances(prompt.logits())
+
+    def ask(self, question: str, shown: Shown, most_tokens: int) -> Thinking[str]:
+        prompt = yield from self._about(shown, question, most_tokens)
+        return " ".join((yield from self.write(prompt)).split())
+
+    def write(self, prompt: Prompt) -> Thinking[str]:
+        """Return the model's first paragraph."""
+        decoding = Decoding(self.model.vocabulary, prompt.room)
+        with contextlib.closing(decoding.pieces(prompt)) as pieces:
+            for _ in pieces:
+                if "\n\n" in decoding.text:
+                    break
+                yield None
+        self.spent += _TOKEN * decoding.tokens
+        return decoding.text.partition("\n\n")[0]
 
     def prompt(
         self, spans: Sequence[Span], room: int, system: str | None = None, *, as_video: bool = False
@@ -89,8 +119,8 @@ class Verifier:
             self._kv.close()
         self._kv = None
 
-    def _about(self, still: Still, question: str, room: int) -> Thinking[Prompt]:
-        picture, family = (yield from self.picture(still)), self.model.family
-        yield ProgressEvent(f"checking {self.reader.label(still.t0)}")
+    def _about(self, shown: Shown, question: str, room: int = 0) -> Thinking[Prompt]:
+        picture, family = (yield from self.picture(shown)), self.model.family
+        yield ProgressEvent(f"checking {self.reader.label(shown.t0)}")
         self.spent += GLANCE
         return self.prompt([*family.photograph(picture), *family.question(question, None)], room)

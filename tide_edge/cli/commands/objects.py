@@ -9,9 +9,8 @@ from tide_edge.archive.saved import archive_of
 from tide_edge.cli.options import Objects
 from tide_edge.cli.terminal import note, print_table
 from tide_edge.events import ObjectEvent
-from tide_edge.query import gaps
 from tide_edge.query.periods import between
-from tide_edge.query.wording import course
+from tide_edge.query.phrases import course, gaps_named
 
 _SHOWN = 500
 
@@ -35,7 +34,7 @@ def main(options: Objects) -> None:
         if reader.last() and not seen.were_followed():
             note("Objects were not followed through all of that time")
         if missing := reader.gaps():
-            note(gaps.note(missing, reader.label_span))
+            note(gaps_named(missing, reader.label_span))
 
 
 def _row(one: ObjectEvent, reader: Reader) -> tuple[str, ...]:

@@ -18,16 +18,16 @@ def _nouns(
 
 
 # For each noun, the classes that are such a thing, and those that may be.
-_NOUNS: dict[str, tuple[_Classes, _Classes]]
-_NOUNS = {label: ((label,), ()) for label in (*VEHICLES, *CYCLES, *ANIMALS)}
-_NOUNS |= _nouns("person people human someone somebody anyone anybody visitor", ("person",))
-_NOUNS |= _nouns("pedestrian intruder stranger", ("person",))
-_NOUNS |= _nouns("man men woman women child children kid boy girl baby cyclist", (), ("person",))
-_NOUNS |= _nouns("vehicle", (*PARKING, "motorcycle")) | _nouns("animal", ANIMALS)
-_NOUNS |= _nouns("car automobile", ("car",), ("truck",)) | _nouns("lorry lorries", (), ("truck",))
-_NOUNS |= _nouns("van minivan taxi cab pickup suv ambulance", (), PARKING)
-_NOUNS |= _nouns("bike", CYCLES) | _nouns("motorbike", ("motorcycle",))
-_NOUNS |= _nouns("plane aeroplane", ("airplane",)) | _nouns("ship", (), ("boat",))
+NOUNS: dict[str, tuple[_Classes, _Classes]]
+NOUNS = {label: ((label,), ()) for label in (*VEHICLES, *CYCLES, *ANIMALS)}
+NOUNS |= _nouns("person people human someone somebody anyone anybody visitor", ("person",))
+NOUNS |= _nouns("pedestrian intruder stranger", ("person",))
+NOUNS |= _nouns("man men woman women child children kid boy girl baby cyclist", (), ("person",))
+NOUNS |= _nouns("vehicle", (*PARKING, "motorcycle")) | _nouns("animal", ANIMALS)
+NOUNS |= _nouns("car automobile", ("car",), ("truck",)) | _nouns("lorry lorries", (), ("truck",))
+NOUNS |= _nouns("van minivan taxi cab pickup suv ambulance", (), PARKING)
+NOUNS |= _nouns("bike", CYCLES) | _nouns("motorbike", ("motorcycle",))
+NOUNS |= _nouns("plane aeroplane", ("airplane",)) | _nouns("ship", (), ("boat",))
 
 _ADJECTIVE = (
     "black|white|gr[ae]y|silver|red|orange|yellow|green|blue|purple|pink|brown|beige|dark|light"
@@ -41,7 +41,7 @@ _COMES = (
 _TAIL = r"(?:with|without|wearing|carrying|holding|pushing|riding|in(?! the| front| my| our)) .+"
 _PHRASE = re.compile(
     rf"(?:there(?:'s| is| are) |(?:is|are) there )?(?:(?:an?|the|any|some) )?"
-    rf"(?P<adjectives>(?:(?:{_ADJECTIVE}) ){{0,3}})(?P<noun>{'|'.join(_NOUNS)})(?:e?s)?"
+    rf"(?P<adjectives>(?:(?:{_ADJECTIVE}) ){{0,3}})(?P<noun>{'|'.join(NOUNS)})(?:e?s)?"
     rf"(?:(?: (?:is|are|has|have))?(?: (?:{_COMES}))?|(?: is)? (?P<tail>{_TAIL}))"
 )
 
@@ -58,6 +58,6 @@ def subject_of(phrase: str) -> Subject | None:
     text = " ".join(phrase.casefold().replace("\u2019", "'").rstrip(".?! ").split())
     if (found := _PHRASE.fullmatch(text)) is None:
         return None
-    sure, may_be = _NOUNS[found["noun"]]
+    sure, may_be = NOUNS[found["noun"]]
     is_described = found["adjectives"] or found["tail"]
     return Subject((), (*sure, *may_be)) if is_described else Subject(sure, may_be)

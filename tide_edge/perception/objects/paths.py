@@ -11,6 +11,7 @@ from tide_edge.perception.objects.boxes import Box, Values
 
 _TOLERANCE = 0.05  # of a box's extent, by which leaving a row out may move an edge
 _MOST_ROWS = 256
+_RESTING = 0.2  # of a box's extent, within which an object that stands still may sway
 _DEPTH = 2.0  # by which the ground is shortened from near to far, in a usual camera's picture
 
 
@@ -84,6 +85,17 @@ def row_at(path: Sequence[Sequence[float]], time: float) -> list[float]:
     """Interpolate a path's rows. Before the first and after the last, the box stays."""
     times, *columns = np.transpose(path)
     return [time, *(float(np.interp(time, times, column)) for column in columns)]
+
+
+def longest_rest(path: Sequence[Sequence[float]]) -> tuple[float, float]:
+    """Return for how many seconds an object stood still at most, and from when."""
+    rows = np.array(path, float)
+    times, feet = rows[:, 0], rows[:, 1:3] + rows[:, 3:] * (0.5, 1)
+    reach = _RESTING * np.sqrt(rows[:, 3] * rows[:, 4])
+    has_left = np.triu(np.linalg.norm(feet - feet[:, None], axis=2) > reach[:, None])
+    last = np.where(has_left.any(axis=1), has_left.argmax(axis=1), len(rows)) - 1
+    first = int((times[last] - times).argmax())
+    return round(float(times[last[first]] - times[first]), 3), float(times[first])
 
 
 def direction_of(travel: Values) -> str:

@@ -1,0 +1,83 @@
+"""Completes a question from the one before it. Only plans are kept, and nothing of the memory."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tide_edge.query import grammar as g
+from tide_edge.query import topics
+from tide_edge.query.clauses import ANYONE, ANYTHING, read_clause
+from tide_edge.query.plan import Aggregate, Asks, Event, Plan, Subject
+
+_THAT = r"(?: (?:was|is|did|were) (?:that|it|this|there)(?: happen| last| go on)?(?: for)?)?"
+_BARE = {  # questions that are no more than their first words
+    rf"(?:{g.TIMES}){_THAT}": (Asks.COUNT, Aggregate.TIMES),
+    rf"(?:{g.WHEN}){_THAT}(?: exactly)?": (Asks.WHEN, None),
+    rf"(?:{g.DURATION}){_THAT}(?: for)?": (Asks.DURATION, None),
+    rf"how many(?: of them)?{_THAT}": (Asks.COUNT, None),
+    rf"(?:{g.DIRECTION})": (Asks.DIRECTION, None),
+    r"(?:which ones?|who)(?: (?:was|is) (?:it|that))?": (Asks.WHICH, None),
+}
+_PRONOUN = r"(?:the )?(?:it|they|them|that(?: one)?|this one|one|of them|those)"
+_REFERS = r"it|its|that|they|them|their|he|him|his|she|her|those|these|one"
+_INSTEAD = rf"(?:and )?(?:what|how) about|and(?! (?:wh|how|(?:{g.AUX})\b))"
+
+
+def may_follow(plan: Plan) -> bool:
+    return not plan.topic.terms or g.has(rf"{_REFERS}|^(?:{_INSTEAD})", plan.text)
+
+
+def completed(plan: Plan, before: Plan | None, zones: Sequence[str]) -> Plan:
+    """A question that stands alone is returned as it is."""
+    text = g.without(g.NOW, plan.text)
+    if before and before.asks is not Asks.OPEN and not plan.letters:
+        if found := re.fullmatch(rf"(?:{_INSTEAD})\b ?(.*)", text):
+            return _instead(plan, before, found[1] or "", zones)
+        for pattern, (asks, aggregate) in _BARE.items():
+            if re.fullmatch(pattern, text) and before.subjects:
+                topic = replace(plan.topic, terms=before.topic.terms)
+                event = Event.MOVES if asks is Asks.DIRECTION else before.event
+                changes = replace(before, text=plan.text, topic=topic, event=event, bounds=None)
+                return replace(changes, asks=asks, aggregate=aggregate)
+        if g.has(_REFERS, text) or not plan.topic.terms:
+            context = (*before.topic.terms, *before.topic.context)
+            plan = replace(plan, topic=replace(plan.topic, context=context))
+    if not plan.subjects or plan.asks is Asks.MENTION or plan.event is Event.ALERT:
+        return plan
+    return replace(plan, subjects=(_meant(plan, before), *plan.subjects[1:]))
+
+
+def _meant(plan: Plan, before: Plan | None) -> Subject:
+    """Return what a pronoun stands for. Without an earlier subject, that is whatever was seen."""
+    subject = plan.subject
+    earlier = before.subject if before and before.subjects and before.subject.phrase else None
+    earlier = None if before and before.asks is Asks.MENTION else earlier
+    if subject.words in ("he", "she"):
+        is_particular = earlier and earlier.is_person and (earlier.nth or not earlier.sure)
+        return earlier if earlier and is_particular and not earlier.is_role else subject
+    if not re.fullmatch(_PRONOUN, subject.words) or (plan.state and subject.words == "it"):
+        return subject
+    if earlier:
+        return replace(earlier, nth=subject.nth or earlier.nth)
+    is_of_people = plan.event in (Event.FALLS, Event.RISES) or g.has(r"walk\w*|wear\w*", plan.text)
+    return replace(ANYONE if is_of_people else ANYTHING, words=subject.words, nth=subject.nth)
+
+
+def _instead(plan: Plan, before: Plan, words: str, zones: Sequence[str]) -> Plan:
+    """Ask the same of another subject, as in "And trucks?", or of another period."""
+    period = plan.period or before.period
+    if not words:
+        return replace(before, period=plan.period, tense=plan.tense)
+    topic = replace(topics.topic_of(words), wants=before.topic.wants)
+    if before.asks in (Asks.MENTION, Asks.FACT):
+        return replace(before, subjects=(Subject(words, words),), topic=topic, period=period)
+    other = read_clause(Plan(Asks.WHEN), words, zones)
+    if other.subjects and before.subjects:
+        subject = other.subject
+        if re.fullmatch(_PRONOUN, subject.words) or subject.words == "the":
+            subject = replace(before.subject, nth=subject.nth)
+        before = replace(before, subjects=(subject, *before.subjects[1:]))
+    unread = other.unread or other.state
+    return replace(
+        before, topic=topic, period=period, zone=other.zone or before.zone, unread=unread
+    )

@@ -1,0 +1,135 @@
+"""Finds the sentences and lines of slides that hold a topic, by spelling and by meaning.
+
+A sentence that is near a question in meaning is often only about the same thing. So each term of
+the question must also be there, as itself or as a word that means the same.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tide_edge.archive import search
+from tide_edge.archive.keywords import keywords
+from tide_edge.archive.reader import Still
+from tide_edge.query import slides
+from tide_edge.query.findings import Passage
+from tide_edge.query.inquiry import Inquiry
+from tide_edge.query.plan import Topic
+from tide_edge.units import Words
+from tide_edge.vlm.verifier import Thinking
+
+_BY_SPELLING, _BY_MEANING, _WEIGHED = 32, 6, 8  # sentences
+_UNLIKE, _SYNONYM = 0.47, 0.72  # the sentence model's cosines between two words
+_BY_SYNONYM = 0.8  # what a term counts for that is there in another word
+_RELATED = 0.3  # the cosine that a sentence needs, if it has no term in the same spelling
+_PARTS = 6  # pairs of characters, by which a word without spaces is compared too
+_BESIDE = 15.0  # seconds, within which the sentence before and after give a sentence its context
+_ON_THE_SLIDE, _NEXT_TO_IT = 0.85, 0.6  # what a term counts for that is only in the context
+_LIGHTEST = 0.15  # the weight of a term that is in every sentence
+_OF_CONTEXT = 1.2  # and that of what a pronoun stands for
+_NEARNESS, _OWN = 0.08, 0.3  # in the score: the whole sentence's cosine, and its own terms
+_STEM = re.compile(r"(?<=[a-z]{3})(?:i?e?s|i?ed|ing|ly|e|y)$")
+
+
+@dataclass(frozen=True)
+class Match:
+    passage: Passage
+    coverage: float  # the share of the topic that it holds, with its context
+    own: float  # and without
+    nearness: float
+    is_news: bool  # it holds more than the question, and the kind of thing that is asked for
+
+    @property
+    def score(self) -> float:
+        return self.coverage + _NEARNESS * self.nearness + _OWN * self.own
+
+
+class Search:
+    """For one topic."""
+
+    def __init__(self, inquiry: Inquiry, topic: Topic) -> None:
+        self._inquiry, self._reader, self._topic = inquiry, inquiry.reader, topic
+        self._meanings = inquiry.means.meanings()
+        own = {term: self._weight(term) for term in topic.terms}
+        foreign = {word: self._weight(word) * self._stress(word) for word in topic.foreign}
+        self._readings = [weights for weights in (own, foreign) if weights] or [{}]
+
+    def in_speech(self, most: int = _WEIGHED) -> list[Match]:
+        topic, reader = self._topic, self._reader
+        terms = [*topic.terms, *topic.context, *keywords(" ".join(topic.foreign))]
+        found = [one.words for one in search.quotes(reader, terms, _BY_SPELLING)[:most]]
+        if self._meanings:
+            near = search.alike(reader, self._meanings, topic.text, _BY_MEANING)
+            found += (words for words, _ in near)
+        return [self._of_words(words) for words in dict.fromkeys([*found, *self._inquiry.pending])]
+
+    def slides(self, most: int) -> list[Still]:
+        index, topic = self._inquiry.index, self._topic
+        text = " ".join([*topic.terms, *topic.context]) or topic.hint
+        return slides.best_for(self._reader, index, text, most) if index and text else []
+
+    def on_slide(self, still: Still) -> Thinking[list[Match]]:
+        """The first is the title's."""
+        lines = yield from slides.lines_of(self._inquiry.verifier, still)
+        whole = " ".join(line.text for line in lines)
+        return [self._weighed(line, whole, _ON_THE_SLIDE) for line in lines]
+
+    def _of_words(self, words: Words) -> Match:
+        before = self._reader.within(words.time - _BESIDE, words.time).words(backwards=True)
+        after = self._reader.within(words.time + 0.01, words.time + _BESIDE).words()
+        context = " ".join(one.text for side in (before, after) if (one := next(side, None)))
+        return self._weighed(passage_of(self._inquiry, words), context, _NEXT_TO_IT)
+
+    def _weighed(self, passage: Passage, context: str, share: float) -> Match:
+        topic, words, around = self._topic, keywords(passage.text), keywords(context)
+        near = around if passage.title is not None else []  # a slide has few words
+        coverage, own = 0.0, 0.0
+        for weights in self._readings:
+            held = np.array([self._held(term, words, words) for term in weights] or [0.0])
+            beside = share * np.array([self._held(term, around, near) for term in weights] or [0.0])
+            both, shares = list(np.maximum(held, beside)), list(weights.values()) or [1e-9]
+            own = max(own, float(np.average(held, weights=shares)))
+            if topic.context:
+                known = max(self._held(term, [*words, *around], []) for term in topic.context)
+                own += _OWN * max(self._held(term, words, []) for term in topic.context)
+                both, shares = [*both, known], [*shares, _OF_CONTEXT]
+            coverage = max(coverage, float(np.average(both, weights=shares)))
+        nearness = self._cosine(topic.text, passage.text)
+        terms = [*topic.terms, *topic.context, *topic.foreign]
+        is_spelt = any(self._held(term, [*words, *around], []) for term in terms)
+        is_news = any(self._held(word, terms, terms) < _BY_SYNONYM for word in words)
+        is_news &= is_spelt or nearness >= _RELATED
+        is_wanted = bool(re.search(topic.wants, passage.text.lower()))
+        return Match(passage, coverage, own, nearness, is_news and is_wanted)
+
+    def _held(self, term: str, words: Sequence[str], alike: Sequence[str]) -> float:
+        """Return how surely a term is among some `words`, or its meaning among those `alike`."""
+        parts, stems = keywords(term) or [term], {_STEM.sub("", word) for word in words}
+        spelt = sum(_STEM.sub("", part) in stems for part in parts)
+        # A word of a script without spaces is looked for by its pairs of characters.
+        if spelt >= max(1, len(parts) / 2) or not self._meanings or not alike:
+            return float(bool(spelt))
+        best = max(self._cosine(part, word) for part in {term, *parts[:_PARTS]} for word in alike)
+        return float(np.interp(best, (_UNLIKE, _SYNONYM), (0, _BY_SYNONYM)))
+
+    def _cosine(self, one: str, other: str) -> float:
+        return float(self._meanings.of(one) @ self._meanings.of(other)) if self._meanings else 0.0
+
+    def _weight(self, term: str) -> float:
+        """The more sentences hold a term, the less it tells them apart."""
+        count, total = self._reader.count_saying(term), self._reader.count_saying() + 2
+        rarity = math.log(total / (max(1, count) + 0.5)) / math.log(total / 1.5)
+        return max(_LIGHTEST, rarity**2)
+
+    def _stress(self, word: str) -> float:
+        """In another language, a word matters as much as the question changes without it."""
+        words = self._topic.foreign
+        rest = " ".join(other for other in words if other != word)
+        return max(1e-3, 1 - self._cosine(" ".join(words), rest)) ** 2
+
+
+def passage_of(inquiry: Inquiry, words: Words) -> Passage:
+    return Passage(words.time, inquiry.reader.end_of(words), " ".join(words.text.split()))

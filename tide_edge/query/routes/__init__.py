@@ -1,1 +1,0 @@
-"""One way of answering for each kind of question. `executor` chooses among them."""

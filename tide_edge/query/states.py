@@ -1,0 +1,220 @@
+"""States such as lying, sitting or open, which are judged against their opposites, over time.
+
+Asked whether a state holds, a small model leans to yes. Asked which of several holds, it cannot.
+The index and the shapes of the boxes propose pictures, and the model decides.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tide_edge.archive import search
+from tide_edge.archive.reader import Still
+from tide_edge.events import ProgressEvent
+from tide_edge.perception.embedder import LOG_ODDS, Index
+from tide_edge.perception.objects import boxes
+from tide_edge.query import geometry
+from tide_edge.query import grammar as g
+from tide_edge.query.clauses import said
+from tide_edge.query.finder import DOUBTFUL, FOUND, shifted
+from tide_edge.query.findings import Span
+from tide_edge.query.geometry import Figure
+from tide_edge.query.inquiry import Inquiry
+from tide_edge.query.plan import Plan
+from tide_edge.query.sightings import BLINK, Sightings, Times
+from tide_edge.units import Floats
+from tide_edge.vlm.verifier import Shown, Thinking
+
+_POSTURE = "Is the person standing, sitting or lying?"
+_SEAT, _FLOOR = "What is the person sitting on?", "Is the person on the floor or on a {}?"
+_CAPTIONS = {
+    "standing": ("a person standing", "a person walking"),
+    "sitting": ("a person sitting", "a person sitting on a chair", "a person sitting on a bed"),
+    "lying": ("a person lying down", "a person lying on the floor", "a person lying on a bed"),
+    "": ("a person bending over", "an empty room"),
+}
+# Log-odds for each posture, by how many times as high as wide a person's box is.
+_SHAPES, _BY_SHAPE = (
+    (0.8, 1.2, 1.6, 2.2, 2.8),
+    {
+        "standing": (-3, -1, 0, 0, 1),
+        "sitting": (0, 0, 0, 0, -2),
+        "lying": (1, 0, -1, -3, -3),
+    },
+)
+_INDEX_SAYS = 0.2  # the share of its log-odds that the index adds to the model's
+_LIKE_PEAK = 0.5  # the share of a picture's lead down to which its neighbours show the same
+_CANDIDATES, _MISSES = 4096, 3
+_SUDDEN = 2.5  # seconds from standing to lying, within which that is a fall
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The state holds if the model answers `question` with one of the `wanted` among `words`."""
+
+    question: str
+    words: tuple[str, ...]
+    wanted: tuple[str, ...]
+    noun: str = "person"
+    seat: str = ""
+
+    @property
+    def is_posture(self) -> bool:
+        return self.question == _POSTURE
+
+
+LYING = Contrast(_POSTURE, tuple(g.POSTURES), ("lying",))
+
+
+def contrast_of(plan: Plan) -> Contrast | None:
+    if not (plan.subjects and (state := g.without(rf"\b(?:{g.HERE})$", said(plan.state)))):
+        return None
+    seat = rf"(?:(?P<on>on|in|onto) (?:(?:the|a|his|her) )?(?P<seat>{'|'.join(g.SEATS)}))?"
+    for posture, words in [*g.POSTURES.items(), ("", "")] if plan.subject.is_person else ():
+        if found := re.fullmatch(rf"(?:{words}) ?{seat}", state):
+            is_down = found["seat"] == "floor" or (found["on"], found["seat"]) == ("in", "bed")
+            wanted = (posture,) if posture else ("lying",) if is_down else ("sitting", "lying")
+            return replace(LYING, wanted=wanted, seat=found["seat"] or "")
+    noun = re.sub(r"^an? ", "", plan.subject.phrase)
+    for pair in (pair for pair in g.OPPOSITES if state in pair):
+        question = f"Is {noun if noun == 'it' else f'the {noun}'} {pair[0]} or {pair[1]}?"
+        return Contrast(question, pair, (state,), noun)
+    return None
+
+
+class Judge:
+    """For one contrast, over an inquiry's period."""
+
+    def __init__(self, inquiry: Inquiry, index: Index, contrast: Contrast) -> None:
+        self._inquiry, self._index, self._contrast = inquiry, index, contrast
+        self._verifier, self._reader = inquiry.verifier, inquiry.reader
+        people = inquiry.objects.table(["person"] * (contrast.noun == "person"))
+        self._people = geometry.figures(inquiry.objects, people[-geometry.FEW :])
+
+    def spells(self, *, is_eager: bool = True) -> Thinking[Sightings]:
+        """Unless it `is_eager`, the model is asked only if the index proposes a picture."""
+        yield ProgressEvent(f"searching for {' or '.join(self._contrast.wanted)}")
+        scores, misses = self._scores(), 0
+        found: list[tuple[float, float, Still]] = []
+        doubtful: list[Span] = []
+        for place in search.peaks(scores.values, _CANDIDATES):
+            lead = float(scores.values[place])
+            if misses >= _MISSES or (lead <= 0 and (found or misses or not is_eager)):
+                break
+            if scores.is_taken[place]:
+                continue
+            least = max(0.0, _LIKE_PEAK * lead) if lead > 0 else lead
+            still = self._cheapest(scores, place, least)
+            stretch = scores.take(place, least)
+            if any(t0 - BLINK < stretch.t1 and stretch.t0 < t1 + BLINK for t0, t1, _ in found):
+                continue  # the edge of a spell, which is the change to it or from it
+            if self._inquiry.is_spent:
+                doubtful.append((stretch.t0, stretch.t1))
+                misses += 1
+            elif (chance := (yield from self._chance(still, lead))) >= FOUND:
+                found.append((stretch.t0, stretch.t1, still))
+                misses = 0
+            else:
+                doubtful += [(stretch.t0, stretch.t1)] * (chance >= DOUBTFUL)
+                misses += 1
+        return replace(Sightings.of_pictures(found), doubtful=sorted(doubtful))
+
+    def falls(self, *, is_eager: bool = True) -> Thinking[Sightings]:
+        """Lying is a fall if it came at once from standing, or else if it is on the floor."""
+        lying = yield from self.spells(is_eager=is_eager)
+        kept = []
+        for row in lying.rows:
+            still = lying.stills[row["id"]]
+            if self._was_upright(row["t0"]) or (yield from self._is_on(still, "floor")):
+                kept.append((max(self._reader.start, 0, row["t0"] - 1), row["t1"], still))
+        return replace(Sightings.of_pictures(kept), doubtful=lying.doubtful)
+
+    def posture(self, still: Still) -> Thinking[str]:
+        """Return it with its seat, as in "lying on the floor", or nothing if that is in doubt."""
+        is_there = self._in_view(still.t0)
+        if not is_there and (yield from self._verifier.chance_of("a person", still)) < FOUND:
+            return ""
+        chances = yield from self._verifier.choose(_POSTURE, LYING.words, self._shown(still))
+        if max(chances) < FOUND:
+            return ""
+        posture = LYING.words[int(np.argmax(chances))]
+        is_down = posture == "lying" and (yield from self._is_on(still, "floor"))
+        return "lying on the floor" if is_down else posture
+
+    def _is_on(self, still: Still, seat: str, posture: str = "lying") -> Thinking[bool]:
+        """Somebody on the floor by a bed seems to be on it, unless the floor is named."""
+        words = g.SEATS if posture == "sitting" else ("floor", seat.replace("floor", "bed"))
+        question = _SEAT if posture == "sitting" else _FLOOR.format(words[1])
+        chances = yield from self._verifier.choose(question, words, still)
+        return words[int(np.argmax(chances))] == seat
+
+    def _scores(self) -> search.Scores:
+        """Each picture's is the lead, in log-odds, of the wanted state over its likeliest rival."""
+        contrast = self._contrast
+        if contrast.is_posture:
+            rows = iter(self._index.of_texts(sum(_CAPTIONS.values(), ())))
+            vectors = [(word, next(rows)) for word, texts in _CAPTIONS.items() for _ in texts]
+        else:
+            texts = {word: f"{word} {contrast.noun}".removesuffix(" it") for word in contrast.words}
+            vectors = [(word, self._index.of_text(text)) for word, text in texts.items()]
+        own = np.stack([vector for word, vector in vectors if word in contrast.wanted])
+        rivals = np.stack([vector for word, vector in vectors if word not in contrast.wanted])
+        scores = search.Scores(self._reader, LOG_ODDS * own, LOG_ODDS * rivals)
+        scores.values += self._by_shape(scores.times) if contrast.is_posture else 0
+        return scores
+
+    def _by_shape(self, times: Times) -> Floats:
+        """Of the people in view, the one whose box fits the posture best counts."""
+        best = np.full(len(times), -np.inf, np.float32)
+        odds = np.max([_BY_SHAPE[word] for word in self._contrast.wanted], axis=0)
+        for one in (figure.event for figure in self._people):
+            during = slice(*np.searchsorted(times, (one.t0, one.t1)))
+            when, _, _, width, height = np.transpose(one.path)
+            shapes = np.interp(times[during], when, height / width)
+            best[during] = np.maximum(best[during], np.interp(shapes, _SHAPES, odds))
+        return np.where(np.isinf(best), 0, best)
+
+    def _cheapest(self, scores: search.Scores, place: int, least: float) -> Still:
+        """A picture that has an encoding stands in for the best one, if it is nearly as good."""
+        first, last = scores.around(place, (least + float(scores.values[place])) / 2)
+        encoded = self._reader.encoded(scores.ids[first], scores.ids[last])
+        return self._reader.still(encoded[-1] if encoded else scores.ids[place])
+
+    def _chance(self, still: Still, lead: float) -> Thinking[float]:
+        contrast, verifier = self._contrast, self._verifier
+        shown = self._shown(still)
+        chances = yield from verifier.choose(contrast.question, contrast.words, shown)
+        own = max(c for w, c in zip(contrast.words, chances, strict=True) if w in contrast.wanted)
+        rival = max(
+            c for w, c in zip(contrast.words, chances, strict=True) if w not in contrast.wanted
+        )
+        chance = shifted(own / (own + rival), _INDEX_SAYS * float(np.clip(lead, -3, 3)))
+        if chance < DOUBTFUL or contrast.noun != "person":
+            return chance
+        is_sure = self._in_view(still.t0) or (contrast.is_posture and lead > 1)
+        if not is_sure and (yield from verifier.chance_of("a person", still)) < DOUBTFUL:
+            return 0.0
+        posture = contrast.words[chances.index(own)]
+        is_there = not contrast.seat or (yield from self._is_on(still, contrast.seat, posture))
+        return chance * is_there
+
+    def _in_view(self, time: float) -> list[Figure]:
+        return [one for one in self._people if one.event.t0 <= time < one.event.t1]
+
+    def _shown(self, still: Still) -> Shown:
+        """Where all are far away, the model gets the one who is least upright."""
+        people = self._in_view(still.t0)
+        if not people or any(one.height_at(still.t0) >= geometry.NEAR / 2 for one in people):
+            return still
+        chosen = min(people, key=lambda one: _shape(one, still.t0))
+        return geometry.cutout(self._inquiry.objects, chosen, still)
+
+    def _was_upright(self, time: float) -> bool:
+        before = np.linspace(time - _SUDDEN, time, 6).tolist()
+        return any(_shape(one, t) >= _SHAPES[-2] for t in before for one in self._in_view(t))
+
+
+def _shape(figure: Figure, time: float) -> float:
+    width, height = boxes.sides(figure.box_at(time))
+    return float(height / width)

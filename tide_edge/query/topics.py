@@ -1,0 +1,48 @@
+"""Reads a question for what to look for in speech and on slides."""
+
+import re
+
+from tide_edge.archive.keywords import keywords
+from tide_edge.query import grammar as g
+from tide_edge.query.plan import Topic
+
+# In "which country buys", the answer will name a country, and need not hold that word.
+_SOUGHT = r"^(?:(?:in|on|at|from|to|for|and) )?(?:what|which) (?!is|are|was|were|d[oi])(\w+)\b"
+_MEASURE = r"\bhow (?:old|high|tall|far|fast|heavy)\b|\b(?:first|last|full) name|surname"
+_SIZE = r"\bhow (?:big|large)\b"
+_KINDS = (
+    "year|day|date|month|time|country|city|state|colou?r|share|percent\\w*|proportion|fraction"
+    "|animal|place|person|part|one|number"
+)
+
+
+def topic_of(text: str) -> Topic:
+    wants = next((held for asked, held in g.WANTS.items() if g.has(asked, text)), "")
+    sought = re.match(_SOUGHT, text)
+    rest = text[sought.end() :] if sought and re.fullmatch(_KINDS, sought[1]) else text
+    rest = re.sub(_SIZE, "size", re.sub(_MEASURE, " ", rest))
+    return Topic(text, terms_of(rest), wants=wants)
+
+
+def terms_of(text: str) -> tuple[str, ...]:
+    words = keywords(g.without(g.IN_STREAM, text))
+    return tuple(word for word in words if not re.fullmatch(g.GENERAL, word))
+
+
+def mentioned(text: str) -> str | None:
+    """Return what a question asks to have been talked about."""
+    opening = rf"(?:{g.WHEN}|{g.AUX})\b"
+    about = "(?:about|regarding|of|on)"
+    passive = rf"(?:{g.WAS_SAID}) ?(?:{g.FILLER}|first|last)?$"
+    for pattern in (
+        rf"(?:what\b|{opening}).*?\b(?:{g.SAYS}|learn)(?: \w+thing)? {about} (.+)",
+        rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain|cover) (.+)",
+        rf"(?:{g.WHEN}) (?:{g.AUX}) (?:{g.SPEAKER}) (?:get|move on|turn|come) to (?!the )(.+)",
+        rf"(?:{g.WHEN}|where)? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) {passive}",
+        r"(?:explain|define|(?:tell me )?(?:more )?about|tell me more on) (?!what|how|why)(.+)",
+        rf"(?:{g.AUX}) (?:{g.SPEAKER}|any(?:one|body)|some(?:one|body)) (?:ever )?say (.+)",
+    ):
+        if found := re.match(pattern, text):
+            topic = g.without(rf"{g.FILLER}|\b(?:first|last)$", found[1])
+            return topic if terms_of(topic) or g.has("it|that|this|them", topic) else None
+    return None
