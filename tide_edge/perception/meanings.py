@@ -15,6 +15,7 @@ from tide_edge.units import Floats
 
 _BEGIN, _END, _UNKNOWN = 0, 2, 3  # XLM-R's tokens; the others are SentencePiece's plus one
 _MOST_TOKENS = 128  # as it was trained
+_PLAIN = ("the", "of", "one", "per", "thing", "is", "get", "it", "so", "part", "some", "item")
 _REMEMBERED = 4096  # texts
 
 
@@ -25,9 +26,16 @@ class Meanings:
         self._tower = Tower(files.weights, options)
         self._tokenizer = sentencepiece.SentencePieceProcessor(model_file=str(files.tokenizer))
         self.of = functools.lru_cache(_REMEMBERED)(self._of)
+        self.of_word = functools.lru_cache(_REMEMBERED)(self._of_word)
 
     def close(self) -> None:
         self._tower.close()
+
+    def _of_word(self, word: str) -> Floats:
+        """Any two short words are somewhat alike, so what the plainest ones share is taken out."""
+        common, vector = np.sum([self.of(plain) for plain in _PLAIN], axis=0), self.of(word)
+        own = vector - common * (vector @ common) / (common @ common)
+        return np.asarray(own / np.linalg.norm(own), np.float32)
 
     def _of(self, text: str) -> Floats:
         pieces = self._tokenizer.encode(text.encode(errors="replace"))[: _MOST_TOKENS - 2]

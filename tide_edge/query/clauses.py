@@ -50,7 +50,8 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600}
 def read_clause(plan: Plan, clause: str, zones: Sequence[str] = ()) -> Plan:
     """Return the plan with what the clause says. The clause has no period and no question word."""
     plan, text = _with_zone(plan, clause, zones)
-    plan, text = _with_amounts(plan, text)
+    having = r"(?<=\w) (?:have|has|had|get|got) (?=(?:an?|any|some|his|her) (?!falls?\b))"
+    plan, text = _with_amounts(plan, re.sub(having, " with ", text))
     text = g.without(rf"{g.FILLER}|\b(?:you|we) +(?:see|saw)\b|\b(?:{g.AUX})\b(?! a fall)", text)
     text = g.without(r"^there\b|\b(?:ha(?:ve|d|s))\b(?= a fall)", text)
     nth = None
@@ -108,7 +109,8 @@ def _with_amounts(plan: Plan, text: str) -> tuple[Plan, str]:
     if g.has(r"alone|by (?:him|her)self|on (?:his|her) own", text):
         plan = replace(plan, aggregate=Aggregate.AT_ONCE, bounds=(1, 1))
         return plan, "anyone"
-    if re.search(r"^(?:any|some)(?:one|body) (?:else )?(?:there )?with (?:him|her)$", text):
+    company = r"(?:any|some)(?:one|body) (?:else )?(?:there )?with (?:him|her)"
+    if re.fullmatch(rf"{company}|(?:my )?\w+ with \w+ (?:visitors?|guests?|company)", text):
         return replace(plan, aggregate=Aggregate.AT_ONCE, bounds=(2, float("inf"))), "anyone"
     return plan, text
 
@@ -151,6 +153,8 @@ def _of_a_class(plan: Plan, text: str) -> Plan | None:
         both = f"{words} {other[0].strip()}", f"{subject.phrase} or {second.phrase}"
         subject, after = Subject(*both, (*subject.sure, *second.sure)), after[other.end() :]
     plan, rest = _with_event(plan, after)
+    if noun == "traffic" and plan.event is Event.IN_VIEW and not rest:
+        plan = replace(plan, event=Event.MOVES)
     if rest and re.fullmatch(_ATTRIBUTE, rest):
         subject = _having(subject, re.sub(r"^(?:who|that) ", "", rest))
     elif rest:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tide_edge.archive import search
+from tide_edge.archive.keywords import keywords
 from tide_edge.events import Result
 from tide_edge.query import grammar as g
 from tide_edge.query import slides, topics
@@ -16,6 +17,7 @@ from tide_edge.query.plan import Topic
 from tide_edge.vlm.verifier import Thinking
 
 _ENOUGH, _ALL, _SOME = 0.62, 0.78, 0.45  # shares of a topic
+_LEAST_OWN = 0.25  # of it, that a passage must hold without its context
 _AS_GOOD = 0.2  # by which a second passage's score may be lower, and it is quoted too
 _SLIDES, _QUOTES, _TASKS, _TRANSCRIPT = 2, 6, 12, 1000
 _DUTY = (
@@ -37,17 +39,16 @@ def fact(inquiry: Inquiry) -> Thinking[Finding]:
     if topic.context and len(topic.terms) > 1 and not any(map(_answers, found)):
         alone = yield from _answering(inquiry, replace(topic, context=()))
         found = [one for one in alone if one.coverage >= _ALL] or found
-    titles = [one for one in found if one.passage.text == one.passage.title and one.own > _ALL]
-    if titles and not (topic.wants or topic.context or titles[0].is_news):  # all about a slide
-        lines = [one.passage for one in found if one.passage.title == titles[0].passage.title]
-        return Quotation(passages=[*lines, *_said_to(inquiry, lines[0])])
+    for title in (one for one in found if one.passage.text == one.passage.title):
+        is_all = len(topic.terms) <= len(keywords(title.passage.text)) and title.own > _ALL
+        if is_all and not (topic.wants or topic.context or title.could_answer):  # about the slide
+            lines = [one.passage for one in found if one.passage.title == title.passage.title]
+            return Quotation(passages=[*lines, *_said_to(inquiry, title.passage)])
     if not (best := [one for one in found if _answers(one)][:2]):
         return _not_said(found)
-    passages = [
-        one.passage
-        for one in best
-        if one.score >= best[0].score - _AS_GOOD and one.own > best[0].own - _AS_GOOD * 0.75
-    ]
+    first, second = best[0], best[-1]
+    is_as_good = second.is_spelt and second.score >= first.score - _AS_GOOD
+    passages = [one.passage for one in best[: 1 + is_as_good]]
     return Quotation(passages=passages)
 
 
@@ -65,6 +66,9 @@ def mention(inquiry: Inquiry) -> Thinking[Finding]:
     least = max([_ENOUGH, *(one.own - _AS_GOOD for one in found)])
     passages = sorted((one.passage for one in found if one.own >= least), key=lambda one: one.t0)
     is_asked, is_when = re.match(rf"(?:{g.AUX})\b", plan.text), re.match(g.WHEN, plan.text)
+    if is_asked and passages and not any(one.is_spelt and one.own >= least for one in found):
+        # Wasps are much like bees, so a word that is only alike does not make a yes.
+        return Unknown(Why.NOT_SAID, plan.subject.words, passages=passages[:2])
     if plan.subjects and plan.subject.nth == -1:
         passages = passages[-1:]
     elif chapter:
@@ -123,7 +127,7 @@ def transcript(inquiry: Inquiry) -> Finding:
 
 def _answering(inquiry: Inquiry, topic: Topic, slide_count: int = _SLIDES) -> Thinking[list[Match]]:
     """Return the matches, best first. A further slide is read only while nothing answers."""
-    if not (topic.terms or topic.context or topic.foreign):
+    if not topic.words:
         return []
     looking = Search(inquiry, topic)
     found = looking.in_speech()
@@ -140,7 +144,7 @@ def _said_to(inquiry: Inquiry, line: Passage) -> list[Passage]:
 
 
 def _answers(match: Match) -> bool:
-    return match.coverage >= _ENOUGH and match.own > 0 and match.is_news
+    return match.coverage >= _ENOUGH and match.own >= _LEAST_OWN and match.could_answer
 
 
 def _not_said(found: Sequence[Match], what: str = "") -> Unknown:

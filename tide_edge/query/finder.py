@@ -82,7 +82,8 @@ class Probe:
         check = Check(chance, shifted(chance, np.interp(score, _SCORES, _SHIFTS)))
         if self.detector and check.best >= DOUBTFUL and chance < SURE:
             count = yield from counted(self.verifier, self.detector, self.label, still, is_lax=True)
-            return check if count else Check(chance / 3, check.confidence / 3)
+            agreed = Check(check.best, max(check.best, FOUND))
+            return agreed if count else Check(chance / 3, check.confidence / 3)
         return check
 
 

@@ -44,6 +44,11 @@ class Figure:
     def height_at(self, time: float) -> float:
         return float(boxes.sides(self.box_at(time))[1] / self.size[0])
 
+    @property
+    def extent(self) -> float:
+        """Its size in pixels, at its largest."""
+        return math.sqrt(max(row[3] * row[4] for row in self.event.path))
+
     def is_in_mid_room(self, time: float) -> bool:
         """Whether it is a person who is near, and at neither side of the picture."""
         left, _, right, _ = self.box_at(time) / self.size[1]

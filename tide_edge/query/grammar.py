@@ -2,6 +2,8 @@
 
 import re
 
+from tide_edge.archive.keywords import COMMON, words_of
+
 _CARDINALS = "zero one two three four five six seven eight nine ten eleven twelve"
 CARDINALS = {word: count for count, word in enumerate(_CARDINALS.split())}
 CARDINAL = rf"\d{{1,6}}|{'|'.join(CARDINALS)}"
@@ -170,9 +172,9 @@ COURTESY = (
 )
 # A time of day or a date that is left over could not be placed on the stream.
 CALENDAR = (
-    r"\d ?[ap]\.?m|noon|midnight|yesterday|tonight|overnight|(?:this|last|the|at) (?:morning"
-    r"|afternoon|evening|night|week(?:end)?|month)|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
-    r"|o'clock|ago"
+    r"\d ?[ap]\.?m|noon|midnight|yesterday|tonight|overnight|o'clock|ago"
+    r"|(?:this|last|in the|during the|at) (?:morning|afternoon|evening|night|week(?:end)?|month)"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 )
 
 WHEN = (
@@ -206,6 +208,19 @@ GENERAL = (
     r"|came|go|goes|give|given|know|supposed|exactly|approximately|roughly|topic|become|became"
     r"|explain|describe|define|definition|thing|ok|okay|true|get|gets|please|used|going|like"
 )
+# Words that a speaker is unlikely to use just as the question does, so they count for little.
+LIGHT = (
+    r"lives?|produces?|find|start|begin|contains?|includes?|causes?|works?|lasts?|big|biggest|main"
+    r"|most|good|bad|best|important|safe|allowed|total|stage|rate|completely|usually|class"
+)
+# The words of courses and meetings, which the sentence model does not know to be alike.
+ALIKE = (
+    "exam test midterm quiz",
+    "due deadline",
+    "lecturer professor prof dr instructor",
+    "hand submit send upload",
+    "people residents inhabitants population",
+)
 # What a question may name without claiming that it can be seen.
 ABSTRACT = (
     rf"{STREAM}|{SCENE}|image|picture|frame|screen|camera|view|background|foreground|left|right"
@@ -231,9 +246,11 @@ _SPAN = r"(?:second|minute|hour|day|night|week|month|year|decade|centur(?:y|ie))
 WANTS = {
     r"(?:what|which) year": YEAR,
     r"when|what (?:time|day|date|month)|which (?:day|date|month)": (
-        rf"{YEAR}|\b(?:{DAY}|{_SPAN}|today|morning|afternoon|evening|noon|spring|summer|autumn|fall"
-        r"|winter|when|after|before|o'clock|\d ?[ap]\.?m|\d:\d\d)\b"
+        rf"{YEAR}|\b(?:{DAY}|(?:next|last|this|every|each|in|within) (?:\w+ )?{_SPAN}|ago|today"
+        r"|morning|afternoon|evening|noon|spring|summer|autumn|winter|when|after|before|o'clock"
+        r"|\d ?[ap]\.?m|\d:\d\d)\b"
     ),
+    r"^where": r"\b(?:in|at|on|from|to|near|room|hall)\b|: \D",
     r"how often": rf"\b(?:every|each|once|twice|times|daily|weekly|yearly|(?:a|per) {_SPAN})",
     r"how fast": r"\bmph|km/h|m/s|knots|\b(?:per|an?) (?:hour|second|minute)",
     r"how much .*(?:cost|pay|charge)|what .*(?:price|cost)": (
@@ -247,7 +264,10 @@ WANTS = {
         r"(?<!half)(?<!third)(?<!quarter)(?! thirds?| quarters?| fifths?)"
     ),
     r"how (?:much|old|high|tall|big|large|far|deep|wide|heavy|hot|cold|warm)": NUMBER,
-    r"how long": rf"\b(?:{_SPAN}|words|pages|[kcm]?m|\w*met(?:re|er)s?|miles?|feet|inches)\b",
+    r"how long": (
+        rf"(?:{NUMBER}|\b(?:all|few|several|for an?))[ -]?"
+        rf"(?:{_SPAN}|words|pages|[kcm]?m|\w*met(?:re|er)s?|miles?|feet|inches)\b"
+    ),
 }
 GREATER = r"bigger|larger|higher|greater|longer|more|older|taller|heavier|faster|later|last|\w+est"
 LESSER = r"smaller|smallest|lower|lowest|less|least|fewer|shorter|shortest|first|earlier|cheaper"
@@ -277,11 +297,13 @@ def without(pattern: str, text: str) -> str:
 
 
 def is_english(text: str) -> bool:
-    """It has a common word that other languages lack, or opens as an English question does."""
-    text = text.lower().strip()
-    is_plain = all(sign.isascii() for sign in text if sign.isalpha()) and not has(_FOREIGN, text)
-    opens = re.match(rf"(?:{AUX}|{MODAL})\b", text)
-    return has(_ENGLISH, text) or bool(is_plain and opens) or not any(map(str.isalpha, text))
+    """It has a word that other languages lack, or more of English's small words than of theirs."""
+    words = words_of(text.lower())
+    lead = sum((word in COMMON) - bool(re.fullmatch(_FOREIGN, word)) for word in words)
+    is_plain = all(word.isascii() for word in words)
+    opens = bool(words) and has(f"{AUX}|{MODAL}", words[0])
+    is_wordless = not any(map(str.isalpha, text))
+    return has(_ENGLISH, text.lower()) or (is_plain and lead + opens >= 2) or is_wordless
 
 
 def number_in(text: str) -> int | None:

@@ -14,12 +14,15 @@ from tide_edge.vlm.verifier import GLANCE, Thinking, Verifier
 _SIDE = 640  # pixels
 _SURE, _POSSIBLE = 0.9, 0.75  # the detector's chances
 _SAME = 0.8  # the share of a box that lies inside a likelier one, from which both are one thing
+# COCO names these classes and has no example of them.
+_UNTRAINED = {"hat", "shoe", "eye glasses", "plate", "mirror", "window", "desk", "door", "blender"}
+_UNTRAINED |= {"hair brush", "street sign"}
 _LABELS = {"television": "tv", "phone": "cell phone", "sofa": "couch", "mug": "cup"}
 
 
 def label_of(detector: Detector, phrase: str) -> str:
     """Return the detector's class for a phrase's head, as in "a blue bottle on the shelf"."""
-    names = {label: label for label in detector.labels} | _LABELS
+    names = {label: label for label in detector.labels if label not in _UNTRAINED} | _LABELS
     head = re.split(rf" (?:{PREPOSITION}) ", f" {phrase}")[0]
     return next((names[name] for name in names if head.endswith(f" {name}")), "")
 

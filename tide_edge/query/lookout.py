@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tide_edge.archive import search
 from tide_edge.archive.objects import LABELS, Table
 from tide_edge.archive.reader import Still
 from tide_edge.perception.embedder import Index
@@ -22,9 +23,10 @@ from tide_edge.vlm.verifier import BUDGET, Thinking
 
 _PLAUSIBLE = 0.035  # by which a crop's cosine may be under the best, and it may still fit
 _STRONG, _SHIFTS = (0.09, 0.13), (0.0, 1.5)  # cosines, and the log-odds that they add
+_EXTENTS = (24, 64)  # pixels; a crop is a blur up to the first, and clear from the second
 _MISSES = 4  # crops in a row that end a search
 _SECOND_LOOKS = 3  # pictures, once the objects have had nothing to show
-_CLEARLY = 0.65  # the confidence from which an action counts; it is harder to see than a thing
+_CLEARLY = 0.6  # the confidence that a yes needs, if it rests on one crop or is of an action
 FEW_VISITS = 12
 
 
@@ -157,6 +159,9 @@ def _on_crops(inquiry: Inquiry, among: Sightings, budget: float) -> Thinking[Sig
     ids, values = inquiry.objects.scores(index.of_text(subject.phrase), subject.labels)
     scores = np.interp(rows["id"], ids, values) if len(ids) else np.zeros(len(rows))
     scores *= -1 if subject.is_negated else 1
+    best_few = search.peaks(scores.astype(np.float32), geometry.FEW)
+    for figure in geometry.figures(inquiry.objects, rows[best_few]):  # a blur fits anything
+        scores[rows["id"] == figure.event.id] -= np.interp(figure.extent, _EXTENTS, (_PLAUSIBLE, 0))
     is_plausible = scores >= scores.max() - _PLAUSIBLE
     turns = (
         -scores if not subject.nth else np.where(is_plausible, subject.nth * rows["t0"], -scores)
@@ -172,11 +177,11 @@ def _on_crops(inquiry: Inquiry, among: Sightings, budget: float) -> Thinking[Sig
         for figure in geometry.figures(inquiry.objects, rows[[place]]):
             if shown := geometry.cutout_of(inquiry.objects, figure):
                 chance = yield from checker.chance_in(shown)
-                chance = shifted(chance, np.interp(abs(scores[place]), _STRONG, _SHIFTS))
+                chance = shifted(chance, np.interp(scores[place], _STRONG, _SHIFTS))
                 chances[place] = 1 - chance if subject.is_negated else chance
         misses = 0 if chances.get(place, 0) >= FOUND else misses + 1
-    best = max(chances, key=chances.__getitem__, default=None)
-    least = DOUBTFUL if _is_known(plan) else FOUND
+    best = max(chances, key=lambda at: (min(chances[at], _CLEARLY), scores[at]), default=None)
+    least = DOUBTFUL if _is_known(plan) else _CLEARLY if plan.asks is Asks.WHETHER else FOUND
     if best is None or chances[best] < least:
         near = [best or 0] * (best is None or chances[best] >= DOUBTFUL)
         return Sightings(rows[:0], True, doubtful=[(one["t0"], one["t1"]) for one in rows[near]])

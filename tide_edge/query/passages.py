@@ -14,6 +14,7 @@ import numpy as np
 from tide_edge.archive import search
 from tide_edge.archive.keywords import keywords
 from tide_edge.archive.reader import Still
+from tide_edge.query import grammar as g
 from tide_edge.query import slides
 from tide_edge.query.findings import Passage
 from tide_edge.query.inquiry import Inquiry
@@ -22,10 +23,11 @@ from tide_edge.units import Words
 from tide_edge.vlm.verifier import Thinking
 
 _BY_SPELLING, _BY_MEANING, _WEIGHED = 32, 6, 8  # sentences
-_UNLIKE, _SYNONYM = 0.47, 0.72  # the sentence model's cosines between two words
+_UNLIKE, _SYNONYM = 0.4, 0.72  # the sentence model's cosines between two words
 _BY_SYNONYM = 0.8  # what a term counts for that is there in another word
 _RELATED = 0.3  # the cosine that a sentence needs, if it has no term in the same spelling
 _PARTS = 6  # pairs of characters, by which a word without spaces is compared too
+_OF_LIGHT = 0.3  # by which the weight of a light word is multiplied
 _BESIDE = 15.0  # seconds, within which the sentence before and after give a sentence its context
 _ON_THE_SLIDE, _NEXT_TO_IT = 0.85, 0.6  # what a term counts for that is only in the context
 _LIGHTEST = 0.15  # the weight of a term that is in every sentence
@@ -40,7 +42,8 @@ class Match:
     coverage: float  # the share of the topic that it holds, with its context
     own: float  # and without
     nearness: float
-    is_news: bool  # it holds more than the question, and the kind of thing that is asked for
+    is_spelt: bool  # it has the topic in its own words, and not only in others like them
+    could_answer: bool  # it holds more than the question, and the kind of thing that is asked for
 
     @property
     def score(self) -> float:
@@ -55,11 +58,15 @@ class Search:
         self._meanings = inquiry.means.meanings()
         own = {term: self._weight(term) for term in topic.terms}
         foreign = {word: self._weight(word) * self._stress(word) for word in topic.foreign}
+        self._telling = sum(
+            self._rarity(term) > 0.5 for term in topic.terms if term != topic.sought
+        )
         self._readings = [weights for weights in (own, foreign) if weights] or [{}]
 
     def in_speech(self, most: int = _WEIGHED) -> list[Match]:
         topic, reader = self._topic, self._reader
-        terms = [*topic.terms, *topic.context, *keywords(" ".join(topic.foreign))]
+        terms = keywords(" ".join(topic.words))
+        terms += [word for term in terms for word in _synonyms(term)]
         found = [one.words for one in search.quotes(reader, terms, _BY_SPELLING)[:most]]
         if self._meanings:
             near = search.alike(reader, self._meanings, topic.text, _BY_MEANING)
@@ -85,50 +92,71 @@ class Search:
 
     def _weighed(self, passage: Passage, context: str, share: float) -> Match:
         topic, words, around = self._topic, keywords(passage.text), keywords(context)
-        near = around if passage.title is not None else []  # a slide has few words
-        coverage, own = 0.0, 0.0
+        title = keywords(passage.title or "") if passage.text != passage.title else []
+        coverage, own, count = 0.0, 0.0, 0
         for weights in self._readings:
             held = np.array([self._held(term, words, words) for term in weights] or [0.0])
-            beside = share * np.array([self._held(term, around, near) for term in weights] or [0.0])
+            beside = share * np.array([self._held(term, around, title) for term in weights] or [0])
             both, shares = list(np.maximum(held, beside)), list(weights.values()) or [1e-9]
-            own = max(own, float(np.average(held, weights=shares)))
+            count = max(count, sum(one >= _NEXT_TO_IT for one in both))
+            # What a slide's title says is true of all its lines, so it tells none from another.
+            is_given = [self._held(term, title, []) for term in weights] or [0]
+            own = max(own, np.average(held, weights=np.where(is_given, _LIGHTEST, 1) * shares))
             if topic.context:
                 known = max(self._held(term, [*words, *around], []) for term in topic.context)
                 own += _OWN * max(self._held(term, words, []) for term in topic.context)
                 both, shares = [*both, known], [*shares, _OF_CONTEXT]
-            coverage = max(coverage, float(np.average(both, weights=shares)))
-        nearness = self._cosine(topic.text, passage.text)
-        terms = [*topic.terms, *topic.context, *topic.foreign]
-        is_spelt = any(self._held(term, [*words, *around], []) for term in terms)
-        is_news = any(self._held(word, terms, terms) < _BY_SYNONYM for word in words)
-        is_news &= is_spelt or nearness >= _RELATED
+            coverage = max(coverage, np.average(both, weights=shares))
+        nearness, terms = self._cosine(topic.text, passage.text), topic.words
+        is_spelt = any(self._held(term, words, []) for term in terms)
+        is_related = nearness >= _RELATED or any(
+            self._held(t, [*words, *around], []) for t in terms
+        )
+        # One word in common is only the same subject, unless the right kind of thing is there too.
+        is_close = count >= min(2, self._telling) or bool(topic.wants)
+        is_new = any(self._held(word, terms, terms) < _BY_SYNONYM for word in words)
+        is_new |= any("/" in term for term in terms)
         is_wanted = bool(re.search(topic.wants, passage.text.lower()))
-        return Match(passage, coverage, own, nearness, is_news and is_wanted)
+        fits = is_related and is_close and is_new and is_wanted
+        return Match(passage, float(coverage), float(own), nearness, is_spelt, fits)
 
     def _held(self, term: str, words: Sequence[str], alike: Sequence[str]) -> float:
         """Return how surely a term is among some `words`, or its meaning among those `alike`."""
+        if "/" in term:
+            return max(self._held(one, words, alike) for one in term.split("/"))
         parts, stems = keywords(term) or [term], {_STEM.sub("", word) for word in words}
+        if stems & {_STEM.sub("", word) for word in _synonyms(term)}:
+            return 1.0
         spelt = sum(_STEM.sub("", part) in stems for part in parts)
         # A word of a script without spaces is looked for by its pairs of characters.
         if spelt >= max(1, len(parts) / 2) or not self._meanings or not alike:
             return float(bool(spelt))
-        best = max(self._cosine(part, word) for part in {term, *parts[:_PARTS]} for word in alike)
+        of = self._meanings.of_word
+        best = max(of(part) @ of(word) for part in {term, *parts[:_PARTS]} for word in alike)
         return float(np.interp(best, (_UNLIKE, _SYNONYM), (0, _BY_SYNONYM)))
 
     def _cosine(self, one: str, other: str) -> float:
         return float(self._meanings.of(one) @ self._meanings.of(other)) if self._meanings else 0.0
 
-    def _weight(self, term: str) -> float:
+    def _rarity(self, term: str) -> float:
         """The more sentences hold a term, the less it tells them apart."""
         count, total = self._reader.count_saying(term), self._reader.count_saying() + 2
-        rarity = math.log(total / (max(1, count) + 0.5)) / math.log(total / 1.5)
-        return max(_LIGHTEST, rarity**2)
+        return (math.log(total / (max(1, count) + 0.5)) / math.log(total / 1.5)) ** 2
+
+    def _weight(self, term: str) -> float:
+        is_light = g.has(g.LIGHT, term) or term == self._topic.sought
+        return max(_LIGHTEST, self._rarity(term) * (_OF_LIGHT if is_light else 1))
 
     def _stress(self, word: str) -> float:
         """In another language, a word matters as much as the question changes without it."""
         words = self._topic.foreign
         rest = " ".join(other for other in words if other != word)
         return max(1e-3, 1 - self._cosine(" ".join(words), rest)) ** 2
+
+
+def _synonyms(term: str) -> list[str]:
+    sets = (words.split() for words in g.ALIKE)
+    return next((words for words in sets if {term, term.removesuffix("s")} & {*words}), [])
 
 
 def passage_of(inquiry: Inquiry, words: Words) -> Passage:

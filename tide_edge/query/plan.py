@@ -100,11 +100,16 @@ class Topic:
     """What to look for in speech and on slides."""
 
     text: str = ""  # as it was asked, in any language
-    terms: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()  # a slash parts alternatives
     context: tuple[str, ...] = ()  # from an earlier question, for which a pronoun stands
+    sought: str = ""  # the term that the answer is one of, as "crop" is in "which crop"
     wants: str = ""  # a pattern that the passage must hold, such as that of a date
     foreign: tuple[str, ...] = ()  # the words of a question in another language
     hint: str = ""  # and a doubtful translation, which only helps to choose a slide
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.terms, *self.context, *self.foreign]
 
 
 @dataclass(frozen=True)

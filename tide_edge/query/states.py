@@ -43,7 +43,7 @@ _SHAPES, _BY_SHAPE = (
         "lying": (1, 0, -1, -3, -3),
     },
 )
-_INDEX_SAYS = 0.2  # the share of its log-odds that the index adds to the model's
+_INDEX_SAYS, _SHAPE_SAYS = 0.2, 0.4  # the shares of their log-odds that are added to the model's
 _LIKE_PEAK = 0.5  # the share of a picture's lead down to which its neighbours show the same
 _CANDIDATES, _MISSES = 4096, 3
 _SUDDEN = 2.5  # seconds from standing to lying, within which that is a fall
@@ -135,7 +135,7 @@ class Judge:
         is_there = self._in_view(still.t0)
         if not is_there and (yield from self._verifier.chance_of("a person", still)) < FOUND:
             return ""
-        chances = yield from self._verifier.choose(_POSTURE, LYING.words, self._shown(still))
+        chances = yield from self._chances(still, LYING)
         if max(chances) < FOUND:
             return ""
         posture = LYING.words[int(np.argmax(chances))]
@@ -161,13 +161,13 @@ class Judge:
         own = np.stack([vector for word, vector in vectors if word in contrast.wanted])
         rivals = np.stack([vector for word, vector in vectors if word not in contrast.wanted])
         scores = search.Scores(self._reader, LOG_ODDS * own, LOG_ODDS * rivals)
-        scores.values += self._by_shape(scores.times) if contrast.is_posture else 0
+        scores.values += self._by_shape(scores.times, contrast.wanted) if contrast.is_posture else 0
         return scores
 
-    def _by_shape(self, times: Times) -> Floats:
+    def _by_shape(self, times: Times, postures: tuple[str, ...]) -> Floats:
         """Of the people in view, the one whose box fits the posture best counts."""
         best = np.full(len(times), -np.inf, np.float32)
-        odds = np.max([_BY_SHAPE[word] for word in self._contrast.wanted], axis=0)
+        odds = np.max([_BY_SHAPE[word] for word in postures], axis=0)
         for one in (figure.event for figure in self._people):
             during = slice(*np.searchsorted(times, (one.t0, one.t1)))
             when, _, _, width, height = np.transpose(one.path)
@@ -181,10 +181,19 @@ class Judge:
         encoded = self._reader.encoded(scores.ids[first], scores.ids[last])
         return self._reader.still(encoded[-1] if encoded else scores.ids[place])
 
+    def _chances(self, still: Still, contrast: Contrast) -> Thinking[list[float]]:
+        """Somebody who lies with their feet to the camera looks upright, but has a flat box."""
+        shown, time = self._shown(still), np.array([still.t0])
+        chances = yield from self._verifier.choose(contrast.question, contrast.words, shown)
+        if not contrast.is_posture:
+            return chances
+        odds = np.concatenate([self._by_shape(time, (word,)) for word in contrast.words])
+        weights = np.array(chances) * np.exp(_SHAPE_SAYS * odds)
+        return [float(one) for one in weights / weights.sum()]
+
     def _chance(self, still: Still, lead: float) -> Thinking[float]:
         contrast, verifier = self._contrast, self._verifier
-        shown = self._shown(still)
-        chances = yield from verifier.choose(contrast.question, contrast.words, shown)
+        chances = yield from self._chances(still, contrast)
         own = max(c for w, c in zip(contrast.words, chances, strict=True) if w in contrast.wanted)
         rival = max(
             c for w, c in zip(contrast.words, chances, strict=True) if w not in contrast.wanted

@@ -21,7 +21,12 @@ def topic_of(text: str) -> Topic:
     sought = re.match(_SOUGHT, text)
     rest = text[sought.end() :] if sought and re.fullmatch(_KINDS, sought[1]) else text
     rest = re.sub(_SIZE, "size", re.sub(_MEASURE, " ", rest))
-    return Topic(text, terms_of(rest), wants=wants)
+    terms = list(terms_of(rest))
+    for one, other in re.findall(r"(\w+) or (\w+)", rest):  # of which the answer names one
+        if one in terms and other in terms and one != other:
+            terms[terms.index(one)] += f"/{other}"
+            terms.remove(other)
+    return Topic(text, tuple(terms), sought=sought[1] if sought else "", wants=wants)
 
 
 def terms_of(text: str) -> tuple[str, ...]:

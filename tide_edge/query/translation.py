@@ -36,6 +36,7 @@ _FRAMES = [
     ),
     *(f"How many people {verb}?" for verb in ("came", "passed", "left", "are there")),
     *("How many times did he fall?", "How long did the person stay?", "Is he okay?"),
+    *("Did a red car pass?", "When did the red car pass?", "Was there a red car?"),
     *("Is there a person?", "Was there a person?", "Is anyone there?", "What happened?"),
     *("Which way did the person go?", "Summarize the video.", "What is happening now?"),
 ]
