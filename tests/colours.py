@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.glossary import know_synonyms
 from tide_edge.alerts.rules import Alerts
+from tide_edge.archive.reader import Still
 from tide_edge.cli import main as cli
 from tide_edge.encoding import vision
 from tide_edge.vlm.verifier import ENCODING, GLANCE, Verifier
@@ -55,9 +57,10 @@ def see_colours(monkeypatch):
     """Return the list to which each check's phrase and time are added."""
     checks = []
 
-    def chance_of(verifier, phrase, still, question=None):
+    def chance_of(verifier, phrase, still):
         yield None
-        verifier.spent += GLANCE + ENCODING * (verifier.reader.encoding(still) is None)
+        is_encoded = isinstance(still, Still) and verifier.reader.encoding(still)
+        verifier.spent += GLANCE + ENCODING * (not is_encoded)
         checks.append((phrase, still.t0))
         seen = squares(verifier.pixels(still))
         wanted = [name for name in COLOURS if name in phrase] or list(COLOURS) * ("box" in phrase)
@@ -70,6 +73,7 @@ def see_colours(monkeypatch):
         return str(sum(seen.values())) if question.startswith("How many") else f"{names}."
 
     monkeypatch.setattr("tide_edge.perception.embedder.SharedIndex.get", lambda *_: ColourIndex())
+    know_synonyms(monkeypatch)
     monkeypatch.setattr(Verifier, "chance_of", chance_of)
     monkeypatch.setattr(Verifier, "ask", ask)
     return checks

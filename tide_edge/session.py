@@ -195,6 +195,7 @@ class Session(SessionInput):
     def clear(self) -> None:
         """Forget all that was seen, heard and said. The stream and its alerts go on."""
         self._snapshots.clear()
+        self._questions.asked.clear()
 
     def _release(self) -> None:
         live = self._streamer.live

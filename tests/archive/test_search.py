@@ -57,12 +57,20 @@ def test_words_are_found_by_their_stems_and_the_fullest_match_is_first():
     reader = reader_of(
         ["The river is long.", "Boats sank.", "A storm sank the boat.", "猫が好きです", "Café"]
     )
-    assert [m.t0 for m in search(reader, None, "the boats in storms", 9)] == [20, 10]
-    assert [m.t0 for text in ("好き", "cafe", "the") for m in search(reader, None, text, 1)] == [
+    assert [m.t0 for m in search(reader, None, None, "the boats in storms", 9)] == [20, 10]
+    assert [
+        m.t0 for text in ("好き", "cafe", "the") for m in search(reader, None, None, text, 1)
+    ] == [
         30,
         40,
         0,
     ]
+
+
+def test_a_particle_does_not_hide_a_word_and_a_vowel_sign_is_part_of_one():
+    reader = reader_of(["시험은 삼월입니다", "आज अच्छा दिन है", "उसने दान दिया"])
+    for text, time in (("시험", 0), ("시험이", 0), ("दिन", 10), ("दान", 20)):
+        assert [match.t0 for match in search(reader, None, None, text, 9)] == [time]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +89,7 @@ def test_words_are_found_by_their_stems_and_the_fullest_match_is_first():
 )
 def test_operators_are_only_text(text, times):
     reader = reader_of(["cats", "big dogs", "come near", "a table"])
-    assert {match.t0 for match in search(reader, None, text, 9)} == times
+    assert {match.t0 for match in search(reader, None, None, text, 9)} == times
     assert len(list(reader.words())) == 4
 
 
@@ -94,8 +102,8 @@ def test_operators_are_only_text(text, times):
 )
 def test_any_text_can_be_stored_and_searched(text):
     reader = reader_of([f"marker {text}"])
-    assert len(search(reader, None, f"marker {text}", 5)) == 1
-    assert len(search(reader, None, f"{text}.", 5)) <= 1
+    assert len(search(reader, None, None, f"marker {text}", 5)) == 1
+    assert len(search(reader, None, None, f"{text}.", 5)) <= 1
 
 
 @pytest.mark.parametrize(

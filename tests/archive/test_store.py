@@ -294,7 +294,7 @@ def test_without_the_index_model_pictures_are_kept_and_indexed_later(smol, path,
         patch.setattr(smol.index, "_loaded", None)
         (store.folder(config.INDEX_MODEL, "Q8_0") / "text.gguf").unlink()
         patch.setattr("tide_edge.hub.pull._obtain", lambda *_: open("/nonexistent"))  # noqa: PTH123, SIM115
-        with Session(smol) as session:
+        with Session(smol, objects=False) as session:
             (warning,) = named(say(session, range(3)), "warning")
             assert "cannot be searched" in warning.message
             assert session.search("word1")[0].t0 == 1

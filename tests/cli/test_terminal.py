@@ -84,7 +84,9 @@ def test_a_conversation_on_the_screen(webcam, qwen, tmp_path):
         terminal.expect(f"\n{glyphs.WHOLE}+.*\n00:00 .*remembered")
 
         terminal.type("What is <b>there?\r")
-        answer = terminal.expect(r"\] What is <b>there\?\n(.+)\n(.*\n)?evidence: .*\nwarning: the")
+        answer = terminal.expect(
+            r"\] What is <b>there\?\n(.+)\n(.*\n)?understood as: .*\nevidence: .*\nwarning: the"
+        )
         terminal.type(f"/alert a cat\r/nonsense\r/save {tmp_path}/a.tide\r")
         terminal.expect(r"alerts +a cat[\s\S]*no command /nonsense[\s\S]*Saved")
         ledger = Session.load(tmp_path / "a.tide", qwen).context.ledger

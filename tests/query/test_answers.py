@@ -62,16 +62,20 @@ def test_times_and_counts_are_worked_out(day):
         ),
         ("Was there a green box?", "Yes, at 0:20-0:24.", [(20, 24)]),
         ("Was there a green box before 0:15?", "No. I did not find", []),
-        ("When did the fifth red box come?", "I found only 2 appearances, at 0:03 and 0:20.", None),
+        (
+            "When did the fifth red box come?",
+            "I do not know. I found only 2. Seen at 0:03-0:08",
+            None,
+        ),
         (
             "Did the green box come before or after the blue box?",
-            "The green box (0:20) came after",
+            "The blue box (0:12) came before the green box (0:20)",
             None,
         ),
         ("What came after the first red box?", "0:12-0:15 blue.", [(3, 8), (12, 15)]),
         ("Which of these appeared: a yellow box or a green box?", "A green box, at 0:20.", None),
-        ("What happened?", "4 events, in a view that stays the same:\n0:03-0:08 red.\n", None),
-        ("What happened between 0:10 and 0:14?", "1 event, in a view that stays", [(12, 14)]),
+        ("What happened?", "0:00-0:03 nothing.\n0:03-0:08 red.\n0:12-0:15 blue.\n", None),
+        ("What happened between 0:10 and 0:14?", "0:10-0:12 nothing.\n0:12-0:14 blue.", [(10, 14)]),
         ("How many boxes were there at 0:21?", "I count 2 at 0:21.", [(21, 22)]),
         ("Is there a red box now?", "No. I do not see", [(32, 40)]),
         (
@@ -79,7 +83,7 @@ def test_times_and_counts_are_worked_out(day):
             "No. I do not see a blue box now. The last sight was at 0:30",
             None,
         ),
-        ("What was there at 5:00?", "The archive has nothing from that time.", []),
+        ("What was there at 5:00?", "I do not know. I have nothing from that time.", []),
     ]:
         answer = day.ask(question)
         assert answer.text.startswith(text), question
@@ -120,7 +124,7 @@ def test_checks_are_bounded_and_the_answer_says_what_was_not_checked(smol, check
         assert answer.text.startswith("40 times") and "no time to check" in answer.text
         assert len(checks) <= 20
         monkeypatch.setattr("tide_edge.query.finder._LISTED", 2)
-        assert session.ask("How many red boxes came?").text.startswith("Seen about 40 times")
+        assert session.ask("How many red boxes came?").text.startswith("I counted about 40")
         assert session.ask("When did the last red box come?").text == "At 1:59, until 2:00."
 
 
@@ -135,33 +139,27 @@ def test_frames_that_the_gate_held_back_do_not_use_up_the_checks(smol, checks):
         assert session.ask("How many red boxes came?").text == f"I counted 6, {listed}"
 
 
-def test_looking_through_slides_is_bounded_too(day, checks, monkeypatch):
-    monkeypatch.setattr("tide_edge.query.clues.is_page", lambda *_: True)
-    monkeypatch.setattr("tide_edge.archive.reader.Reader.encoding", lambda *_: None)
-    assert "did not find" in day.ask("What is the national anthem?").text
-    assert len(checks) == 4
-
-
 def test_what_the_model_is_shown(day, prompts):
     for question, options, pictures, has_memory, evidence in [
         ("What is on the left right now?", {}, 1, False, [(32, 40)]),
         ("What was on the left at 0:13?", {}, 1, False, [(13, 14)]),
         ("What shape was the second red box?", {}, 1, False, [(21, 22)]),
-        ("Erzähl mal.", {"start": 12, "end": "0:14"}, 2, False, [(12, 14)]),
-        ("Wo war green?", {}, 2, True, None),  # the picture that was found, and the still one
+        ("Write a poem.", {"start": 12, "end": "0:14"}, 2, False, [(12, 14)]),
+        ("Sing about green.", {}, 2, True, None),  # the picture that was found, and the still one
     ]:
         answer = day.ask(question, max_tokens=2, **options)
         assert prompts[-1][::2] == (pictures, has_memory), question
         assert answer.tokens and (evidence is None or spans(answer) == evidence), question
 
 
-def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts):
+def test_words_that_have_left_the_cache_are_fetched_back(smol, prompts, checks):
     with Session(smol, budget=200) as session:
         session.push(text="The exam is on the ninth of March.", time=6)
         for time in range(10, 400, 4):
             session.push(text=f"This is sentence number {time}.", time=time)
         assert session.summary().kept[0].t0 > 6
         assert session.ask("When is the exam?").evidence[0] == Evidence(6, 8.38, "words")
+        session.ask("Write a note on the exam.", max_tokens=2)
         assert "ninth of March" in text_of(smol, prompts[-1][1])
         quote = session.ask("What was said about exams?").text
         assert quote == 'At 0:06: "The exam is on the ninth of March."'

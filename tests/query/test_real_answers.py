@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from scripts.benchmarks.change_scenes import Footage
+from scripts.benchmarks.lectures import write_lecture
 from tide_edge import Session
 from tide_edge.sources.demo_video import field
 
@@ -71,6 +72,27 @@ def test_a_ball_between_two_ticks_raises_its_alert(real, tmp_path):
     with Session(real, alerts=["a red ball"]) as session:
         events = session.stream(Footage(brief, []).write(tmp_path / "a.mp4", 5))
         assert [event.t for event in events if event.event == "alert"] == [2.5]
+
+
+def test_words_are_found_by_meaning_and_in_other_languages(real):
+    said = ["The exam is on the ninth of March.", "There is no railway.", "Goats give good cheese."]
+    with Session(real) as session:
+        for number, text in enumerate(said):
+            session.push(text=text, time=20 * number)
+        assert session.search("trains")[0].t0 == 20
+        for question in ("When is the examination?", "\u00bfCu\u00e1ndo es el examen?"):
+            assert session.ask(question).text == f'At 0:00: "{said[0]}"'
+        assert session.ask("What is the currency?").result.verdict == "unknown"
+
+
+def test_a_slide_is_read_and_quoted(real, tmp_path):
+    (script := tmp_path / "short.lecture.txt").write_text(
+        "# Tides\n- Two a day\n- Highest: 16 metres\n# Winds\n- Strongest in January\n"
+    )
+    with Session(real) as session:
+        list(session.stream(write_lecture(script, tmp_path)))
+        assert '"Highest: 16 metres"' in session.ask("How high is the highest tide?").text
+        assert session.ask("Who discovered the moon?").result.verdict == "unknown"
 
 
 def test_a_question_about_a_time_past_an_hour(real):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.colours import raise_alerts_by_colour, scene
 from tests.footage import Listener, hiss, named, noise, wait_until, watching, write_media
+from tests.glossary import know_synonyms
 from tide_edge import Feed, GapEvent, Session
 from tide_edge.alerts.rules import Alerts
 from tide_edge.perception.observer import Observer
@@ -103,6 +104,7 @@ def test_past_its_bound_the_model_misses_the_oldest_and_the_record_none(smol, st
 def test_sound_waits_on_the_disk_and_what_is_not_yet_heard_is_not_denied(smol, stuck, monkeypatch):
     monkeypatch.setattr("tide_edge.encoding.speech.SpeechDetector", lambda _: Listener())
     monkeypatch.setattr(smol.speech_models, "get", lambda *_: Listener())
+    know_synonyms(monkeypatch)
     session = Session(smol, budget=200)
     stuck.set()
     with watching(session, feed := Feed()):
@@ -148,7 +150,9 @@ def test_a_feed_that_falls_silent_has_no_present_and_one_that_was_only_late_has_
         wait_until(lambda: session.outage)
         answer = session.ask("Is anyone there now?")
         assert answer.text.startswith("I do not know") and answer.gaps[0].cause == "stalled"
-        assert session.ask("Wer war da?", max_tokens=30).text.startswith("From what I saw")
+        opening = "I do not know" if archive else "From what I saw"
+        assert session.ask("Wer war da?", max_tokens=30).text.startswith(opening)
+        assert session.ask("Write a poem.", max_tokens=30).text.startswith("From what I saw")
         feed.put(noise(1), time=0.25)
     assert named(events, "gap") == [] and (not archive or session.archive.gaps() == [])
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import threading
 
 import av
@@ -42,7 +43,7 @@ def test_a_recording_can_be_looked_at_searched_and_downloaded(server):
     said = [
         m for m in server.api("GET", "streams/talk/search", text="tide") if m["kind"] == "words"
     ]
-    assert [(match["t0"], match["text"]) for match in said] == [(9, "Low tide.")]
+    assert [(one["t0"], one["text"]) for one in said if one["score"] == 1] == [(9, "Low tide.")]
 
     timeline = server.api("GET", "streams/talk/timeline")
     assert (timeline["start"], timeline["end"], timeline["clocks"]) == (0, 12, [])
@@ -72,6 +73,26 @@ def test_an_answer_streams_in_joins_the_chat_and_leaves_the_memory(server):
     assert server.session("talk").summary().kept == before
     server.api("DELETE", "streams/talk/chat")
     assert server.api("GET", "streams/talk/chat") == []
+
+
+def test_a_follow_up_follows_the_chat_or_the_messages_and_no_other_client(server):
+    def understood(**body):
+        return server.api("POST", "streams/talk/chat", body)["understood"]
+
+    def completed(*texts):
+        roles = itertools.cycle(["user", "assistant"])
+        messages = [{"role": next(roles), "content": text} for text in texts]
+        body = {"model": "talk", "messages": messages}
+        return server.post("/v1/chat/completions", json=body).json()["understood"]
+
+    first, wanted = "How many cars passed?", "how many: trucks, passing"
+    understood(question=first)
+    assert understood(question="And trucks?") == wanted
+    assert wanted not in (understood(question="And trucks?", after=[]), completed("And trucks?"))
+    assert completed(first, "None.", "And trucks?") == wanted
+    server.api("DELETE", "streams/talk/chat")
+    assert understood(question="And trucks?") != wanted
+    server.api("DELETE", "streams/talk/chat")
 
 
 def test_an_upload_is_watched_named_and_deleted_with_its_files(serving, talk, tmp_path):

@@ -30,7 +30,7 @@ def test_samples_follow_the_tempered_probabilities_without_the_tail():
 
 def test_only_sampling_without_a_seed_varies(smol):
     def answers(**options):
-        with Session(smol, max_tokens=12, **options) as session:
+        with Session(smol, archive=False, max_tokens=12, **options) as session:
             feed(session, range(2))
             return {session.ask("Warum?").text for _ in range(3)}
 

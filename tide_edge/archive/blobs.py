@@ -80,7 +80,7 @@ def cosines(entries: Entries, vector: Floats) -> Floats:
     """Given several vectors as rows, return each entry's highest cosine."""
     # Taken row by row, the product starts no threads, which would compete with the model's.
     levels = entries["levels"].astype(np.float32)[:, None]
-    products = np.max([(levels @ one)[:, 0] for one in np.atleast_2d(vector)], axis=0)
+    products = (levels @ np.atleast_2d(vector).T)[:, 0].max(axis=1)
     return np.asarray(products * entries["scale"], np.float32)
 
 

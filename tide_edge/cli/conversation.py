@@ -25,13 +25,13 @@ Type a question, or:
 
 
 def respond(watcher: Watcher, line: str, *, announce: bool) -> None:
-    """Answer a line, so that later questions know of it, or carry out its command."""
+    """Answer a line, or carry out its command."""
     word, _, rest = line.strip().partition(" ")
     if line.strip().lower().rstrip(".!()") in ("exit", "quit"):
         word = "/quit"
     try:
         if not word.startswith("/"):
-            watcher.answer(line.strip(), announce=announce, remember=True)
+            watcher.answer(line.strip(), announce=announce)
         elif word.lower() in _COMMANDS:
             if reply := _COMMANDS[word.lower()](watcher, rest.strip()):
                 watcher.view.note(reply)

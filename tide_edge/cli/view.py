@@ -59,6 +59,8 @@ class View(ABC):
             self.note(f"[{clock(event.t0)}] gap until {clock(event.t1)}: {event.cause}")
         elif isinstance(event, AnswerEvent):
             self.piece("\n")
+            if event.understood and self._session.archive:
+                self.note(f"understood as: {event.understood}")
             if event.evidence:
                 self.note(self._evidence(event.evidence))
             if event.truncated:

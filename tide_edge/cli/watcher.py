@@ -154,11 +154,11 @@ class Watcher:
         if feed := self.session.feed:
             feed.close()
 
-    def answer(self, question: str, *, announce: bool, remember: bool = False) -> None:
+    def answer(self, question: str, *, announce: bool) -> None:
         self._announces, self.pending = announce, question
         try:
             start, end = self.plan.about
-            self.session.ask(question, remember=remember, start=start, end=end)
+            self.session.ask(question, start=start, end=end)
         finally:
             self.pending = None
 

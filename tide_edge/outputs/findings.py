@@ -26,6 +26,7 @@ class Finding:
     text: str = ""
     pictures: list[tuple[str, str]] = field(default_factory=list)  # times, and JPEGs in base 64
     quotes: list[tuple[str, str]] = field(default_factory=list)
+    understood: str = ""
     more: int = 0  # stretches of evidence that are not shown
 
 
@@ -42,7 +43,7 @@ def finding(event: Event, reader: Reader | None) -> Finding:
     label = reader.label if reader else written
     if isinstance(event, AnswerEvent):
         found = Finding("answer", label(event.t), event.question[:_LENGTH], event.text[:_LENGTH])
-        evidence = event.evidence
+        found.understood, evidence = event.understood[:_LENGTH], event.evidence
     elif isinstance(event, AlertEvent):
         heading = f"Alert: {event.condition[:_LENGTH]} ({event.confidence:.0%})"
         found, evidence = (

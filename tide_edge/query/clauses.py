@@ -35,14 +35,17 @@ _EVENTS = {
     Event.ABSENT: g.ABSENT,
 }
 _OF_THINGS = (Event.IN_VIEW, Event.ARRIVES, Event.PASSES, Event.LEAVES, Event.RETURNS, Event.ABSENT)
+_SEAT = "|".join([*g.SEATS, "couch", "armchair"])
 _ATTRIBUTE = (
-    rf"(?:(?:who|that) )?(?:(?:{g.WEARS}|without|not (?:{g.WEARS})|dressed in) .+|on an? .+"
-    rf"|in (?!the |front |my |our ).+|in (?:the|an?) (?:\w+ ){{0,2}}(?:{g.CLOTHES}))"
+    rf"(?:(?:who|that) )?(?:(?:{g.WEARS}|without|not (?:{g.WEARS})|dressed in) .+"
+    rf"|on an? (?!{_SEAT}).+|in (?!the |front |my |our |(?:an? |his |her )?(?:{_SEAT})).+"
+    rf"|in (?:the|an?) (?:\w+ ){{0,2}}(?:{g.CLOTHES}))"
 )
 _LASTING = (
     rf" ?(?:for )?(?:more than|longer than|over|at least) ({g.CARDINAL}|an?) (s|m|h)"
     r"(?:ec(?:ond)?|in(?:ute)?|our)?s?\b"
 )
+_JOINING = "not|never|neither|nor|except|or|but|than|if|unless|because"
 _PARTICLE = "out|away|over|up|down|off|in"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 
@@ -58,8 +61,10 @@ def read_clause(plan: Plan, clause: str, zones: Sequence[str] = ()) -> Plan:
     if ordinal := re.search(rf"\b({g.ORDINAL})\b(?! floor| aid)(?: time\b)?", text):
         nth, text = g.NTH[ordinal[1]], g.without(rf"(?:^the (?=\w+ time))?{ordinal[0]}", text)
     plan = _of_a_place(plan, text) or _of_a_class(plan, text) or _of_a_thing(plan, text)
-    if g.has(r"not|never|neither|nor|except|or|but|than|if|unless|because", plan.state):
-        plan = replace(plan, unread=plan.state)
+    # No single picture shows a way of going, short of where that was.
+    is_of_motion = re.match(rf"(?:{g.GOES}) (?!(?:on|in|at|near|with|around|about)\b)", plan.state)
+    if g.has(_JOINING, plan.state) or g.has("else|other|another", text) or is_of_motion:
+        plan = replace(plan, unread=plan.state or text)
     return replace(plan, subjects=tuple(replace(one, nth=nth) for one in plan.subjects))
 
 
@@ -109,7 +114,10 @@ def _with_amounts(plan: Plan, text: str) -> tuple[Plan, str]:
     if g.has(r"alone|by (?:him|her)self|on (?:his|her) own", text):
         plan = replace(plan, aggregate=Aggregate.AT_ONCE, bounds=(1, 1))
         return plan, "anyone"
-    company = r"(?:any|some)(?:one|body) (?:else )?(?:there )?with (?:him|her)"
+    company = (
+        rf"(?:there )?(?:(?:any|some)(?:one|body) (?:else|(?:else )?(?:there )?with (?:him|her))"
+        rf"|(?:any )?other people)(?: (?:{g.HERE}))?"
+    )
     if re.fullmatch(rf"{company}|(?:my )?\w+ with \w+ (?:visitors?|guests?|company)", text):
         return replace(plan, aggregate=Aggregate.AT_ONCE, bounds=(2, float("inf"))), "anyone"
     return plan, text
@@ -124,7 +132,11 @@ def _of_a_place(plan: Plan, text: str) -> Plan | None:
         )
     if re.fullmatch(rf"{place}(?:the )?(?:busiest|most (?:crowded|busy))(?: time| hour)?", text):
         return replace(plan, subjects=(ANYTHING,), aggregate=Aggregate.BUSIEST)
-    moving = rf"(?:any|some)thing (?:mov\w+|{g.PASSES})|{_DETERMINER}(?:movement|motion|activity)"
+    if found := re.fullmatch(r"(?:any|some)thing (.+)", text):
+        acting, rest = _with_event(plan, found[1])
+        if not rest and acting.event is not Event.IN_VIEW:
+            return replace(acting, subjects=(ANYTHING,))
+    moving = rf"{_DETERMINER}(?:movement|motion|activity)"
     if re.fullmatch(rf"(?:{moving})(?: (?:{g.HERE}))?", text):
         return replace(plan, subjects=(ANYTHING,), event=Event.MOVES)
     if re.fullmatch(rf"{_DETERMINER}falls?(?: (?:there|happen|occur|detected))?", text):
@@ -155,6 +167,8 @@ def _of_a_class(plan: Plan, text: str) -> Plan | None:
     plan, rest = _with_event(plan, after)
     if noun == "traffic" and plan.event is Event.IN_VIEW and not rest:
         plan = replace(plan, event=Event.MOVES)
+    if subject.words in ("he", "she") and re.fullmatch(r"walk\w*(?: around| about)?", after):
+        rest = after  # which somebody who only turns over in bed has not done
     if rest and re.fullmatch(_ATTRIBUTE, rest):
         subject = _having(subject, re.sub(r"^(?:who|that) ", "", rest))
     elif rest:
@@ -230,12 +244,12 @@ def _of_a_thing(plan: Plan, text: str) -> Plan:
     if re.match(r"no ", text) and plan.event is Event.IN_VIEW:
         plan, text = replace(plan, event=Event.ABSENT), text.removeprefix("no ")
     sides = [word for pair in g.OPPOSITES for word in pair]
-    if found := re.fullmatch(
+    if g.has(f"{_JOINING}|no|without", text):
+        plan = replace(plan, unread=text)
+    elif found := re.fullmatch(
         rf"(.+?) (?:left |turned )?({'|'.join(sides)})(?: outside)?", said(text)
     ):
         plan, text = replace(plan, event=Event.STATE, state=found[2]), found[1]
-    elif g.has(r"not|never|neither|nor|except|or|but|than|if|unless|because|no|without", text):
-        plan = replace(plan, unread=text)
     elif (
         found := re.fullmatch(rf"(.*\w) (\w+)((?: (?:{_PARTICLE}))?)", text)
         if text == whole
@@ -243,7 +257,7 @@ def _of_a_thing(plan: Plan, text: str) -> Plan:
     ):
         found = re.fullmatch(rf"(.*\w) (\w+)( (?:{_PARTICLE}))", text) or found
         is_done = re.search(r"\w{3}(?:en|ed)$", found[2]) and g.has("was|were|been", plan.text)
-        if keywords(found[1]) and (is_done or _has_bare_verb(plan)):
+        if keywords(found[1].split()[-1]) and (is_done or _has_bare_verb(plan)):
             state = (found[2] if is_done else _gerund(found[2])) + found[3]
             plan, text = replace(plan, event=Event.STATE, state=state), found[1]
     return replace(plan, subjects=(_thing(text),) if text else ())

@@ -9,9 +9,10 @@ from tide_edge.events import Evidence, ProgressEvent
 from tide_edge.query import geometry, lookout
 from tide_edge.query import grammar as g
 from tide_edge.query.finder import DOUBTFUL, Finder
-from tide_edge.query.findings import Unknown, Why
+from tide_edge.query.findings import Tally, Unknown, Why
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.plan import Subject
+from tide_edge.query.states import LYING, Judge
 from tide_edge.query.topics import terms_of
 from tide_edge.units import Words
 from tide_edge.vlm.verifier import BUDGET, Cutout, Shown, Thinking
@@ -48,9 +49,22 @@ def about(inquiry: Inquiry, shown: Shown | None) -> Answer:
     if shown is None:
         yield from open_answer(inquiry)
         return
-    text = inquiry.plan.text
+    text, index = inquiry.plan.text, inquiry.index
+    is_where = re.fullmatch(r"where (?:is|was) (?:\w+ ){0,1}\w+(?: right)?(?: now)?", text)
+    if (
+        is_where
+        and index
+        and isinstance(shown, Still)
+        and any(one.is_person for one in inquiry.plan.subjects)
+    ):
+        posture = yield from Judge(inquiry, index, LYING).posture(shown)
+        if posture == "lying on the floor":  # which a model is apt to leave out
+            yield Tally(note=posture, spans=[(shown.t0, shown.t1)])
+            return
     if any(subject.nth for subject in inquiry.plan.subjects):
         text = re.sub(rf"(?<=\bthe) (?:{g.ORDINAL})(?= \w)", "", text)
+    for subject in inquiry.plan.subjects[:1]:  # for which a pronoun stood
+        text = text if subject.words in text else re.sub(r"\b(?:it|they)\b", subject.words, text)
     question = text.capitalize() + ("." if re.match("describe|read", text) else "?")
     closely = g.has(g.WRITING, text) or (isinstance(shown, Still) and inquiry.is_page(shown))
     yield (yield from inquiry.recall.one_picture(question, shown, closely=closely))

@@ -91,8 +91,10 @@ def _may_be_told(inquiry: Inquiry) -> bool:
     if plan.asks in _OF_WORDS:
         return not inquiry.model_hears or any(inquiry.words())
     is_of_a_moment = plan.tense is Tense.NOW or (plan.period and plan.period.is_moment)
-    if plan.asks not in _OF_EITHER or plan.letters or is_of_a_moment or not plan.topic.terms:
-        return bool(plan.topic.context) and not is_of_a_moment and _is_all_slides(inquiry)
+    if plan.asks not in _OF_EITHER or plan.letters or is_of_a_moment:
+        return False
+    if not plan.topic.terms:
+        return plan.asks is not Asks.OPEN and _is_all_slides(inquiry)
     if g.has(g.PERSONAL, plan.text) or (plan.event is Event.ALERT and alarms.fired(inquiry)):
         return False
     if _is_of_the_view(plan):
@@ -150,6 +152,8 @@ def _refusal(inquiry: Inquiry) -> Unknown | None:
         return None
     if g.has(g.CALENDAR, plan.text) and plan.asks is not Asks.DETAIL and not contrast_of(plan):
         return Unknown(Why.UNREAD, plan.text) if inquiry.reader.opening() else Unknown(Why.NO_CLOCK)
+    if plan.asks is Asks.DETAIL and g.has(g.SAYS, plan.text) and not g.has(g.WRITING, plan.text):
+        return Unknown(Why.NOT_SAID)
     if plan.unseeable and not (plan.asks is Asks.DETAIL and g.has(g.WRITING, plan.text)):
         return Unknown(Why.UNSEEABLE, plan.unseeable)
     return Unknown(Why.UNREAD, plan.unread) if plan.unread else None

@@ -12,16 +12,17 @@ from tide_edge.query import details, wording
 from tide_edge.query.dispatch import dispatch
 from tide_edge.query.findings import Finding, Unknown, Why
 from tide_edge.query.inquiry import Answer, Inquiry, Means
+from tide_edge.query.interpreter import understand
 from tide_edge.query.parser import sentences_of
 from tide_edge.query.plan import Asks, Plan
 from tide_edge.query.recall import Recall
-from tide_edge.query.understanding import understand
 from tide_edge.vlm.prompt import Prompt
 
 # Text that code wrote, or a prompt for the model to go on from. The rest is for waiting, and one of
 # those comes before any use of the language model.
 Parts = Generator[ProgressEvent | str | Prompt | None, None, None]
 
+_CITED = 100  # stretches of pictures
 _LATE = 15.0  # seconds after the memory's start, from which an archive lacks the beginning
 
 
@@ -78,7 +79,7 @@ def _qualified(inquiry: Inquiry, found: Answer) -> Answer:
 
 
 def _evidence(finding: Finding) -> list[Evidence]:
-    pictures = [Evidence(t0, t1, "picture") for t0, t1 in finding.spans]
+    pictures = [Evidence(t0, t1, "picture") for t0, t1 in finding.spans[:_CITED]]
     return pictures + [
         Evidence(one.t0, one.t1, "words" if one.title is None else "picture")
         for one in finding.passages

@@ -12,7 +12,7 @@ from tide_edge.query import grammar as g
 from tide_edge.query import slides, topics
 from tide_edge.query.findings import Comparison, Finding, Passage, Quotation, Tasks, Unknown, Why
 from tide_edge.query.inquiry import Inquiry
-from tide_edge.query.passages import Match, Search, passage_of
+from tide_edge.query.passages import Match, Search, best_first, passage_of
 from tide_edge.query.plan import Topic
 from tide_edge.vlm.verifier import Thinking
 
@@ -61,10 +61,10 @@ def mention(inquiry: Inquiry) -> Thinking[Finding]:
     for still in looking.slides(1):
         lines = yield from looking.on_slide(still)
         if lines and lines[0].own >= _ALL:
-            chapter = [*(one.passage for one in lines), *_said_to(inquiry, lines[0].passage)]
+            chapter = [one.passage for one in lines]
         found += lines
     least = max([_ENOUGH, *(one.own - _AS_GOOD for one in found)])
-    passages = sorted((one.passage for one in found if one.own >= least), key=lambda one: one.t0)
+    passages = sorted({one.passage: 0 for one in found if one.own >= least}, key=lambda one: one.t0)
     is_asked, is_when = re.match(rf"(?:{g.AUX})\b", plan.text), re.match(g.WHEN, plan.text)
     if is_asked and passages and not any(one.is_spelt and one.own >= least for one in found):
         # Wasps are much like bees, so a word that is only alike does not make a yes.
@@ -72,7 +72,8 @@ def mention(inquiry: Inquiry) -> Thinking[Finding]:
     if plan.subjects and plan.subject.nth == -1:
         passages = passages[-1:]
     elif chapter:
-        passages = [chapter[0], *chapter[len(lines) :][:1]] if is_when or is_asked else chapter
+        said = [one for one in chapter if one.title is None]
+        passages = [chapter[0], *said[:1]] if is_when or is_asked else chapter
     if passages:
         times = list(dict.fromkeys(one.t0 for one in passages))
         result = Result("yes" if is_asked else None, times=times)
@@ -135,7 +136,7 @@ def _answering(inquiry: Inquiry, topic: Topic, slide_count: int = _SLIDES) -> Th
         found += yield from looking.on_slide(still)
         if any(_answers(one) and one.coverage >= _ALL for one in found):
             break
-    return sorted(found, key=lambda one: -one.score)
+    return best_first(found)
 
 
 def _said_to(inquiry: Inquiry, line: Passage) -> list[Passage]:

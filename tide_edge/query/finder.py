@@ -22,6 +22,7 @@ from tide_edge.vlm.verifier import Shown, Thinking, Verifier
 
 # The confidences from which a picture is a near miss, counts, and outweighs the detector.
 DOUBTFUL, FOUND, SURE = 0.4, 0.5, 0.8
+_POSSIBLE = 0.3  # and from which the detector is asked
 
 # The index's score shifts the model's log-odds. A middling score adds little, because a picture
 # gets one as soon as a part of the phrase fits.
@@ -80,10 +81,13 @@ class Probe:
         score = float(self.verifier.reader.vectors([still.id])[0] @ self.index.of_text(self.phrase))
         chance = yield from self.chance_in(still)
         check = Check(chance, shifted(chance, np.interp(score, _SCORES, _SHIFTS)))
-        if self.detector and check.best >= DOUBTFUL and chance < SURE:
+        if self.detector and check.best >= _POSSIBLE and chance < SURE:
             count = yield from counted(self.verifier, self.detector, self.label, still, is_lax=True)
             agreed = Check(check.best, max(check.best, FOUND))
-            return agreed if count else Check(chance / 3, check.confidence / 3)
+            is_belied = not count and self.label != "person"  # whom it misses when they lie
+            return (
+                Check(chance / 3, check.confidence / 3) if is_belied else agreed if count else check
+            )
         return check
 
 

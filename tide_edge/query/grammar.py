@@ -64,7 +64,7 @@ ARRIVES = (
     rf"arriv\w*|enter\w*|visit\w*|{_COME}(?: (?:in|inside|round|over|home|through))?(?! from)"
     rf"|(?:show|turn|pull)\w* (?:up|in)|{_GO} (?:in|inside)|g[eo]t (?:in|here|there|home)"
 )
-PASSES = rf"pass\w*(?: by| through)?|(?:{GOES}) (?:by|past|through|across)|cross\w*"
+PASSES = rf"pass\w*(?: by| through)?|(?:{GOES}) (?:by|past|through|across|along|down|up)|cross\w*"
 LEAVES = (
     rf"leav\w+|left|depart\w*|exit\w*|disappear\w*|{_GO} (?:out|off|outside)|end|finish"
     r"|(?:go|goes|gone|went) away"
@@ -76,6 +76,7 @@ STOPS = (
 FALLS = (
     r"(?:f[ae]ll\w*|collaps\w+|trip\w*|slip\w*|tumbl\w+|end\w* up on the (?:floor|ground))"
     r"(?: down| over)?(?: (?:on|to|onto) the (?:floor|ground))?|(?:take |took )?(?:a|any) falls?"
+    r"|(?:go|goes|gone|went) down|f[ae]ll\w* (?:out of|off|from) (?:the |his |her )?(?:bed|chair)"
 )
 RISES = r"(?:manage to )?(?:g[eo]t\w*|st(?:an|oo)d)(?: back)? up(?: again)?"
 # What is done to a thing between two pictures, so that neither shows it.
@@ -130,7 +131,7 @@ UNSEEABLE = (
     r"^why|^how come|^whose|breath\w*|conscious|unconscious|alive|dead|pulse|hurt\w*|injur\w+|pain"
     r"|feel\w*|think\w*|want\w*|intend\w*|knows?|sick|ill|dizzy|drunk|hungry|locked|st[eo]a?l\w*"
     r"|suspicious|names?|ages?|^how (?:old|fast|tall|heavy|far|hot|cold|warm|expensive)|speed\w*"
-    r"|a?sleep\w*|slept|awake|temperature|the same|tomorrow"
+    r"|a?sleep\w*|slept|awake|temperature|the same(?! time)|tomorrow"
 )
 
 SAYS = (
@@ -163,8 +164,8 @@ AT_ONCE = (
 FILLER = (
     rf"{IN_STREAM}|\b(?:ever|anywhere|at (?:all|any (?:point|time)|some point)|so far|in total|yet"
     r"|in all|overall|altogether|different|exactly|again|please|be|been|for the(?= +(?:\w+ )?time)"
-    r"|still(?<!stand still)(?<!stood still)(?<!ding still)|else|just|actually|really|already"
-    r"|roughly|approximately|today|other)\b"
+    r"|still(?<!stand still)(?<!stood still)(?<!ding still)|just|actually|really|already"
+    r"|roughly|approximately|today)\b"
 )
 COURTESY = (
     r"please|hey|hi|ok|okay|so|now|also|(?:can|could|would) you(?! see)|do you know"
@@ -195,7 +196,7 @@ WHETHER = (
     rf"|{AUX}|{MODAL}|(?=any)"
 )
 GIST = (
-    r"summar\w*|describe|description|overview|recap|report|note|digest|update|happen\w*|going|went"
+    r"summar\w*|sum|describe|description|overview|recap|report|note|digest|update|happen\w*|going|went"
     rf"|occur\w*|shown?|seen?|give|tell|write|brief\w*|short|quick|far|place|took|interesting|key"
     r"|unusual|main|points?|ideas?|takeaways?|gist|tl|dr|tldr|miss(?:ed)?|whole|entire|activity"
     rf"|details?|detailed|bullets?|sentences?|lines?|words|simple|traffic|{CARDINAL}|today|{STREAM}"
@@ -203,21 +204,22 @@ GIST = (
 
 # Words that say nothing about what to search for.
 GENERAL = (
-    rf"{STREAM}|{SAYS}|frames?|speaker|narrator|according|tell|called|named?|slides?|kind|type|sort"
-    r"|need|needs|mean|means|long|often|make|makes|made|use|used|happen\w*|take|takes|come|comes"
-    r"|came|go|goes|give|given|know|supposed|exactly|approximately|roughly|topic|become|became"
-    r"|explain|describe|define|definition|thing|ok|okay|true|get|gets|please|used|going|like"
+    rf"video|clip|recording|footage|lecture|course|class|{SAYS}|frames?|speaker|narrator|according"
+    r"|tell|called|named?|slides?|kind|type|sort|needs?|means?|long|often|happen\w*|takes?"
+    r"|c[oa]mes?|go|goes|going|given?|know|supposed|exactly|approximately|roughly|topic|bec[oa]me"
+    r"|explain|describe|define|definition|thing|ok|okay|true|gets?|like"
 )
 # Words that a speaker is unlikely to use just as the question does, so they count for little.
 LIGHT = (
     r"lives?|produces?|find|start|begin|contains?|includes?|causes?|works?|lasts?|big|biggest|main"
-    r"|most|good|bad|best|important|safe|allowed|total|stage|rate|completely|usually|class"
+    r"|most|good|bad|best|important|safe|allowed|total|stage|rate|completely"
+    r"|usually|mak\w+|made|us(?:e|es|ed)|own|worth|held|hold"
 )
 # The words of courses and meetings, which the sentence model does not know to be alike.
 ALIKE = (
     "exam test midterm quiz",
     "due deadline",
-    "lecturer professor prof dr instructor",
+    "lecturer professor prof dr instructor teacher teaches",
     "hand submit send upload",
     "people residents inhabitants population",
 )
@@ -237,8 +239,8 @@ NUMBER = (
     r"|twice|no)\b"
 )
 MONTH = (
-    "january|february|march|april|(?:of|\\d) may|may \\d|june|july|august|september|october"
-    "|november|december"
+    "january|february|march|april|(?:of|\\d+|\\d+th) may|may \\d+|june|july|august|september"
+    "|october|november|december"
 )
 DAY = rf"(?:mon|tues|wednes|thurs|fri|satur|sun)days?|tomorrow|{MONTH}|\d\d?/\d\d?"
 YEAR = r"(?<![\d,.])(?:1\d|20)\d\d(?![\d,]\d|\d)"
@@ -248,13 +250,13 @@ WANTS = {
     r"when|what (?:time|day|date|month)|which (?:day|date|month)": (
         rf"{YEAR}|\b(?:{DAY}|(?:next|last|this|every|each|in|within) (?:\w+ )?{_SPAN}|ago|today"
         r"|morning|afternoon|evening|noon|spring|summer|autumn|winter|when|after|before|o'clock"
-        r"|\d ?[ap]\.?m|\d:\d\d)\b"
+        r"|\d ?[ap]\.?m|\d:\d\d|\d+ (?:bce?|ad|ce)|in \d{3})\b"
     ),
     r"^where": r"\b(?:in|at|on|from|to|near|room|hall)\b|: \D",
     r"how often": rf"\b(?:every|each|once|twice|times|daily|weekly|yearly|(?:a|per) {_SPAN})",
     r"how fast": r"\bmph|km/h|m/s|knots|\b(?:per|an?) (?:hour|second|minute)",
     r"how much .*(?:cost|pay|charge)|what .*(?:price|cost)": (
-        r"[$\u20ac\u00a3\u00a5]|dollar|euro|pound|cent\b|\bfree\b"
+        r"[$\u20ac\u00a3\u00a5]|dollar|euro|pound|cent\b|\bfree\b|\bcosts? \w"
     ),
     r"(?:what|which) (?:share|percent\w*|proportion|fraction)": (
         r"%|per ?cent|\bhalf|third|quarter|fifth|tenth|\bmost\b"
@@ -263,14 +265,17 @@ WANTS = {
         rf"(?<![\d,.])(?!(?<=in ){YEAR}|{YEAR}\W*$)(?:{NUMBER})"
         r"(?<!half)(?<!third)(?<!quarter)(?! thirds?| quarters?| fifths?)"
     ),
-    r"how (?:much|old|high|tall|big|large|far|deep|wide|heavy|hot|cold|warm)": NUMBER,
+    r"made (?:of|from)": r"\b(?:made|built|consists?|mix\w*)\b",
+    r"how much": r"\d|%|\b(?:per ?cent|half|thirds|quarters?|hundred|thousand|[mb]illion|all|no)\b",
+    r"how (?:old|high|tall|big|large|far|deep|wide|heavy|hot|cold|warm)": NUMBER,
     r"how long": (
         rf"(?:{NUMBER}|\b(?:all|few|several|for an?))[ -]?"
         rf"(?:{_SPAN}|words|pages|[kcm]?m|\w*met(?:re|er)s?|miles?|feet|inches)\b"
     ),
 }
-GREATER = r"bigger|larger|higher|greater|longer|more|older|taller|heavier|faster|later|last|\w+est"
+GREATER = r"more|last|(?!after|other|never|ever|water|over|under|either)\w{3,}(?:er|est)"
 LESSER = r"smaller|smallest|lower|lowest|less|least|fewer|shorter|shortest|first|earlier|cheaper"
+LESSER += "|slower|lighter|narrower|younger|colder|shallower|sooner"
 TASK = (
     r"homework|assignments?|deadlines?|due|exams?|midterms?|quiz\w*|essays?|projects?"
     r"|action items?|to-?dos?|tasks?|next steps|important dates|key dates"

@@ -213,7 +213,12 @@ def _in_pictures(
         return replace(Sightings.of_pictures([]), doubtful=doubtful)
     seen = Sightings.of_pictures((one.t0, one.t1, one.best) for one in found)
     unchecked = sum(not one.confidence for one in found) + finder.unlisted
-    return replace(seen, surest=surest.best.id, unchecked=unchecked)
+    return replace(
+        seen,
+        surest=surest.best.id,
+        unchecked=unchecked * (not plan.subject.nth),
+        unlisted=finder.unlisted,
+    )
 
 
 def the_one(inquiry: Inquiry, seen: Sightings) -> Table:
@@ -231,4 +236,6 @@ def still_in(inquiry: Inquiry, seen: Sightings, row: Table) -> Still | None:
     if seen.are_objects:
         figures = geometry.figures(inquiry.objects, row)
         return geometry.still_of(inquiry.objects, figures[0]) if figures else None
-    return seen.stills.get(int(row["id"][0])) or inquiry.reader.at(float(row["t0"][0]))
+    (t0, t1), best = (float(row[side][0]) for side in ("t0", "t1")), seen.stills.get(row["id"][0])
+    middle = inquiry.reader.at(max(t0, (t0 + t1 - 1) / 2))
+    return middle if inquiry.plan.subject.nth or not best else best

@@ -164,16 +164,20 @@ def _welfare(plan: Plan, text: str) -> Plan | None:
 
 
 def _whole(plan: Plan, text: str) -> Plan | None:
+    covered = rf"^(?:what|which) (?:{g.SCENE})s (?:{g.AUX})\b(?!.* (?:i|we)\b)"
     listing = r"^(?:list|give|show|name|(?:what|which) (?:are|were))\b"
     for asks, pattern in (
         (
             Asks.TRANSCRIPT,
             r"\btranscri(?:pt|be)|\bevery(?:thing| word) (?:\w+ ){0,3}(?:said|spoken)",
         ),
-        (Asks.TRANSCRIPT, rf"^what (?:{g.AUX}) (?:(?:{g.SPEAKER}) say|(?:being )?said)$"),
+        (
+            Asks.TRANSCRIPT,
+            rf"^what (?:{g.AUX}) (?:(?:{g.SPEAKER}) (?:say|saying|talking about)|(?:being )?said)$",
+        ),
         (Asks.CHAPTER_COUNT, rf"^how many (?:different )?(?:{g.SCENE})s(?: (?:{g.AUX}|in)\b|$)"),
         (Asks.CHAPTERS, r"\btimeline\b|table of contents|^(?:\w+ ){0,3}outline\b"),
-        (Asks.CHAPTERS, rf"{listing}.{{0,16}} (?:{g.SCENE})s\b|^(?:what|which) (?:{g.SCENE})s\b"),
+        (Asks.CHAPTERS, rf"{listing}.{{0,16}} (?:{g.SCENE})s\b|{covered}"),
         (Asks.TASKS, rf"{listing}.*\b(?:{g.TASK})\b|^(?:is|was|are|were) there any (?:{g.TASK})$"),
         (Asks.TASKS, r"^(?:any |what (?:is |was )?(?:the |our |my )?)(?:homework|assignment)s?\b"),
         (Asks.TASKS, r"^what (?:do|should) (?:i|we) (?:(?:have|need) to )?(?:do|prepare)\b"),
@@ -181,7 +185,7 @@ def _whole(plan: Plan, text: str) -> Plan | None:
         if re.search(pattern, text):
             return replace(plan, asks=asks)
     did = rf"what (?:{g.AUX}) (?:(?:the|my) )?(?:{_ANYBODY}) (?:do|(?:been|get) (?:doing|up to))"
-    is_named = g.has(r"summar\w+|report|recap|overview|digest|note|update|tl;?dr", text)
+    is_named = g.has(r"summar\w+|sum up|report|recap|overview|digest|note|update|tl;?dr", text)
     rest = g.without(r"\b(?:for|to) (?:the|his|her|my|our|their|a) [\w ]+$", text)
     words = [
         word
@@ -287,6 +291,8 @@ def _about_one(plan: Plan, text: str, zones: Sequence[str]) -> Plan:
             if _is_whole(clause):
                 return clause
             break
+    if re.match("who ", text):  # which no picture can tell, unless it is asked who came or went
+        return replace(plan, asks=Asks.DETAIL, subjects=_presupposed(text), unseeable="who it is")
     if re.match(rf"(?:\w+ )?(?:what|which|who|whose|where|how|why|describe|read|{g.AUX})\b ", text):
         return replace(plan, asks=Asks.DETAIL, subjects=_presupposed(text))
     if (bare := read_clause(replace(plan, asks=Asks.WHETHER), text, zones)).subjects:

@@ -4,9 +4,10 @@ A sentence that is near a question in meaning is often only about the same thing
 the question must also be there, as itself or as a word that means the same.
 """
 
+import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +60,7 @@ class Search:
         own = {term: self._weight(term) for term in topic.terms}
         foreign = {word: self._weight(word) * self._stress(word) for word in topic.foreign}
         self._telling = sum(
-            self._rarity(term) > 0.5 for term in topic.terms if term != topic.sought
+            self._rarity(term) > 0.5 for term in topic.terms if term not in topic.light
         )
         self._readings = [weights for weights in (own, foreign) if weights] or [{}]
 
@@ -79,29 +80,34 @@ class Search:
         return slides.best_for(self._reader, index, text, most) if index and text else []
 
     def on_slide(self, still: Still) -> Thinking[list[Match]]:
-        """The first is the title's."""
+        """Return its lines with the title first, and then what was said to it."""
         lines = yield from slides.lines_of(self._inquiry.verifier, still)
-        whole = " ".join(line.text for line in lines)
-        return [self._weighed(line, whole, _ON_THE_SLIDE) for line in lines]
+        whole, title = " ".join(line.text for line in lines), "".join(one.text for one in lines[:1])
+        said = itertools.islice(self._reader.within(still.t0, still.t1).words(), _WEIGHED)
+        found = [self._weighed(line, whole, _ON_THE_SLIDE, line.title or "") for line in lines]
+        return found + [self._of_words(words, title) for words in said if lines]
 
-    def _of_words(self, words: Words) -> Match:
+    def _of_words(self, words: Words, title: str = "") -> Match:
         before = self._reader.within(words.time - _BESIDE, words.time).words(backwards=True)
         after = self._reader.within(words.time + 0.01, words.time + _BESIDE).words()
         context = " ".join(one.text for side in (before, after) if (one := next(side, None)))
-        return self._weighed(passage_of(self._inquiry, words), context, _NEXT_TO_IT)
+        return self._weighed(passage_of(self._inquiry, words), context, _NEXT_TO_IT, title)
 
-    def _weighed(self, passage: Passage, context: str, share: float) -> Match:
+    def _weighed(self, passage: Passage, context: str, share: float, under: str) -> Match:
+        """`under` is the title of its slide."""
         topic, words, around = self._topic, keywords(passage.text), keywords(context)
-        title = keywords(passage.title or "") if passage.text != passage.title else []
+        title = keywords(under) if passage.text != under else []
+        around += title
         coverage, own, count = 0.0, 0.0, 0
         for weights in self._readings:
             held = np.array([self._held(term, words, words) for term in weights] or [0.0])
-            beside = share * np.array([self._held(term, around, title) for term in weights] or [0])
+            above = np.array([self._held(term, title, title) for term in weights] or [0.0])
+            beside = share * np.array([self._held(term, around, []) for term in weights] or [0.0])
+            beside = np.maximum(beside, _ON_THE_SLIDE * above)
             both, shares = list(np.maximum(held, beside)), list(weights.values()) or [1e-9]
             count = max(count, sum(one >= _NEXT_TO_IT for one in both))
             # What a slide's title says is true of all its lines, so it tells none from another.
-            is_given = [self._held(term, title, []) for term in weights] or [0]
-            own = max(own, np.average(held, weights=np.where(is_given, _LIGHTEST, 1) * shares))
+            own = max(own, np.average(held, weights=np.where(above == 1, _LIGHTEST, 1) * shares))
             if topic.context:
                 known = max(self._held(term, [*words, *around], []) for term in topic.context)
                 own += _OWN * max(self._held(term, words, []) for term in topic.context)
@@ -115,7 +121,7 @@ class Search:
         # One word in common is only the same subject, unless the right kind of thing is there too.
         is_close = count >= min(2, self._telling) or bool(topic.wants)
         is_new = any(self._held(word, terms, terms) < _BY_SYNONYM for word in words)
-        is_new |= any("/" in term for term in terms)
+        is_new |= any("/" in term for term in terms) or g.has(f"^(?:{g.AUX}|{g.MODAL})", topic.text)
         is_wanted = bool(re.search(topic.wants, passage.text.lower()))
         fits = is_related and is_close and is_new and is_wanted
         return Match(passage, float(coverage), float(own), nearness, is_spelt, fits)
@@ -144,7 +150,7 @@ class Search:
         return (math.log(total / (max(1, count) + 0.5)) / math.log(total / 1.5)) ** 2
 
     def _weight(self, term: str) -> float:
-        is_light = g.has(g.LIGHT, term) or term == self._topic.sought
+        is_light = g.has(g.LIGHT, term) or term in self._topic.light
         return max(_LIGHTEST, self._rarity(term) * (_OF_LIGHT if is_light else 1))
 
     def _stress(self, word: str) -> float:
@@ -157,6 +163,12 @@ class Search:
 def _synonyms(term: str) -> list[str]:
     sets = (words.split() for words in g.ALIKE)
     return next((words for words in sets if {term, term.removesuffix("s")} & {*words}), [])
+
+
+def best_first(found: Iterable[Match]) -> list[Match]:
+    """Of a passage that was weighed twice, the better match stays."""
+    ranked = sorted(found, key=lambda one: one.score)
+    return sorted({one.passage: one for one in ranked}.values(), key=lambda one: -one.score)
 
 
 def passage_of(inquiry: Inquiry, words: Words) -> Passage:

@@ -102,7 +102,7 @@ class Topic:
     text: str = ""  # as it was asked, in any language
     terms: tuple[str, ...] = ()  # a slash parts alternatives
     context: tuple[str, ...] = ()  # from an earlier question, for which a pronoun stands
-    sought: str = ""  # the term that the answer is one of, as "crop" is in "which crop"
+    light: tuple[str, ...] = ()  # those of them that an answer is unlikely to repeat
     wants: str = ""  # a pattern that the passage must hold, such as that of a date
     foreign: tuple[str, ...] = ()  # the words of a question in another language
     hint: str = ""  # and a doubtful translation, which only helps to choose a slide

@@ -28,6 +28,7 @@ class Sightings:
     stills: Mapping[int, Still] = field(default_factory=dict)  # an appearance's best, by its id
     surest: int | None = None  # the id of the one that fits a description best
     unchecked: int = 0  # rows that only the index vouches for
+    unlisted: int = 0  # and appearances that have no row, as there were too many
     doubtful: Sequence[Span] = ()  # near misses, which keep an empty search from being a no
     is_missing: bool = False  # the thing whose state is asked about was not found
     is_pieced: bool = False  # some were joined, where the tracker had lost them

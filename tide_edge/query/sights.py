@@ -57,6 +57,8 @@ def about_one(inquiry: Inquiry) -> Answer:
         is_implied = inquiry.moment is not None and plan.tense is Tense.PRESENT
         if is_implied and plan.event is Event.IN_VIEW and found.result.verdict == "no":
             found = replace(found, spans=(yield from _last_sight(inquiry)))
+        if plan.asks is Asks.WHEN and isinstance(found, Tally) and len(found.spans) > 1:
+            found = _led_by_the_surest(inquiry, seen, found)
         contrast, still = contrast_of(plan), inquiry.reader.first()
         is_denied = isinstance(found, Tally) and inquiry.moment is not None and not len(seen.rows)
         if is_denied and contrast and contrast.is_posture and still and inquiry.index:
@@ -128,6 +130,18 @@ def _last_sight(inquiry: Inquiry) -> Thinking[list[Span]]:
     )
 
 
+def _led_by_the_surest(inquiry: Inquiry, seen: Sightings, whole: Tally) -> Tally:
+    """Of "the white lorry", several may fit, and only one is meant."""
+    plan, watched = inquiry.plan, lookout.watched(inquiry)
+    if not (seen.are_objects and seen.surest and plan.subject.is_presupposed and _is_one(plan)):
+        return whole
+    one = tally.tally(plan, replace(seen, rows=lookout.the_one(inquiry, seen)), watched)
+    if not (isinstance(one, Tally) and one.result.times):
+        return whole
+    others = [span for span in whole.spans if span not in one.spans]
+    return replace(one, spans=[*one.spans, *others], is_led=bool(others))
+
+
 def _is_one(plan: Plan) -> bool:
     return not g.has(r"\w+[^s]s|people|men|women|children", plan.subject.words)
 
@@ -167,7 +181,7 @@ def _counted(inquiry: Inquiry, seen: Sightings) -> Thinking[Finding]:
     if counts == [None]:
         return Unknown(Why.DOUBTFUL, spans=whole.spans)
     is_added = plan.event is not Event.IN_VIEW or bool(plan.subject.labels)
-    count = (sum if is_added else max)(one or 1 for one in counts)
+    count = (sum if is_added else max)(one or 1 for one in counts) + seen.unlisted * is_added
     return replace(whole, result=replace(whole.result, count=count), is_rough=None in counts)
 
 

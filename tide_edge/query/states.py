@@ -22,7 +22,8 @@ from tide_edge.query.findings import Span
 from tide_edge.query.geometry import Figure
 from tide_edge.query.inquiry import Inquiry
 from tide_edge.query.plan import Plan
-from tide_edge.query.sightings import BLINK, Sightings, Times
+from tide_edge.query.sightings import Sightings, Times
+from tide_edge.support.times import SLACK
 from tide_edge.units import Floats
 from tide_edge.vlm.verifier import Shown, Thinking
 
@@ -77,7 +78,7 @@ def contrast_of(plan: Plan) -> Contrast | None:
             wanted = (posture,) if posture else ("lying",) if is_down else ("sitting", "lying")
             return replace(LYING, wanted=wanted, seat=found["seat"] or "")
     noun = re.sub(r"^an? ", "", plan.subject.phrase)
-    for pair in (pair for pair in g.OPPOSITES if state in pair):
+    for pair in (pair for pair in g.OPPOSITES if state in pair and state != "walking"):
         question = f"Is {noun if noun == 'it' else f'the {noun}'} {pair[0]} or {pair[1]}?"
         return Contrast(question, pair, (state,), noun)
     return None
@@ -107,7 +108,7 @@ class Judge:
             least = max(0.0, _LIKE_PEAK * lead) if lead > 0 else lead
             still = self._cheapest(scores, place, least)
             stretch = scores.take(place, least)
-            if any(t0 - BLINK < stretch.t1 and stretch.t0 < t1 + BLINK for t0, t1, _ in found):
+            if any(t0 - SLACK < stretch.t1 and stretch.t0 < t1 + SLACK for t0, t1, _ in found):
                 continue  # the edge of a spell, which is the change to it or from it
             if self._inquiry.is_spent:
                 doubtful.append((stretch.t0, stretch.t1))
@@ -198,10 +199,10 @@ class Judge:
         rival = max(
             c for w, c in zip(contrast.words, chances, strict=True) if w not in contrast.wanted
         )
-        chance = shifted(own / (own + rival), _INDEX_SAYS * float(np.clip(lead, -3, 3)))
+        chance = shifted(float(own / (own + rival)), _INDEX_SAYS * float(np.clip(lead, -3, 3)))
         if chance < DOUBTFUL or contrast.noun != "person":
             return chance
-        is_sure = self._in_view(still.t0) or (contrast.is_posture and lead > 1)
+        is_sure = any(self._in_view(still.t0 - before) for before in (0, _SUDDEN, 2 * _SUDDEN))
         if not is_sure and (yield from verifier.chance_of("a person", still)) < DOUBTFUL:
             return 0.0
         posture = contrast.words[chances.index(own)]

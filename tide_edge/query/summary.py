@@ -12,10 +12,10 @@ from tide_edge.archive import blobs
 from tide_edge.archive.objects import LABELS, Objects, Table
 from tide_edge.archive.reader import Still
 from tide_edge.archive.scenes import CUT, Scene, scenes
-from tide_edge.events import ProgressEvent, Result
+from tide_edge.events import Evidence, ProgressEvent, Result
 from tide_edge.perception.objects.classes import ANIMALS
-from tide_edge.perception.objects.names import NOUNS
 from tide_edge.query import alarms, care, facts, geometry, lookout, looks, slides, tally
+from tide_edge.query.finder import DOUBTFUL
 from tide_edge.query.findings import (
     Alarms,
     Census,
@@ -32,7 +32,7 @@ from tide_edge.query.grammar import has
 from tide_edge.query.inquiry import Answer, Inquiry
 from tide_edge.query.passages import Search, passage_of
 from tide_edge.query.states import LYING, Judge
-from tide_edge.query.timeline import described, line_of, outline
+from tide_edge.query.timeline import CAPTION, described, line_of, outline
 from tide_edge.vlm.verifier import Thinking
 
 _FINDING = ProgressEvent("finding the scenes")
@@ -60,8 +60,7 @@ def summary(inquiry: Inquiry) -> Answer:
     )
     is_told = any(map(inquiry.is_page, inquiry.spread(3))) or any(inquiry.words())
     lead: list[Falls | Alarms] = []
-    if (rows["label"] == LABELS.index("person")).any() or not inquiry.objects.were_followed():
-        lead += [falls] if (falls := (yield from care.falls(inquiry))).spans else []
+    lead += [falls] if (falls := (yield from care.falls(inquiry))).spans else []
     lead += [Alarms(fired)] if (fired := alarms.fired(inquiry)) else []
     yield from (replace(one, result=Result()) for one in lead[: form.lines])
 
@@ -83,6 +82,10 @@ def summary(inquiry: Inquiry) -> Answer:
         if chapter.passages or (chapter.titles and tuple(chapter.titles) not in said):
             said.add(tuple(chapter.titles))
             yield chapter
+    if not (said or lead or of_objects):
+        yield Unknown(
+            Why.NOT_FOUND, "anything to tell", spans=[(one.t0, one.t1) for one in inquiry.spread(2)]
+        )
     if keeps_tasks and isinstance(tasks := (yield from facts.tasks(inquiry)), Tasks):
         yield tasks
 
@@ -120,7 +123,11 @@ def neighbour(inquiry: Inquiry) -> Answer:
     looking = Search(inquiry, plan.topic)
     for still in looking.slides(1):
         lines = yield from looking.on_slide(still)
-        span = (still.t0, still.t1) if any(one.own > 0.5 for one in lines) else None
+        span = (
+            (still.t0, still.t1)
+            if any(one.own > 0.5 and one.passage.title for one in lines)
+            else None
+        )
     if not span and (
         seen := (yield from lookout.look_for(part := lookout.sighting_of(inquiry, plan.subject)))
     ):
@@ -138,6 +145,7 @@ def neighbour(inquiry: Inquiry) -> Answer:
     )
     for scene in later[:1] if plan.is_after else earlier[-1:]:
         chapter = yield from _chapter(inquiry, [scene], has_titles=True)
+        inquiry.recall.account.evidence.append(Evidence(float(span[0]), float(span[1]), "picture"))
         yield replace(chapter, passages=(), result=Result(times=[scene.t0]))
         return
     yield Unknown(
@@ -172,11 +180,13 @@ def _in_view(inquiry: Inquiry, still: Still, time: float) -> Answer:
         yield Census(_classes(rows))
         yield from looks.visits(inquiry, rows[:_TITLES])
         return
-    caption = yield from _title(inquiry, still)
-    if len(rows) > 1 or (inquiry.objects.were_followed() and not has("|".join(NOUNS), caption)):
+    if len(rows) > 1 or (
+        not len(rows)
+        and inquiry.objects.were_followed()
+        and (yield from inquiry.verifier.chance_of("a person", still)) < DOUBTFUL
+    ):
         yield Census(_classes(rows))
-    if caption:
-        yield Chapter([caption], spans=[(still.t0, still.t1)])
+    yield (yield from inquiry.recall.one_picture(CAPTION, still))
 
 
 def _of_objects(

@@ -29,6 +29,8 @@ def tally(plan: Plan, seen: Sightings, watched: Watched) -> Finding:
         not len(seen.rows) and plan.subject.is_presupposed and not _is_about_presence(plan)
     ):
         return Unknown(Why.NOT_FOUND, plan.subject.words)
+    if seen.unlisted and (plan.asks is Asks.DURATION or plan.event is Event.ABSENT):
+        return Unknown(Why.DOUBTFUL, spans=_listed(watched.spells(seen.rows)))
     if plan.event is Event.ABSENT:
         return _of_spells(plan, watched.absences(seen.rows), watched, seen)
     rows = chosen(plan, seen, watched)
@@ -60,7 +62,9 @@ def chosen(plan: Plan, seen: Sightings, watched: Watched) -> Table:
     t0, t1, has_moved = rows["t0"], rows["t1"], rows["moved"]
     is_open = rows["is_open"] | watched.is_closing(t1)
     # What was there when watching began did not come, unless it was on its way through.
-    is_settled = watched.is_opening(t0) & (is_open | (~has_moved & seen.are_objects))
+    is_settled = watched.is_opening(t0) & (is_open | ~has_moved)
+    if not seen.are_objects and len(watched.stretches):
+        is_settled &= (t0 < watched.stretches[0, 0] + 1) & (t1 > watched.stretches[-1, 1] - 1)
     if event is Event.ARRIVES:
         fits = ~is_settled & (t0 >= watched.start)
     elif event is Event.PASSES:
@@ -205,11 +209,15 @@ def _of_spells(plan: Plan, spells: Times, watched: Watched, seen: Sightings) -> 
         others = watched.spells(seen.rows) if is_absence else watched.absences(seen.rows)
         result = Result(_verdict(plan, not len(others)), None, seconds)
         return Tally(result=result, spans=_listed(others) or spans, is_sweeping=is_throughout)
-    count = len(spells) if plan.asks is Asks.COUNT else None
+    count = len(spells) + seen.unlisted if plan.asks is Asks.COUNT else None
     verdict = _verdict(plan, True) if spans else "no" if count is None else None
     result = Result(verdict, count, seconds, [t0 for t0, _ in spans])
     return Tally(
-        len(spells) - len(spans), seen.unchecked, result=result, spans=spans, is_sweeping=not spans
+        len(spells) - len(spans) + seen.unlisted,
+        seen.unchecked,
+        result=result,
+        spans=spans,
+        is_sweeping=not spans,
     )
 
 
@@ -220,16 +228,20 @@ def _of_events(plan: Plan, rows: Table, watched: Watched, seen: Sightings) -> Fi
     spells, (least, most) = watched.spells(rows, 0), plan.bounds or (0, np.inf)
     times = np.clip(_times(plan.event, rows[:LISTED]), watched.start, watched.end).round(3).tolist()
     seconds = round(float((spells[:, 1] - spells[:, 0]).sum()), 3)
-    result = Result(_verdict(plan, least <= len(rows) <= most), len(rows), seconds, times)
+    count = len(rows) + (0 if plan.subject.nth else seen.unlisted)
+    result = Result(_verdict(plan, least <= count <= most), count, seconds, times)
     spans = _spans(rows, watched) if plan.asks is Asks.WHEN else _listed(watched.spells(rows))
     left_out = 0 if plan.subject.nth or plan.aggregate else len(seen.rows) - len(rows)
     besides: Sequence[tuple[str, int]] = seen.besides
     if plan.event in (Event.ARRIVES, Event.PASSES) and left_out and not plan.least_seconds:
-        besides = [*besides, ("already there", left_out)]
+        besides = [
+            *besides,
+            ("already there" if plan.event is Event.ARRIVES else "that did not move", left_out),
+        ]
     finding = Tally(result=result, spans=spans, unchecked=seen.unchecked, besides=besides)
     return replace(
         finding,
-        unlisted=max(0, len(rows) - LISTED) if plan.asks is Asks.WHEN else 0,
+        unlisted=count - (len(spans) if plan.asks is Asks.WHEN else len(rows)),
         # Objects that are in view together can hide each other, and then count twice.
         is_rough=seen.is_pieced or len(rows) > len(spells) + 1,
         remaining=left_out if plan.event is Event.LEAVES else 0,

@@ -7,7 +7,10 @@ from tide_edge.query import grammar as g
 from tide_edge.query.plan import Topic
 
 # In "which country buys", the answer will name a country, and need not hold that word.
-_SOUGHT = r"^(?:(?:in|on|at|from|to|for|and) )?(?:what|which) (?!is|are|was|were|d[oi])(\w+)\b"
+_SOUGHT = (
+    r"^(?:(?:in|on|at|from|to|for|and) )?(?:what|which) "
+    r"(?!is|are|was|were|d[oi]|\w+ed |\w+ the )(\w+)\b"
+)
 _MEASURE = r"\bhow (?:old|high|tall|far|fast|heavy)\b|\b(?:first|last|full) name|surname"
 _SIZE = r"\bhow (?:big|large)\b"
 _KINDS = (
@@ -26,7 +29,14 @@ def topic_of(text: str) -> Topic:
         if one in terms and other in terms and one != other:
             terms[terms.index(one)] += f"/{other}"
             terms.remove(other)
-    return Topic(text, tuple(terms), sought=sought[1] if sought else "", wants=wants)
+    # The answer names one of what is sought. And where it must be a date or a number, it is known
+    # by that and its nouns, while the verb that ends "When did it open?" may well be another.
+    verb = (
+        re.search(r"\b(?:did|does|do|could|can)\b.+ (\w+)$|\b(\w{3,}ed)$", text) if wants else None
+    )
+    light = [sought[1]] if sought else []
+    light += [verb[1] or verb[2]] if verb and len(terms) > 1 else []
+    return Topic(text, tuple(terms), light=tuple(light), wants=wants)
 
 
 def terms_of(text: str) -> tuple[str, ...]:
@@ -37,12 +47,13 @@ def terms_of(text: str) -> tuple[str, ...]:
 def mentioned(text: str) -> str | None:
     """Return what a question asks to have been talked about."""
     opening = rf"(?:{g.WHEN}|{g.AUX})\b"
+    turning = "(?:get|move on|turn|come) to(?! the)|(?:start|begin) (?:on|with)"
     about = "(?:about|regarding|of|on)"
     passive = rf"(?:{g.WAS_SAID}) ?(?:{g.FILLER}|first|last)?$"
     for pattern in (
         rf"(?:what\b|{opening}).*?\b(?:{g.SAYS}|learn)(?: \w+thing)? {about} (.+)",
         rf"{opening}.*\b(?:mention(?:s|ing)?|discuss(?:es|ing)?|bring up|explain|cover) (.+)",
-        rf"(?:{g.WHEN}) (?:{g.AUX}) (?:{g.SPEAKER}) (?:get|move on|turn|come) to (?!the )(.+)",
+        rf"(?:{g.WHEN}) (?:{g.AUX}) (?:{g.SPEAKER}) (?:{turning}) (.+)",
         rf"(?:{g.WHEN}|where)? ?(?:{g.IN_STREAM})? ?(?:{g.AUX}) (.+?) {passive}",
         r"(?:explain|define|(?:tell me )?(?:more )?about|tell me more on) (?!what|how|why)(.+)",
         rf"(?:{g.AUX}) (?:{g.SPEAKER}|any(?:one|body)|some(?:one|body)) (?:ever )?say (.+)",

@@ -25,7 +25,7 @@ _REASONS = {
     Why.NO_PICTURE: "I have no picture of the present.",
     Why.NOTHING_YET: "Nothing has come from the source yet.",
     Why.UNREADABLE: "The archive cannot be read.",
-    Why.NOT_FOLLOWED: "That takes following objects, and {subject} was not followed.",
+    Why.NOT_FOLLOWED: "That takes an object that was followed, and there is none for {subject}.",
     Why.TOO_FEW: "I found only {what}.",
     Why.DOUBTFUL: "I could not tell for sure.",
     Why.LOST_SIGHT: "Still in view when the record breaks off.",
@@ -231,6 +231,13 @@ class _Words:
         plan, result, when = self.plan, one.result, _when(self.inquiry)
         doubt = f" I had no time to check {one.unchecked} of these." * bool(one.unchecked)
         opening = {"yes": "Yes", "no": "No"}.get(result.verdict or "", "")
+        if plan.asks is Asks.DETAIL:
+            return f"{capitalised(one.note)}, at {self._spans(one)}."
+        if one.is_led:
+            first, others = (
+                self._spans(f.Finding(spans=s)) for s in (one.spans[:1], one.spans[1:])
+            )
+            return f"At {first}. Something like it was also there at {others}."
         if plan.asks is Asks.CHAPTER_COUNT:
             return f"I counted {result.count}, at {self._starts(one)}."
         if (

@@ -12,8 +12,8 @@ from tide_edge.perception.meanings import Meanings, SharedMeanings
 from tide_edge.perception.objects.detector import SharedDetector
 from tide_edge.perception.pages import is_page
 from tide_edge.query.inquiry import Means
+from tide_edge.query.interpreter import is_foreign
 from tide_edge.query.periods import between
-from tide_edge.query.understanding import is_foreign
 from tide_edge.runtime.announcer import Herald
 from tide_edge.runtime.lane import Lane
 from tide_edge.runtime.pipeline import Pipeline

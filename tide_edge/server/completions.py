@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tide_edge import config
 from tide_edge.engine.grammar import Grammar
-from tide_edge.events import Evidence, GapEvent, PieceEvent, ProgressEvent
+from tide_edge.events import Evidence, GapEvent, PieceEvent, ProgressEvent, Result
 from tide_edge.server import answers
 from tide_edge.server.messages import ChatRequest
 from tide_edge.server.queues import Ticket
@@ -27,6 +27,8 @@ class Completion:
     tokens: int
     evidence: list[Evidence] = field(default_factory=list)
     gaps: list[GapEvent] = field(default_factory=list)
+    understood: str = ""
+    result: Result | None = None
 
 
 class _Writer:
@@ -81,13 +83,9 @@ def complete(
     service.errands().reply(chat, decoding, writer.goes_on, writer.write)
     writer.flush()
     is_truncated = decoding.truncated and not writer.is_stopped
-    return Completion(
-        writer.text,
-        is_truncated,
-        decoding.prompt_tokens,
-        decoding.tokens,
-        plain.evidence,
-        plain.gaps,
+    written = dataclasses.replace(plain, text=writer.text, is_truncated=is_truncated)
+    return dataclasses.replace(
+        written, prompt_tokens=decoding.prompt_tokens, tokens=decoding.tokens
     )
 
 
@@ -100,10 +98,11 @@ def _recalled(
 
     question = request.question or ""
     limit = request.limit if writer else None
-    answer = answers.ask(session, ticket, question, hear, max_tokens=limit)
+    answer = answers.ask(session, ticket, question, hear, max_tokens=limit, after=request.earlier)
     asked = len(session.model.vocabulary.tokenize(question))
     found = Completion(
-        answer.text, answer.truncated, asked, answer.tokens, answer.evidence, answer.gaps
+        *(answer.text, answer.truncated, asked, answer.tokens),
+        *(answer.evidence, answer.gaps, answer.understood, answer.result),
     )
     if writer is None:
         return found

@@ -96,6 +96,10 @@ class ChatRequest(BaseModel):
         is_own = last.role == "user" and not has_pictures
         return last.text if is_own and not last.text.startswith(_WEBUI_TASK) else None
 
+    @property
+    def earlier(self) -> list[str]:
+        return [one.text for one in self.messages[:-1] if one.role == "user"]
+
     def check(self) -> None:
         """Refuse what can be refused before the request takes a place in a queue."""
         urls = [p.url for one in self.messages for p in one.parts if p.type == "image_url"]

@@ -47,6 +47,10 @@ class Journal:
     def answers(self) -> list[dict[str, Any]]:
         return [json.loads(text) for (text,) in self._run("SELECT record FROM answers ORDER BY id")]
 
+    def last_questions(self, count: int) -> list[str]:
+        rows = self._run(f"SELECT record FROM answers ORDER BY id DESC LIMIT {count:d}")
+        return [json.loads(text)["question"] for (text,) in reversed(rows)]
+
     def clear_answers(self) -> None:
         self._run("DELETE FROM answers")
 

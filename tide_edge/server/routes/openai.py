@@ -104,4 +104,4 @@ def _usage(done: Completion) -> Record:
 
 def _evidence(done: Completion) -> Record:
     record = dataclasses.asdict(done)
-    return {key: record[key] for key in ("evidence", "gaps") if record[key]}
+    return {key: record[key] for key in ("evidence", "gaps", "understood", "result") if record[key]}

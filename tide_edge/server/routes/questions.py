@@ -22,12 +22,17 @@ router = APIRouter(prefix="/api/streams/{stream}", tags=["Questions"])
 
 Record = dict[str, Any]
 
+_FOLLOWED = 4  # questions
+
 
 class ChatBody(Strict):
     question: str
     start: float | str | None = Field(None, description="Ask only about the time from here on.")
     end: float | str | None = None
     max_tokens: int | None = Field(None, ge=1, le=2**16)
+    after: list[str] | None = Field(
+        None, max_length=64, description="The questions that it may follow; by default, the chat's."
+    )
     stream: bool = Field(False, description="Send `progress`, `piece` and `answer` events.")
 
 
@@ -41,6 +46,10 @@ async def ask(service: TheService, stream: TheStream, request: Request, body: Ch
             ticket.emit(event.to_dict())
 
         options = body.model_dump(include={"start", "end", "max_tokens"})
+        options["after"] = body.after or []
+        if body.after is None:
+            with contextlib.suppress(StorageError):
+                options["after"] = stream.running.journal.last_questions(_FOLLOWED)
         answer = answers.ask(stream.running.session, ticket, body.question, hear, **options)
         record = answer.to_dict()
         record["evidence"] = [answers.labelled(one, stream.archive) for one in record["evidence"]]

@@ -29,7 +29,8 @@ export function chatPanel(id, viewer) {
     const [text, note, evidence] = [h("p.answer"), h("p.soft"), h("div.moments")];
     const finish = (answer) => {
       text.textContent = answer.text;
-      note.textContent = answer.truncated ? "The answer was cut short." : "";
+      const notes = [answer.understood && `Understood as: ${answer.understood}.`, answer.truncated && "The answer was cut short."];
+      note.textContent = notes.filter(Boolean).join(" ");
       evidence.replaceChildren(...answer.evidence.slice(0, MOST_EVIDENCE).map((span) => thumbnail(viewer, atItsMiddle(span))));
     };
     return { element: h("div.stack.exchange", h("p.asked", question), text, note, evidence), text, note, finish };
