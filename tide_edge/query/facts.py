@@ -48,6 +48,7 @@ def fact(inquiry: Inquiry) -> Thinking[Finding]:
         return _not_said(found)
     first, second = best[0], best[-1]
     is_as_good = second.is_spelt and second.score >= first.score - _AS_GOOD
+    is_as_good &= second.nearness >= first.nearness - _AS_GOOD
     passages = [one.passage for one in best[: 1 + is_as_good]]
     return Quotation(passages=passages)
 

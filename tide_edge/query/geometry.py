@@ -13,6 +13,7 @@ from tide_edge.archive.reader import Still
 from tide_edge.events import ObjectEvent
 from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.boxes import Box
+from tide_edge.perception.objects.classes import VEHICLES
 from tide_edge.perception.objects.paths import row_at
 from tide_edge.query.sightings import Times
 from tide_edge.support.areas import Size
@@ -27,7 +28,7 @@ _LONG_STAY = 3.0  # seconds
 _MARGIN, _NARROWEST = 1.25, 0.6  # of a cutout: its size by the box's, and its width by its height
 _CLEAR = 0.25  # of a box's extent, from which a step has a direction
 _STEPS = 200  # along a path
-_LOST = 6.0  # seconds
+_LOST, _CROWD = 6.0, 3  # seconds, and people at once
 _EDGE = 0.03  # of the picture's width
 
 
@@ -70,7 +71,13 @@ def figures(objects: Objects, rows: Table) -> list[Figure]:
 
 
 def pieced(objects: Objects, rows: Table) -> Table:
-    """Take one who turns up in mid-room, soon after another vanished there, to be the same."""
+    """Take one who turns up in mid-room, soon after another vanished there, to be the same.
+
+    In a crowd that would as often be somebody else.
+    """
+    starts = rows["t0"][:, None]
+    if ((rows["t0"] <= starts) & (starts < rows["t1"])).sum(axis=1).max(initial=0) > _CROWD:
+        return rows.copy()
     kept: list[Table] = []
     lost: list[Table] = []
     for figure in figures(objects, rows):
@@ -125,10 +132,10 @@ def still_of(objects: Objects, figure: Figure) -> Still | None:
 
 
 def cutout_of(objects: Objects, figure: Figure) -> Cutout | None:
-    """Its stored crop is its largest view, which of a person who comes near is often a part."""
+    """Its stored crop is its largest view, which of one who comes near is often only a part."""
     one = figure.event
     jpeg, still = objects.crop(one.id), still_of(objects, figure)
-    if jpeg and not (one.label == "person" and one.t1 - one.t0 > _LONG_STAY and still):
+    if jpeg and not (one.label not in VEHICLES and one.t1 - one.t0 > _LONG_STAY and still):
         return Cutout(one.t0, pixels_of(jpeg))
     return cutout(objects, figure, still) if still and still.t0 >= one.t0 else None
 

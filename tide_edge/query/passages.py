@@ -34,6 +34,8 @@ _ON_THE_SLIDE, _NEXT_TO_IT = 0.85, 0.6  # what a term counts for that is only in
 _LIGHTEST = 0.15  # the weight of a term that is in every sentence
 _OF_CONTEXT = 1.2  # and that of what a pronoun stands for
 _NEARNESS, _OWN = 0.08, 0.3  # in the score: the whole sentence's cosine, and its own terms
+_ROOT = 8  # letters, after which two words may differ and be one
+_COMPOUND = 4  # and from which one counts as a part of another, as "fall" is of "rainfall"
 _STEM = re.compile(r"(?<=[a-z]{3})(?:i?e?s|i?ed|ing|ly|e|y)$")
 
 
@@ -133,10 +135,16 @@ class Search:
         parts, stems = keywords(term) or [term], {_STEM.sub("", word) for word in words}
         if stems & {_STEM.sub("", word) for word in _synonyms(term)}:
             return 1.0
-        spelt = sum(_STEM.sub("", part) in stems for part in parts)
+        roots = {stem[:_ROOT] for stem in stems}
+        spelt = sum(_STEM.sub("", part)[:_ROOT] in roots for part in parts)
         # A word of a script without spaces is looked for by its pairs of characters.
         if spelt >= max(1, len(parts) / 2) or not self._meanings or not alike:
             return float(bool(spelt))
+        stem = _STEM.sub("", term)
+        if len(stem) >= _COMPOUND and any(
+            one.startswith(stem) or one.endswith(stem) for one in stems
+        ):
+            return _BY_SYNONYM
         of = self._meanings.of_word
         best = max(of(part) @ of(word) for part in {term, *parts[:_PARTS]} for word in alike)
         return float(np.interp(best, (_UNLIKE, _SYNONYM), (0, _BY_SYNONYM)))

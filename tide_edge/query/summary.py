@@ -69,7 +69,7 @@ def summary(inquiry: Inquiry) -> Answer:
         return max(int(not form.lines), (form.lines or most) - taken)
 
     is_busy = rows["moved"].any() or (rows["t1"] - rows["t0"] > tally.STOP).any()
-    is_busy &= len(rows) > 1 or not np.isin(rows["label"], _ALIVE).any()  # a caption says more
+    is_busy &= len(rows) > 1 or not np.isin(rows["label"], _ALIVE[1:]).any()  # a caption says more
     if of_objects := bool(is_busy and not is_edited and room(1, len(lead))):
         yield from _of_objects(inquiry, rows, lead, room(_VISIT_TOKENS, len(lead)) - is_told)
     if of_objects and not any(inquiry.words()):
