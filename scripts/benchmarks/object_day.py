@@ -31,7 +31,7 @@ from tide_edge.perception.objects.regions import Region
 from tide_edge.perception.objects.view import View
 from tide_edge.sources.shots import Shot
 
-_HOUR, _WEEK = 3600, 7 * 86_400
+_HOUR, WEEK = 3600, 7 * 86_400
 
 
 def _replayed(seen: Sequence[ObjectEvent], lasts: float, labels: Sequence[str]) -> object:
@@ -76,9 +76,9 @@ def a_day(video: Path, seen: Sequence[ObjectEvent], hours: float, fps: float) ->
                     print(f"hour {now / _HOUR:.1f}: {count} objects, {memory:.1f} MiB", flush=True)
 
 
-def _repeated(seen: Sequence[ObjectEvent], count: int) -> Iterator[ObjectEvent]:
+def over_a_week(seen: Sequence[ObjectEvent], count: int) -> Iterator[ObjectEvent]:
     for number, one in zip(range(count), itertools.cycle(seen), strict=False):
-        later = 1000 + number * _WEEK / count - one.t0
+        later = 1000 + number * WEEK / count - one.t0
         path = [[round(time + later, 3), *box] for time, *box in one.path]
         times = {"t0": round(one.t0 + later, 3), "t1": round(one.t1 + later, 3)}
         yield dataclasses.replace(one, id=1000 + number, path=path, **times)  # type: ignore[arg-type]
@@ -88,7 +88,7 @@ def a_week(session: Session, seen: Sequence[ObjectEvent], count: int) -> None:
     assert session.archive
     vector = np.random.default_rng(0).normal(0, 1 / 28, 768).astype(np.float32)
     with session.archive.database.transaction() as db:
-        for one in _repeated(seen, count):
+        for one in over_a_week(seen, count):
             object_writer.put(db, object_writer.Update(one, (576, 768), None, None))
             entry = entry_of(one.id, one.t0, vector)
             db.execute("INSERT INTO crop_vectors VALUES (?, ?)", (one.id, entry))
@@ -97,7 +97,7 @@ def a_week(session: Session, seen: Sequence[ObjectEvent], count: int) -> None:
         command = [sys.executable, "-m", "tide_edge", "objects", str(memory)]
         for name, work in {
             "Session.objects()": session.objects,
-            "the last hour's": lambda: session.objects(start=_WEEK - _HOUR),
+            "the last hour's": lambda: session.objects(start=WEEK - _HOUR),
             "a search": lambda: session.search("a man in a red coat"),
             "tide-edge objects": lambda: subprocess.run(command, capture_output=True),
             "with --json": lambda: subprocess.run([*command, "--json"], capture_output=True),

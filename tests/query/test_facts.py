@@ -126,7 +126,7 @@ def test_a_summary_covers_the_whole_lecture_in_the_lines_asked_for(talk):
 
 @pytest.mark.parametrize(
     ("translation", "text"),
-    [("When is the exam?", "ninth of March"), ("Where is my dog?", "ninth of March")],
+    [("When is the exam?", "At 0:04"), ("Where is my dog?", "The nearest is:\nAt 0:04")],
 )
 def test_another_language_finds_the_passage_whatever_the_model_makes_of_it(
     talk, monkeypatch, translation, text

@@ -99,12 +99,16 @@ class Objects:
 
     def at(self, time: float) -> list[ObjectEvent]:
         """Those in view are written once a tick, and stand for the moment after that."""
-        written = float(facts.get(self.reader.database, "objects") or math.inf)
+        written = self.written_at()
         time = written if written < time <= written + _FRESH else time
         moment = dataclasses.replace(self.reader, start=time, end=time + 2 * SLACK)
         query = "SELECT id FROM objects WHERE state = 'still' AND label != 'person' AND t0 <= ?"
         parked = (key for (key,) in self.reader.database.rows(query, time))  # which may be hidden
         return list(self.with_ids(sorted({*Objects(moment).ids(), *parked})))
+
+    def written_at(self) -> float:
+        """Return the time as of which those in view were last written."""
+        return float(facts.get(self.reader.database, "objects") or -math.inf)
 
     def sizes(self, ids: Sequence[int]) -> dict[int, Size]:
         """Return for each the height and width of the source, in whose pixels its path is."""

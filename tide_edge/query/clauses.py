@@ -46,6 +46,7 @@ _LASTING = (
     r"(?:ec(?:ond)?|in(?:ute)?|our)?s?\b"
 )
 _JOINING = "not|never|neither|nor|except|or|but|than|if|unless|because"
+_SOME_OF = r"^(?:(?:all|any|some|one|every|each|both|either|no) (?:of (?:the )?)?)?"
 _PARTICLE = "out|away|over|up|down|off|in"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 
@@ -132,6 +133,8 @@ def _of_a_place(plan: Plan, text: str) -> Plan | None:
         )
     if re.fullmatch(rf"{place}(?:the )?(?:busiest|most (?:crowded|busy))(?: time| hour)?", text):
         return replace(plan, subjects=(ANYTHING,), aggregate=Aggregate.BUSIEST)
+    if re.fullmatch(rf"nothing(?: (?:{g.HERE}|in view))?", text):
+        return replace(plan, subjects=(ANYTHING,), event=Event.ABSENT)
     if found := re.fullmatch(r"(?:any|some)thing (.+)", text):
         acting, rest = _with_event(plan, found[1])
         if not rest and acting.event is not Event.IN_VIEW:
@@ -147,14 +150,14 @@ def _of_a_place(plan: Plan, text: str) -> Plan | None:
 def _of_a_class(plan: Plan, text: str) -> Plan | None:
     """People, vehicles and animals are followed, so more can be asked about them."""
     found = _HEAD.fullmatch(text)
-    if not found or g.has(rf"{g.PREPOSITION}|with|\w+ the", re.sub("^all (of )?", "", found[1])):
+    if not found or g.has(rf"{g.PREPOSITION}|with|\w+ the", re.sub(_SOME_OF, "", found[1])):
         return None
     before, noun, after = found["before"], found["noun"], found["after"].strip()
     words = text.removesuffix(found["after"])
     is_each = g.has(r"all|every\w*|each|both", words)
     is_none = g.has(r"no|no ?one|nobody", words) or bool(re.match(r"not\b(?! \w+ing)", after))
     after = g.without(rf"^not\b(?! \w+ing)|^(?:who|that) (?:{g.ARRIVES})\b(?= \w)", after)
-    adjectives = re.sub(rf"^(?:(?:all|every|each|both|no) )?{_DETERMINER}", "", before)
+    adjectives = re.sub(rf"{_SOME_OF}{_DETERMINER}", "", before)
     if adjectives.strip() in ("parked", "moving") and not after:
         adjectives, after = "", adjectives.strip()
     subject = _named(words, adjectives, noun)
@@ -241,6 +244,8 @@ def _of_a_thing(plan: Plan, text: str) -> Plan:
         plan, text = with_event, rest
     elif re.match(r"(?:it|they|that|this one|one)\b", text) and with_event.event is not plan.event:
         plan, text = with_event, rest  # which a follow-up makes a subject of
+    elif rest and with_event.event in (Event.STOPS, Event.PARKS):
+        plan, text = with_event, rest  # which only an object can be seen to do
     if re.match(r"no ", text) and plan.event is Event.IN_VIEW:
         plan, text = replace(plan, event=Event.ABSENT), text.removeprefix("no ")
     sides = [word for pair in g.OPPOSITES for word in pair]

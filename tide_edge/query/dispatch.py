@@ -203,6 +203,8 @@ def _at_a_moment(inquiry: Inquiry, time: float) -> Thinking[Settled]:
     still = reader.within(time, time + 1).first() if plan.period else reader.last()
     if still is None and not plan.period:
         return (yield from _over_its_period(inquiry))
+    if still and not (plan.period or inquiry.is_ongoing):  # a recording ends after its last tick
+        time = max(time, inquiry.objects.written_at())
     start, end = (reader.still(still.id).t0, still.t1) if still else (time, time + 1)
     moment = replace(inquiry.within(start, end), moment=time)
     if plan.asks is not Asks.DETAIL or plan.period or plan.tense is Tense.NOW:

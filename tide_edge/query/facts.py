@@ -12,12 +12,12 @@ from tide_edge.query import grammar as g
 from tide_edge.query import slides, topics
 from tide_edge.query.findings import Comparison, Finding, Passage, Quotation, Tasks, Unknown, Why
 from tide_edge.query.inquiry import Inquiry
-from tide_edge.query.passages import Match, Search, best_first, passage_of
+from tide_edge.query.passages import LEAST_OWN, Match, Search, best_first, passage_of
 from tide_edge.query.plan import Topic
 from tide_edge.vlm.verifier import Thinking
 
 _ENOUGH, _ALL, _SOME = 0.62, 0.78, 0.45  # shares of a topic
-_LEAST_OWN = 0.25  # of it, that a passage must hold without its context
+_NEAR = 0.55  # the sentence model's cosine, from which a passage is shown as the nearest
 _AS_GOOD = 0.2  # by which a second passage's score may be lower, and it is quoted too
 _SLIDES, _QUOTES, _TASKS, _TRANSCRIPT = 2, 6, 12, 1000
 _DUTY = (
@@ -146,12 +146,14 @@ def _said_to(inquiry: Inquiry, line: Passage) -> list[Passage]:
 
 
 def _answers(match: Match) -> bool:
-    return match.coverage >= _ENOUGH and match.own >= _LEAST_OWN and match.could_answer
+    return match.coverage >= _ENOUGH and match.own >= LEAST_OWN and match.could_answer
 
 
 def _not_said(found: Sequence[Match], what: str = "") -> Unknown:
     nearest = max(found, key=lambda one: one.score, default=None)
-    passages: list[Passage] = [nearest.passage] if nearest and nearest.own >= _SOME else []
+    passages: list[Passage] = (
+        [nearest.passage] if nearest and (nearest.own >= _SOME or nearest.nearness >= _NEAR) else []
+    )
     return Unknown(Why.NOT_SAID, what, passages=passages)
 
 

@@ -20,8 +20,9 @@ from tide_edge.query.sightings import BLINK
 from tide_edge.units import Floats
 from tide_edge.vlm.verifier import Shown, Thinking, Verifier
 
-# The confidences from which a picture is a near miss, counts, and outweighs the detector.
-DOUBTFUL, FOUND, SURE = 0.4, 0.5, 0.8
+# The confidences from which a picture is a near miss, counts, is enough for a yes about an action
+# or from one crop, and outweighs the detector.
+DOUBTFUL, FOUND, CLEAR, SURE = 0.4, 0.5, 0.65, 0.8
 _POSSIBLE = 0.3  # and from which the detector is asked
 
 # The index's score shifts the model's log-odds. A middling score adds little, because a picture

@@ -69,6 +69,7 @@ class Tally(Finding):
 
     unlisted: int = 0  # spans beyond those that it holds
     unchecked: int = 0  # of them, which only the index vouches for
+    unsure: Sequence[Span] = ()  # further times, which may or may not count
     is_rough: bool = False
     is_led: bool = False  # the first span is of the one that fits a description best
     remaining: int = 0  # that were seen, and did not do what is asked about

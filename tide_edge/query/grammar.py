@@ -50,6 +50,7 @@ FOR_CARS = "car ?park|parking(?: lot| space| spot)?|driveway|drive|garage"
 HERE = (
     rf"(?:(?:in|into|inside|on|onto|at|to|from|of|through|across|along|down|up|past|by) )?"
     rf"(?:(?:the|my|our|his|her|this) )?(?:{WHOLE_VIEW}|{FOR_CARS})|here|there|around"
+    r"|(?:at|to) (?:the|my|our) (?:(?:front |back )?door(?:step)?|gate|entrance)"
 )
 
 # What things do.
@@ -131,7 +132,8 @@ UNSEEABLE = (
     r"^why|^how come|^whose|breath\w*|conscious|unconscious|alive|dead|pulse|hurt\w*|injur\w+|pain"
     r"|feel\w*|think\w*|want\w*|intend\w*|knows?|sick|ill|dizzy|drunk|hungry|locked|st[eo]a?l\w*"
     r"|suspicious|names?|ages?|^how (?:old|fast|tall|heavy|far|hot|cold|warm|expensive)|speed\w*"
-    r"|a?sleep\w*|slept|awake|temperature|the same(?! time)|tomorrow"
+    r"|a?sleep\w*|slept|awake|temperature|the same(?! time)"
+    r"|fever|headache|mood|happy|sad|upset|confused|^how (?:is|was|are|were)(?!.*dressed)|tomorrow"
 )
 
 SAYS = (
@@ -140,7 +142,7 @@ SAYS = (
 )
 WAS_SAID = "mentioned|discussed|said|covered|explained|talked about|brought up|come up|introduced"
 SOUND = rf"{SAYS}|hear\w*|sounds?|noises?|music|voices?|according to"
-WRITING = r"text|writ\w+|says?|read|signs?|labels?|plate|numbers?|title|caption"
+WRITING = r"text|writ\w+|says?|read|signs?|labels?|plate|registration|numbers?|title|caption"
 SIGHT = (
     r"see|seen|saw|visible|appear\w*|wear\w*|dressed|colou?r|looks? like|doing|holding|shown?"
     "|camera|picture|image|photo|frame|screen|background|diagram"
@@ -196,7 +198,8 @@ WHETHER = (
     rf"|{AUX}|{MODAL}|(?=any)"
 )
 GIST = (
-    r"summar\w*|sum|describe|description|overview|recap|report|note|digest|update|happen\w*|going|went"
+    r"summar\w*|sum|incidents?|account"
+    r"|describe|description|overview|recap|report|note|digest|update|happen\w*|going|went"
     rf"|occur\w*|shown?|seen?|give|tell|write|brief\w*|short|quick|far|place|took|interesting|key"
     r"|unusual|main|points?|ideas?|takeaways?|gist|tl|dr|tldr|miss(?:ed)?|whole|entire|activity"
     rf"|details?|detailed|bullets?|sentences?|lines?|words|simple|traffic|{CARDINAL}|today|{STREAM}"
@@ -247,12 +250,14 @@ YEAR = r"(?<![\d,.])(?:1\d|20)\d\d(?![\d,]\d|\d)"
 _SPAN = r"(?:second|minute|hour|day|night|week|month|year|decade|centur(?:y|ie))s?"
 WANTS = {
     r"(?:what|which) year": YEAR,
+    r"when (?:was|were|did)": rf"{YEAR}|\b(?:{DAY}|ago|last|century|\d+ (?:bce?|ad|ce))\b",
     r"when|what (?:time|day|date|month)|which (?:day|date|month)": (
         rf"{YEAR}|\b(?:{DAY}|(?:next|last|this|every|each|in|within) (?:\w+ )?{_SPAN}|ago|today"
-        r"|morning|afternoon|evening|noon|spring|summer|autumn|winter|when|after|before|o'clock"
+        r"|morning|afternoon|evening|noon|spring|summer|autumn|winter|when|after|before|during"
+        r"|o'clock"
         r"|\d ?[ap]\.?m|\d:\d\d|\d+ (?:bce?|ad|ce)|in \d{3})\b"
     ),
-    r"^where": r"\b(?:in|at|on|from|to|near|room|hall)\b|: \D",
+    r"^where": r"\b(?:in|at|on|from|to|near) (?:the |an? )?(?!the |an? )[a-z]|room|hall|: \D",
     r"how often": rf"\b(?:every|each|once|twice|times|daily|weekly|yearly|(?:a|per) {_SPAN})",
     r"how fast": r"\bmph|km/h|m/s|knots|\b(?:per|an?) (?:hour|second|minute)",
     r"how much .*(?:cost|pay|charge)|what .*(?:price|cost)": (
@@ -267,7 +272,7 @@ WANTS = {
     ),
     r"made (?:of|from)": r"\b(?:made|built|consists?|mix\w*)\b",
     r"how much": r"\d|%|\b(?:per ?cent|half|thirds|quarters?|hundred|thousand|[mb]illion|all|no)\b",
-    r"how (?:old|high|tall|big|large|far|deep|wide|heavy|hot|cold|warm)": NUMBER,
+    r"how (?:common|rare|likely|old|high|tall|big|large|far|deep|wide|heavy|hot|cold|warm)": NUMBER,
     r"how long": (
         rf"(?:{NUMBER}|\b(?:all|few|several|for an?))[ -]?"
         rf"(?:{_SPAN}|words|pages|[kcm]?m|\w*met(?:re|er)s?|miles?|feet|inches)\b"

@@ -55,5 +55,7 @@ def _alone(inquiry: Inquiry, zones: Sequence[str]) -> Thinking[Plan]:
     if translation.is_faithful:
         return replace(plan, topic=topic)
     return Plan(
-        Asks.FACT, topic=replace(topic, terms=(), hint=" ".join(topic.terms)), unread=question
+        Asks.FACT,
+        topic=replace(topic, terms=(), is_in_doubt=True, hint=" ".join(topic.terms)),
+        unread=question,
     )

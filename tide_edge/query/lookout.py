@@ -13,7 +13,7 @@ from tide_edge.perception.embedder import Index
 from tide_edge.query import alarms, geometry, head_count, tally
 from tide_edge.query import grammar as g
 from tide_edge.query.clauses import ANYONE, ANYTHING, phrase_of
-from tide_edge.query.finder import DOUBTFUL, FOUND, SURE, Finder, Probe, shifted
+from tide_edge.query.finder import CLEAR, DOUBTFUL, FOUND, SURE, Finder, Probe, shifted
 from tide_edge.query.findings import Span
 from tide_edge.query.inquiry import Inquiry
 from tide_edge.query.plan import Asks, Event, Plan, Subject
@@ -26,7 +26,6 @@ _STRONG, _SHIFTS = (0.09, 0.13), (0.0, 1.5)  # cosines, and the log-odds that th
 _EXTENTS = (24, 64)  # pixels; a crop is a blur up to the first, and clear from the second
 _MISSES = 4  # crops in a row that end a search
 _SECOND_LOOKS = 3  # pictures, once the objects have had nothing to show
-_CLEARLY = 0.6  # the confidence that a yes needs, if it rests on one crop or is of an action
 FEW_VISITS = 12
 
 
@@ -180,8 +179,8 @@ def _on_crops(inquiry: Inquiry, among: Sightings, budget: float) -> Thinking[Sig
                 chance = shifted(chance, np.interp(scores[place], _STRONG, _SHIFTS))
                 chances[place] = 1 - chance if subject.is_negated else chance
         misses = 0 if chances.get(place, 0) >= FOUND else misses + 1
-    best = max(chances, key=lambda at: (min(chances[at], _CLEARLY), scores[at]), default=None)
-    least = DOUBTFUL if _is_known(plan) else _CLEARLY if plan.asks is Asks.WHETHER else FOUND
+    best = max(chances, key=lambda at: (min(chances[at], CLEAR), scores[at]), default=None)
+    least = DOUBTFUL if _is_known(plan) else CLEAR if plan.asks is Asks.WHETHER else FOUND
     if best is None or chances[best] < least:
         near = [best or 0] * (best is None or chances[best] >= DOUBTFUL)
         return Sightings(rows[:0], True, doubtful=[(one["t0"], one["t1"]) for one in rows[near]])
@@ -206,7 +205,7 @@ def _in_pictures(
         yield from finder.nth(found, plan.subject.nth)
     surest = max(found, key=lambda one: one.confidence, default=None)
     is_described = is_second_look and not (plan.subject.sure or _is_known(plan))
-    least = SURE if is_described else _CLEARLY if plan.state else FOUND
+    least = SURE if is_described else CLEAR if plan.state else FOUND
     if surest is None or surest.confidence < least:
         near = [one for one in [finder.closest] if one and one.confidence >= DOUBTFUL]
         doubtful = [(one.t0, one.t1) for one in near if not is_described or found]

@@ -185,7 +185,9 @@ def _whole(plan: Plan, text: str) -> Plan | None:
         if re.search(pattern, text):
             return replace(plan, asks=asks)
     did = rf"what (?:{g.AUX}) (?:(?:the|my) )?(?:{_ANYBODY}) (?:do|(?:been|get) (?:doing|up to))"
-    is_named = g.has(r"summar\w+|sum up|report|recap|overview|digest|note|update|tl;?dr", text)
+    is_named = g.has(
+        r"summar\w+|(?:sum|write) up|report|recap|overview|digest|note|update|tl;?dr", text
+    )
     rest = g.without(r"\b(?:for|to) (?:the|his|her|my|our|their|a) [\w ]+$", text)
     words = [
         word
@@ -233,6 +235,7 @@ def _several(plan: Plan, text: str) -> Plan | None:
             is_after = not re.fullmatch(g.LESSER, by)
             return replace(plan, asks=Asks.ORDER, subjects=two, state=by, is_after=is_after)
     beside = r"(?:c[oa]mes?|was|is|was shown)(?: \w+)? (?:after|before)|follow\w*|preced\w*"
+    beside += rf"|(?:was|is) the (?:{g.SCENE}) (?:after|before)"
     if found := re.match(rf"(?:what|which)(?: (?:{g.SCENE}))? (?:{beside}) (.+)", text):
         subject, is_after = subject_in(found[1]), g.has(r"after|follow\w*", text)
         topic = topics.topic_of(subject.words)
@@ -268,6 +271,7 @@ def _about_one(plan: Plan, text: str, zones: Sequence[str]) -> Plan:
     who = rf"who (?=(?:(?:{g.AUX}) )?(?:{g.IN_VIEW}|{g.ARRIVES}|{g.PASSES}|{g.LEAVES}|{g.FALLS}"
     who += rf"|{g.STOPS}|{g.HERE}|been|at the|in the)\b)"
     text = re.sub(rf"^{who}", "which person ", text)
+    text = re.sub(rf"^((?:{g.DIRECTION}) .+) in$", r"\1", text)
     text = re.sub(r"^what did (the .+) do$", r"which \1", text)
     extreme = r"(?:what|how long) (?:was|is) the (longest|shortest)(?: time)?(?: that)? (.+)"
     if found := re.fullmatch(extreme, text):

@@ -26,9 +26,11 @@ from tide_edge.vlm.verifier import Thinking
 _BY_SPELLING, _BY_MEANING, _WEIGHED = 32, 6, 8  # sentences
 _UNLIKE, _SYNONYM = 0.4, 0.72  # the sentence model's cosines between two words
 _BY_SYNONYM = 0.8  # what a term counts for that is there in another word
-_RELATED = 0.3  # the cosine that a sentence needs, if it has no term in the same spelling
+_RELATED = 0.4  # the cosine that a sentence needs, if it has no term in the same spelling
 _PARTS = 6  # pairs of characters, by which a word without spaces is compared too
 _OF_LIGHT = 0.3  # by which the weight of a light word is multiplied
+LEAST_OWN = 0.25  # of a topic, that a passage must hold without its context
+_LEADS = 0.1  # in the score, for opening with a term, as a definition does
 _BESIDE = 15.0  # seconds, within which the sentence before and after give a sentence its context
 _ON_THE_SLIDE, _NEXT_TO_IT = 0.85, 0.6  # what a term counts for that is only in the context
 _LIGHTEST = 0.15  # the weight of a term that is in every sentence
@@ -46,11 +48,12 @@ class Match:
     own: float  # and without
     nearness: float
     is_spelt: bool  # it has the topic in its own words, and not only in others like them
+    leads: bool  # it opens with one of them
     could_answer: bool  # it holds more than the question, and the kind of thing that is asked for
 
     @property
     def score(self) -> float:
-        return self.coverage + _NEARNESS * self.nearness + _OWN * self.own
+        return self.coverage + _NEARNESS * self.nearness + _OWN * self.own + _LEADS * self.leads
 
 
 class Search:
@@ -59,11 +62,11 @@ class Search:
     def __init__(self, inquiry: Inquiry, topic: Topic) -> None:
         self._inquiry, self._reader, self._topic = inquiry, inquiry.reader, topic
         self._meanings = inquiry.means.meanings()
-        own = {term: self._weight(term) for term in topic.terms}
-        foreign = {word: self._weight(word) * self._stress(word) for word in topic.foreign}
         self._telling = sum(
             self._rarity(term) > 0.5 for term in topic.terms if term not in topic.light
         )
+        own = {term: self._weight(term) for term in topic.terms}
+        foreign = {word: self._weight(word) * self._stress(word) for word in topic.foreign}
         self._readings = [weights for weights in (own, foreign) if weights] or [{}]
 
     def in_speech(self, most: int = _WEIGHED) -> list[Match]:
@@ -117,16 +120,28 @@ class Search:
             coverage = max(coverage, np.average(both, weights=shares))
         nearness, terms = self._cosine(topic.text, passage.text), topic.words
         is_spelt = any(self._held(term, words, []) for term in terms)
-        is_related = nearness >= _RELATED or any(
-            self._held(t, [*words, *around], []) for t in terms
-        )
+        # Words that are only alike may be of another thing, as a bed is to a mattress.
+        heavy = [term for term in terms if not g.has(g.LIGHT, term)]
+        is_related = any(self._held(term, [*words, *around], []) for term in heavy)
+        is_related |= nearness >= _RELATED and not topic.is_in_doubt
         # One word in common is only the same subject, unless the right kind of thing is there too.
         is_close = count >= min(2, self._telling) or bool(topic.wants)
         is_new = any(self._held(word, terms, terms) < _BY_SYNONYM for word in words)
         is_new |= any("/" in term for term in terms) or g.has(f"^(?:{g.AUX}|{g.MODAL})", topic.text)
-        is_wanted = bool(re.search(topic.wants, passage.text.lower()))
+        # What the question says itself is no answer to "where".
+        text = passage.text.lower()
+        if topic.text.startswith("where"):
+            text = re.sub(
+                r"\w+", lambda one: "#" if self._held(one[0], terms, []) else one[0], text
+            )
+        is_wanted = bool(re.search(topic.wants, text))
+        is_titled = bool(topic.wants and title) and all(
+            self._held(t, title, []) for t in topic.terms
+        )
+        own = max(own, LEAST_OWN * (is_titled and bool(topic.terms)))
         fits = is_related and is_close and is_new and is_wanted
-        return Match(passage, float(coverage), float(own), nearness, is_spelt, fits)
+        leads = any(self._held(term, words[:1], []) for term in topic.terms)
+        return Match(passage, float(coverage), float(own), nearness, is_spelt, leads, fits)
 
     def _held(self, term: str, words: Sequence[str], alike: Sequence[str]) -> float:
         """Return how surely a term is among some `words`, or its meaning among those `alike`."""
@@ -158,7 +173,7 @@ class Search:
         return (math.log(total / (max(1, count) + 0.5)) / math.log(total / 1.5)) ** 2
 
     def _weight(self, term: str) -> float:
-        is_light = g.has(g.LIGHT, term) or term in self._topic.light
+        is_light = g.has(g.LIGHT, term) or (term in self._topic.light and self._telling > 0)
         return max(_LIGHTEST, self._rarity(term) * (_OF_LIGHT if is_light else 1))
 
     def _stress(self, word: str) -> float:

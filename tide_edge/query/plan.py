@@ -106,6 +106,7 @@ class Topic:
     wants: str = ""  # a pattern that the passage must hold, such as that of a date
     foreign: tuple[str, ...] = ()  # the words of a question in another language
     hint: str = ""  # and a doubtful translation, which only helps to choose a slide
+    is_in_doubt: bool = False  # there is no faithful translation
 
     @property
     def words(self) -> list[str]:

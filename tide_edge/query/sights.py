@@ -57,6 +57,8 @@ def about_one(inquiry: Inquiry) -> Answer:
         is_implied = inquiry.moment is not None and plan.tense is Tense.PRESENT
         if is_implied and plan.event is Event.IN_VIEW and found.result.verdict == "no":
             found = replace(found, spans=(yield from _last_sight(inquiry)))
+        if isinstance(found, Tally) and len(seen.rows):
+            found = replace(found, unsure=seen.doubtful)
         if plan.asks is Asks.WHEN and isinstance(found, Tally) and len(found.spans) > 1:
             found = _led_by_the_surest(inquiry, seen, found)
         contrast, still = contrast_of(plan), inquiry.reader.first()

@@ -4,6 +4,7 @@ Asked whether a state holds, a small model leans to yes. Asked which of several 
 The index and the shapes of the boxes propose pictures, and the model decides.
 """
 
+import math
 import re
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ from tide_edge.perception.objects import boxes
 from tide_edge.query import geometry
 from tide_edge.query import grammar as g
 from tide_edge.query.clauses import said
-from tide_edge.query.finder import DOUBTFUL, FOUND, shifted
+from tide_edge.query.finder import CLEAR, DOUBTFUL, FOUND, shifted
 from tide_edge.query.findings import Span
 from tide_edge.query.geometry import Figure
 from tide_edge.query.inquiry import Inquiry
@@ -28,7 +29,7 @@ from tide_edge.units import Floats
 from tide_edge.vlm.verifier import Shown, Thinking
 
 _POSTURE = "Is the person standing, sitting or lying?"
-_SEAT, _FLOOR = "What is the person sitting on?", "Is the person on the floor or on a {}?"
+_SEAT = "What is the person sitting on?"
 _CAPTIONS = {
     "standing": ("a person standing", "a person walking"),
     "sitting": ("a person sitting", "a person sitting on a chair", "a person sitting on a bed"),
@@ -47,6 +48,8 @@ _SHAPES, _BY_SHAPE = (
 _INDEX_SAYS, _SHAPE_SAYS = 0.2, 0.4  # the shares of their log-odds that are added to the model's
 _LIKE_PEAK = 0.5  # the share of a picture's lead down to which its neighbours show the same
 _CANDIDATES, _MISSES = 4096, 3
+_PLAIN = 4.0  # log-odds
+_CHANGE = 2.0  # seconds beside a spell, which are the change to it or from it
 _SUDDEN = 2.5  # seconds from standing to lying, within which that is a fall
 
 
@@ -99,6 +102,7 @@ class Judge:
         scores, misses = self._scores(), 0
         found: list[tuple[float, float, Still]] = []
         doubtful: list[Span] = []
+        enough = FOUND if self._contrast.is_posture else CLEAR  # as no box bears the others out
         for place in search.peaks(scores.values, _CANDIDATES):
             lead = float(scores.values[place])
             if misses >= _MISSES or (lead <= 0 and (found or misses or not is_eager)):
@@ -108,16 +112,22 @@ class Judge:
             least = max(0.0, _LIKE_PEAK * lead) if lead > 0 else lead
             still = self._cheapest(scores, place, least)
             stretch = scores.take(place, least)
-            if any(t0 - SLACK < stretch.t1 and stretch.t0 < t1 + SLACK for t0, t1, _ in found):
-                continue  # the edge of a spell, which is the change to it or from it
+            t0, t1 = stretch.t0, stretch.t1
+            beside = [one for one in found if one[0] - SLACK < t1 and t0 < one[1] + SLACK]
+            if beside and t1 - t0 < _CHANGE:
+                continue
             if self._inquiry.is_spent:
-                doubtful.append((stretch.t0, stretch.t1))
+                doubtful += [(t0, t1)] * (lead >= 1 or not found)
                 misses += 1
-            elif (chance := (yield from self._chance(still, lead))) >= FOUND:
-                found.append((stretch.t0, stretch.t1, still))
+            elif (chance := (yield from self._chance(still, lead))) >= enough:
+                found = [one for one in found if one not in beside]
+                whole = [(t0, t1, still), *beside]
+                found.append(
+                    (min(one[0] for one in whole), max(one[1] for one in whole), whole[-1][2])
+                )
                 misses = 0
             else:
-                doubtful += [(stretch.t0, stretch.t1)] * (chance >= DOUBTFUL)
+                doubtful += [(t0, t1)] * (chance >= DOUBTFUL and not beside)
                 misses += 1
         return replace(Sightings.of_pictures(found), doubtful=sorted(doubtful))
 
@@ -144,11 +154,19 @@ class Judge:
         return "lying on the floor" if is_down else posture
 
     def _is_on(self, still: Still, seat: str, posture: str = "lying") -> Thinking[bool]:
-        """Somebody on the floor by a bed seems to be on it, unless the floor is named."""
-        words = g.SEATS if posture == "sitting" else ("floor", seat.replace("floor", "bed"))
-        question = _SEAT if posture == "sitting" else _FLOOR.format(words[1])
-        chances = yield from self._verifier.choose(question, words, still)
-        return words[int(np.argmax(chances))] == seat
+        """Of two places the model leans to the first, so it is asked both ways round."""
+        if posture == "sitting":
+            chances = yield from self._verifier.choose(_SEAT, g.SEATS, still)
+            return g.SEATS[int(np.argmax(chances))] == seat
+        other = seat.replace("floor", "bed")
+        places, odds = ["on the floor", f"on a {other}"], 0.0
+        for first, second in (places, places[::-1]):
+            question = f"Is the person {first} or {second}?"
+            floor, raised = yield from self._verifier.choose(question, ("floor", other), still)
+            odds += math.log(max(floor, 1e-6) / max(raised, 1e-6))
+            if not 0 < odds < _PLAIN:  # which the other way round would not change
+                break
+        return (odds > 0) == (seat == "floor")
 
     def _scores(self) -> search.Scores:
         """Each picture's is the lead, in log-odds, of the wanted state over its likeliest rival."""

@@ -11,7 +11,8 @@ _SOUGHT = (
     r"^(?:(?:in|on|at|from|to|for|and) )?(?:what|which) "
     r"(?!is|are|was|were|d[oi]|\w+ed |\w+ the )(\w+)\b"
 )
-_MEASURE = r"\bhow (?:old|high|tall|far|fast|heavy)\b|\b(?:first|last|full) name|surname"
+_MEASURE = r"\bhow (?:old|high|tall|far|fast|heavy|common|rare|likely)\b"
+_MEASURE += r"|\b(?:first|last|full) name|surname"
 _SIZE = r"\bhow (?:big|large)\b"
 _KINDS = (
     "year|day|date|month|time|country|city|state|colou?r|share|percent\\w*|proportion|fraction"

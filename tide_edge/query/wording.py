@@ -185,7 +185,8 @@ class _Words:
     def _sought(self) -> str:
         plan = self.plan
         words = plan.subject.words if plan.subjects else "that"
-        return f"{_OBJECTIVE.get(words, words)} {plan.state}".strip()
+        first, *others = words.split() or [""]
+        return " ".join([_OBJECTIVE.get(first, first), *others, plan.state]).strip()
 
     def _unknown(self, one: f.Unknown) -> str:
         on_record = " in the time that I have a record of" * bool(self.inquiry.recall.account.gaps)
@@ -230,6 +231,9 @@ class _Words:
     def _tally(self, one: f.Tally) -> str:
         plan, result, when = self.plan, one.result, _when(self.inquiry)
         doubt = f" I had no time to check {one.unchecked} of these." * bool(one.unchecked)
+        doubt += f" I am not sure about {self._spans(f.Finding(spans=one.unsure))}." * bool(
+            one.unsure
+        )
         opening = {"yes": "Yes", "no": "No"}.get(result.verdict or "", "")
         if plan.asks is Asks.DETAIL:
             return f"{capitalised(one.note)}, at {self._spans(one)}."

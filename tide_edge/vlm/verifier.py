@@ -18,7 +18,7 @@ from tide_edge.events import ProgressEvent
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.retention import Ledger
 from tide_edge.sources.frames import Frame
-from tide_edge.units import Picture, Pixels, Span, Unit
+from tide_edge.units import Picture, Pixels, Retention, Span, Unit
 from tide_edge.vlm.decoder import Decoding
 from tide_edge.vlm.prompt import IS_THERE, Choice, Prompt, YesOrNo
 
@@ -27,7 +27,7 @@ Thinking = Generator[ProgressEvent | None, None, T]
 
 # What work costs, in glances at an encoded picture. It is counted and not timed, so that answers
 # repeat, and so that a larger model looks at as much as a small one.
-ENCODING, GLANCE, _TOKEN = 2.0, 1.0, 0.2
+ENCODING, GLANCE, _AGAIN, _TOKEN = 2.0, 1.0, 0.4, 0.2
 BUDGET = 20.0  # for the checks before an answer begins
 _ROOM_STEP = 256  # cells
 _REMEMBERED = 8  # pictures that were encoded again
@@ -57,6 +57,7 @@ class Verifier:
 
     def __post_init__(self) -> None:
         self._kv: KVCache | None = None
+        self._held: tuple[Shown, Unit] | None = None  # the picture that the cache holds, as cells
         self._encoded: dict[Shown, Picture] = {}
 
     def pixels(self, shown: Shown) -> Pixels:
@@ -83,8 +84,16 @@ class Verifier:
         return YesOrNo(self.model).chance(prompt.logits())
 
     def choose(self, question: str, words: Sequence[str], shown: Shown) -> Thinking[list[float]]:
-        """Return the probability of each word as the answer."""
-        prompt = yield from self._about(shown, f"{question} Answer with one word.")
+        """Return the probability of each word as the answer.
+
+        A state takes several questions, which share the picture's prefill. A recurrent model would
+        remember that picture.
+        """
+        question = f"{question} Answer with one word."
+        if self.model.weights.recurrent:
+            prompt = yield from self._about(shown, question)
+        else:
+            prompt = yield from self._after(shown, question)
         return Choice(self.model, words).chances(prompt.logits())
 
     def ask(self, question: str, shown: Shown, most_tokens: int) -> Thinking[str]:
@@ -107,6 +116,9 @@ class Verifier:
     ) -> Prompt:
         """Return a prompt of these spans alone, with `room` for so many tokens of answer."""
         unit = Unit(0, 0, [*self.model.family.prefix(system, as_video=as_video).spans, *spans])
+        if self._kv and self._held:
+            self._kv.keep([], [], [])
+        self._held = None
         if self._kv is None or self._kv.capacity < len(unit) + room:
             self.close()
             capacity = -(-(len(unit) + room) // _ROOM_STEP) * _ROOM_STEP
@@ -117,10 +129,29 @@ class Verifier:
     def close(self) -> None:
         if self._kv:
             self._kv.close()
-        self._kv = None
+        self._kv = self._held = None
 
     def _about(self, shown: Shown, question: str, room: int = 0) -> Thinking[Prompt]:
         picture, family = (yield from self.picture(shown)), self.model.family
         yield ProgressEvent(f"checking {self.reader.label(shown.t0)}")
         self.spent += GLANCE
         return self.prompt([*family.photograph(picture), *family.question(question, None)], room)
+
+    def _after(self, shown: Shown, question: str) -> Thinking[Prompt]:
+        family = self.model.family
+        asking = Unit(0, 0, family.question(question, None))
+        if not (self._kv and self._held and self._held[0] == shown and len(asking) <= _ROOM_STEP):
+            picture = yield from self.picture(shown)
+            yield ProgressEvent(f"checking {self.reader.label(shown.t0)}")
+            self.spent += GLANCE - _AGAIN
+            head = self.prompt(family.photograph(picture), max(len(asking), _ROOM_STEP))
+            head.kv.append(
+                head.unit.tokens(), head.unit.embeddings(), head.positions, Retention.RECENT
+            )
+            head.kv.commit()
+            self._held = shown, head.unit
+        yield None
+        assert self._kv
+        self.spent += _AGAIN
+        whole = Unit(0, 0, [*self._held[1].spans, *asking.spans])
+        return Prompt(self._kv, asking, Ledger().positions_after(whole)[-len(asking) :], 0)
