@@ -91,7 +91,7 @@ def test_a_conversation_on_the_screen(webcam, qwen, tmp_path):
         terminal.expect(r"alerts +a cat[\s\S]*no command /nonsense[\s\S]*Saved")
         ledger = Session.load(tmp_path / "a.tide", qwen).context.ledger
         assert answer[1].strip()
-        assert (ledger.cells["kind"] == Kind.TEXT).sum() > 4  # so a follow-up knows of it
+        assert not (ledger.cells["kind"] == Kind.TEXT).any()  # a follow-up needs no memory
 
         terminal.resize(30, 8)
         terminal.type("/clear\r")

@@ -43,11 +43,13 @@ def browse():
 def test_the_page_of_a_run(browse, records, video, tmp_path):
     source = shutil.copy(video, tmp_path / f"{MARKUP}.mp4")
     memory = ["--budget", 300, "--policy", "omnipick", "--policy-option", "recent=2"]
-    lines = records("run", source, *using(), *memory, "-q", MARKUP, "--report", tmp_path / "a.html")
+    asked = ["-q", MARKUP, "-q", "What is happening now?"]
+    lines = records("run", source, *using(), *memory, *asked, "--report", tmp_path / "a.html")
     page, kept = browse(tmp_path / "a.html"), lines[-1]["kept"]
     assert page.inner_text("h1").endswith(f"{MARKUP}.mp4")
     assert MARKUP in page.inner_text(".finding h3")
     assert page.locator(".finding img").count() >= 1
+    assert "Understood as: a summary: now" in page.locator(".finding").last.inner_text()
     whole = sum(unit["whole"] for unit in kept)
     counts = [page.locator(f"figure.{state} img").count() for state in ("whole", "part", "gone")]
     assert counts == [whole, len(kept) - whole, 12 - len(kept)]

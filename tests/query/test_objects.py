@@ -4,6 +4,8 @@ import json
 import threading
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.figures import Figure, crossing, picture, play, standing, where
 from tide_edge import Result, Session
@@ -81,6 +83,19 @@ def test_alerts_answer_for_themselves_and_are_evidence(smol, checks, alarms, mon
         assert session.ask("Were there any alerts before 0:03?").result.verdict == "no"
         assert session.ask("Was there a fox?").result.verdict == "yes"
         assert session.ask("Was there a wolf?").result.verdict == "no"
+
+
+SALAD = """did was is how many when which who what way long the a any no not all he it car people
+last first second red come leave stop fall sit on floor porch empty after before more than two at
+once or and 0:05 now longest back with alert summary say about json every time"""
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(SALAD.split()), min_size=1, max_size=7))
+def test_any_words_get_an_answer_that_agrees_with_its_verdict(yard, words):
+    answer = yard.ask(" ".join(words) + "?", max_tokens=8)
+    assert answer.understood
+    assert answer.result.verdict != "unknown" or not answer.text.startswith(("Yes", "No."))
 
 
 def test_code_answers_while_the_model_is_busy_with_another_session(yard, smol):

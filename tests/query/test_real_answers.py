@@ -79,7 +79,7 @@ def test_words_are_found_by_meaning_and_in_other_languages(real):
     with Session(real) as session:
         for number, text in enumerate(said):
             session.push(text=text, time=20 * number)
-        assert session.search("trains")[0].t0 == 20
+        assert [session.search(text)[0].t0 for text in ("test", "trains")] == [0, 20]
         for question in ("When is the examination?", "\u00bfCu\u00e1ndo es el examen?"):
             assert session.ask(question).text == f'At 0:00: "{said[0]}"'
         assert session.ask("What is the currency?").result.verdict == "unknown"

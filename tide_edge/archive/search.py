@@ -1,6 +1,7 @@
 """Finds moments by what was seen or said. Nothing here asks the language model."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,8 +28,8 @@ MAX_MATCHES = 1000
 _NOTHING, _STRONGEST = -0.05, 0.15  # which are reported as 0 and 1
 WEAKEST, _STANDS_OUT = 0.03, 0.05  # a match scores the first, or the second above the unrelated
 _WEAKEST_CROP = 0.065  # a crop is so plain that it scores this for things that it only resembles
-_ALIKE = 0.45  # the sentence model's cosine from which words are about a text
-_BY_MEANING = 0.9  # the most that they score, so that the very words come first
+_ALIKE = 0.33  # the sentence model's cosine from which words are about a text
+_BY_MEANING = (0.55, 0.95)  # what they score: over a slide's look, and under the very words
 _UNEMBEDDED = 500
 _CANDIDATES = 2**14
 _DROP, _LEAST_DROP = 0.4, 0.015  # by which a neighbour's score may be lower, and it still joins
@@ -142,7 +143,8 @@ def search(
     """Return the best matches first. Scores run from 0 to 1, and are not probabilities."""
     check_search(text, limit)
     near = alike(reader, meanings, text, limit) if meanings else []
-    said = {words: _BY_MEANING * cosine for words, cosine in near if cosine >= _ALIKE}
+    scale = functools.partial(np.interp, xp=(_ALIKE, 1), fp=_BY_MEANING)
+    said = {words: float(scale(cosine)) for words, cosine in near if cosine >= _ALIKE}
     for quote in quotes(reader, keywords(text) or [text], limit):
         said[quote.words] = max(quote.share, said.pop(quote.words, 0.0))
     matches = [

@@ -10,7 +10,7 @@ from tide_edge.archive.reader import Reader
 from tide_edge.events import ObjectEvent
 from tide_edge.outputs.findings import thumbnail
 from tide_edge.outputs.overlay import with_objects
-from tide_edge.query.phrases import course
+from tide_edge.query.wording.phrases import course
 from tide_edge.sources.frames import fit
 
 _SHOWN = 60  # the newest

@@ -255,17 +255,21 @@ def _of_a_thing(plan: Plan, text: str) -> Plan:
         rf"(.+?) (?:left |turned )?({'|'.join(sides)})(?: outside)?", said(text)
     ):
         plan, text = replace(plan, event=Event.STATE, state=found[2]), found[1]
-    elif (
-        found := re.fullmatch(rf"(.*\w) (\w+)((?: (?:{_PARTICLE}))?)", text)
-        if text == whole
-        else None
-    ):
-        found = re.fullmatch(rf"(.*\w) (\w+)( (?:{_PARTICLE}))", text) or found
-        is_done = re.search(r"\w{3}(?:en|ed)$", found[2]) and g.has("was|were|been", plan.text)
-        if keywords(found[1].split()[-1]) and (is_done or _has_bare_verb(plan)):
-            state = (found[2] if is_done else _gerund(found[2])) + found[3]
-            plan, text = replace(plan, event=Event.STATE, state=state), found[1]
+    elif text == whole:
+        plan, text = _with_verb(plan, text)
     return replace(plan, subjects=(_thing(text),) if text else ())
+
+
+def _with_verb(plan: Plan, text: str) -> tuple[Plan, str]:
+    """Take the verb off the end of "a fire break out" or "a bottle taken", if there is one."""
+    found = re.fullmatch(rf"(.*?\w) (\w+)((?: (?:{_PARTICLE}))?)", text)
+    if not found or not keywords(found[1].split()[-1]):
+        return plan, text
+    is_done = re.search(r"\w{3}(?:en|ed)$", found[2]) and g.has("was|were|been", plan.text)
+    if not (is_done or _has_bare_verb(plan)):
+        return plan, text
+    state = (found[2] if is_done else _gerund(found[2])) + found[3]
+    return replace(plan, event=Event.STATE, state=state), found[1]
 
 
 def _has_bare_verb(plan: Plan) -> bool:

@@ -8,14 +8,15 @@ import math
 from collections.abc import Generator, Sequence
 
 from tide_edge.events import Evidence, ProgressEvent
-from tide_edge.query import details, wording
+from tide_edge.query import details
 from tide_edge.query.dispatch import dispatch
-from tide_edge.query.findings import Finding, Unknown, Why
+from tide_edge.query.findings import Finding, Tally, Unknown, Why
 from tide_edge.query.inquiry import Answer, Inquiry, Means
 from tide_edge.query.interpreter import understand
 from tide_edge.query.parser import sentences_of
 from tide_edge.query.plan import Asks, Plan
 from tide_edge.query.recall import Recall
+from tide_edge.query.wording import plans, sentences
 from tide_edge.vlm.prompt import Prompt
 
 # Text that code wrote, or a prompt for the model to go on from. The rest is for waiting, and one of
@@ -38,20 +39,20 @@ def answer(
     """Fill in the recall's account on the way. `earlier` are the questions before this one."""
     reader = recall.verifier.reader.within(*period or (-math.inf, math.inf))
     account, understood, is_first = recall.account, [], True
-    for number, asked in enumerate(sentences := sentences_of(question)):
+    for number, asked in enumerate(several := sentences_of(question)):
         blank = Inquiry(asked, Plan(Asks.OPEN), reader, recall, means, bool(period), is_ongoing)
-        plan = yield from understand(blank, [*earlier, *sentences[:number]])
+        plan = yield from understand(blank, [*earlier, *several[:number]])
         inquiry, found = yield from dispatch(blank.asking(plan))
-        understood.append(wording.understood(inquiry))
+        understood.append(plans.understood(inquiry))
         account.understood = "; and ".join(understood)
         with contextlib.closing(found), contextlib.closing(_qualified(inquiry, found)) as parts:
             for part in parts:
                 if isinstance(part, Finding):
                     account.result = part.result if is_first else account.result
-                    account.evidence += _evidence(part)
-                    yield "\n" * (not is_first) + wording.worded(part, inquiry)
+                    account.evidence += _evidence(part, inquiry)
+                    yield "\n" * (not is_first) + sentences.worded(part, inquiry)
                 elif isinstance(part, Prompt):
-                    lead = "\n" * (not is_first) + wording.hedge(inquiry.plan, account.gaps)
+                    lead = "\n" * (not is_first) + sentences.hedge(inquiry.plan, account.gaps)
                     yield from filter(None, (lead, part))
                 else:
                     yield part
@@ -78,8 +79,15 @@ def _qualified(inquiry: Inquiry, found: Answer) -> Answer:
             yield part
 
 
-def _evidence(finding: Finding) -> list[Evidence]:
-    pictures = [Evidence(t0, t1, "picture") for t0, t1 in finding.spans[:_CITED]]
+def _evidence(finding: Finding, inquiry: Inquiry) -> list[Evidence]:
+    """Whatever is said of a moment rests on its picture."""
+    still = (
+        inquiry.reader.first()
+        if inquiry.moment is not None and isinstance(finding, Tally)
+        else None
+    )
+    spans = [*finding.spans[:_CITED], *([(still.t0, still.t1)] if still else [])]
+    pictures = [Evidence(t0, t1, "picture") for t0, t1 in spans]
     return pictures + [
         Evidence(one.t0, one.t1, "words" if one.title is None else "picture")
         for one in finding.passages

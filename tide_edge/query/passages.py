@@ -23,6 +23,8 @@ from tide_edge.query.plan import Topic
 from tide_edge.units import Words
 from tide_edge.vlm.verifier import Thinking
 
+Terms = Sequence[str]
+
 _BY_SPELLING, _BY_MEANING, _WEIGHED = 32, 6, 8  # sentences
 _UNLIKE, _SYNONYM = 0.4, 0.72  # the sentence model's cosines between two words
 _BY_SYNONYM = 0.8  # what a term counts for that is there in another word
@@ -49,7 +51,7 @@ class Match:
     nearness: float
     is_spelt: bool  # it has the topic in its own words, and not only in others like them
     leads: bool  # it opens with one of them
-    could_answer: bool  # it holds more than the question, and the kind of thing that is asked for
+    could_answer: bool  # if it holds enough of the topic
 
     @property
     def score(self) -> float:
@@ -100,50 +102,56 @@ class Search:
 
     def _weighed(self, passage: Passage, context: str, share: float, under: str) -> Match:
         """`under` is the title of its slide."""
-        topic, words, around = self._topic, keywords(passage.text), keywords(context)
+        topic, words = self._topic, keywords(passage.text)
         title = keywords(under) if passage.text != under else []
-        around += title
-        coverage, own, count = 0.0, 0.0, 0
-        for weights in self._readings:
-            held = np.array([self._held(term, words, words) for term in weights] or [0.0])
-            above = np.array([self._held(term, title, title) for term in weights] or [0.0])
-            beside = share * np.array([self._held(term, around, []) for term in weights] or [0.0])
-            beside = np.maximum(beside, _ON_THE_SLIDE * above)
-            both, shares = list(np.maximum(held, beside)), list(weights.values()) or [1e-9]
-            count = max(count, sum(one >= _NEXT_TO_IT for one in both))
-            # What a slide's title says is true of all its lines, so it tells none from another.
-            own = max(own, np.average(held, weights=np.where(above == 1, _LIGHTEST, 1) * shares))
-            if topic.context:
-                known = max(self._held(term, [*words, *around], []) for term in topic.context)
-                own += _OWN * max(self._held(term, words, []) for term in topic.context)
-                both, shares = [*both, known], [*shares, _OF_CONTEXT]
-            coverage = max(coverage, np.average(both, weights=shares))
-        nearness, terms = self._cosine(topic.text, passage.text), topic.words
-        is_spelt = any(self._held(term, words, []) for term in terms)
+        around = [*keywords(context), *title]
+        found = (self._shares(weights, words, around, title, share) for weights in self._readings)
+        coverage, own, count = (max(values) for values in zip(*found, strict=True))
+        if topic.wants and topic.terms and all(self._held(term, title) for term in topic.terms):
+            own = max(own, LEAST_OWN)  # as "Located in the brain" has none of "Where is the clock?"
+        nearness = self._cosine(topic.text, passage.text)
         # Words that are only alike may be of another thing, as a bed is to a mattress.
-        heavy = [term for term in terms if not g.has(g.LIGHT, term)]
-        is_related = any(self._held(term, [*words, *around], []) for term in heavy)
+        heavy = [term for term in topic.words if not g.has(g.LIGHT, term)]
+        is_related = any(self._held(term, [*words, *around]) for term in heavy)
         is_related |= nearness >= _RELATED and not topic.is_in_doubt
         # One word in common is only the same subject, unless the right kind of thing is there too.
         is_close = count >= min(2, self._telling) or bool(topic.wants)
-        is_new = any(self._held(word, terms, terms) < _BY_SYNONYM for word in words)
-        is_new |= any("/" in term for term in terms) or g.has(f"^(?:{g.AUX}|{g.MODAL})", topic.text)
-        # What the question says itself is no answer to "where".
-        text = passage.text.lower()
-        if topic.text.startswith("where"):
-            text = re.sub(
-                r"\w+", lambda one: "#" if self._held(one[0], terms, []) else one[0], text
-            )
-        is_wanted = bool(re.search(topic.wants, text))
-        is_titled = bool(topic.wants and title) and all(
-            self._held(t, title, []) for t in topic.terms
+        return Match(
+            *(passage, coverage, own, nearness),
+            is_spelt=any(self._held(term, words) for term in topic.words),
+            leads=any(self._held(term, words[:1]) for term in topic.terms),
+            could_answer=is_related and is_close and self._is_telling(passage.text.lower()),
         )
-        own = max(own, LEAST_OWN * (is_titled and bool(topic.terms)))
-        fits = is_related and is_close and is_new and is_wanted
-        leads = any(self._held(term, words[:1], []) for term in topic.terms)
-        return Match(passage, float(coverage), float(own), nearness, is_spelt, leads, fits)
 
-    def _held(self, term: str, words: Sequence[str], alike: Sequence[str]) -> float:
+    def _shares(
+        self, weights: dict[str, float], words: Terms, around: Terms, title: Terms, share: float
+    ) -> tuple[float, float, int]:
+        """Return the share of the terms with the context and without, and how many are there."""
+        held = np.array([self._held(term, words, words) for term in weights] or [0.0])
+        above = np.array([self._held(term, title, title) for term in weights] or [0.0])
+        beside = np.array([self._held(term, around) for term in weights] or [0.0])
+        both = list(np.max([held, share * beside, _ON_THE_SLIDE * above], axis=0))
+        count, shares = sum(one >= _NEXT_TO_IT for one in both), list(weights.values()) or [1e-9]
+        # What a slide's title says is true of all its lines, so it tells none from another.
+        own = np.average(held, weights=np.where(above == 1, _LIGHTEST, 1) * shares)
+        if context := self._topic.context:
+            own += _OWN * max(self._held(term, words) for term in context)
+            both.append(max(self._held(term, [*words, *around]) for term in context))
+            shares.append(_OF_CONTEXT)
+        return float(np.average(both, weights=shares)), float(own), count
+
+    def _is_telling(self, text: str) -> bool:
+        """Whether it holds more than the question, and the kind of thing that is asked for."""
+        topic, terms = self._topic, self._topic.words
+        is_choice = any("/" in term for term in terms) or g.has(
+            f"^(?:{g.AUX}|{g.MODAL})", topic.text
+        )
+        is_new = any(self._held(word, terms, terms) < _BY_SYNONYM for word in keywords(text))
+        if topic.text.startswith("where"):  # to which the question's own nouns are no answer
+            text = re.sub(r"\w+", lambda one: "#" if self._held(one[0], terms) else one[0], text)
+        return (is_choice or is_new) and bool(re.search(topic.wants, text))
+
+    def _held(self, term: str, words: Terms, alike: Terms = ()) -> float:
         """Return how surely a term is among some `words`, or its meaning among those `alike`."""
         if "/" in term:
             return max(self._held(one, words, alike) for one in term.split("/"))

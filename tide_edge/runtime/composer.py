@@ -10,14 +10,15 @@ from tide_edge.archive import coverage
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import StorageError
 from tide_edge.events import GapEvent, ProgressEvent, Result, WarningEvent
-from tide_edge.query import executor, wording
+from tide_edge.query import executor
 from tide_edge.query.executor import Parts
 from tide_edge.query.findings import Why
 from tide_edge.query.grammar import SOUND, has
 from tide_edge.query.parser import read
-from tide_edge.query.phrases import gaps_named
 from tide_edge.query.plan import Asks, Tense
 from tide_edge.query.recall import Recall, remembered
+from tide_edge.query.wording.phrases import gaps_named
+from tide_edge.query.wording.sentences import hedge, reason
 from tide_edge.runtime.answer_stream import Exchange
 from tide_edge.runtime.pipeline import Pipeline
 from tide_edge.support.times import SLACK, STALL, written
@@ -140,12 +141,12 @@ class Composer:
         account.gaps += [] if is_now else coverage.joined(known)
         account.evidence[:] = remembered(pipeline.memory)
         unit = build_prompt(pipeline.model, pipeline.memory, self.present, question.text)
-        yield wording.hedge(plan, account.gaps) or None
+        yield hedge(plan, account.gaps) or None
         yield Prompt.after(pipeline.memory, unit)
 
     def _unknown(self, why: Why) -> str:
         self.question.account.result = Result("unknown")
-        return wording.reason(why)
+        return reason(why)
 
     def _label(self, t0: float, t1: float) -> str:
         with contextlib.suppress(StorageError):

@@ -10,7 +10,7 @@ from tide_edge.cli.options import Objects
 from tide_edge.cli.terminal import note, print_table
 from tide_edge.events import ObjectEvent
 from tide_edge.query.periods import between
-from tide_edge.query.phrases import course, gaps_named
+from tide_edge.query.wording.phrases import course, gaps_named
 
 _SHOWN = 500
 

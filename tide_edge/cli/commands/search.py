@@ -12,7 +12,7 @@ from tide_edge.events import MatchEvent
 from tide_edge.perception.embedder import SharedIndex
 from tide_edge.perception.meanings import SharedMeanings
 from tide_edge.query.periods import between
-from tide_edge.query.phrases import gaps_named
+from tide_edge.query.wording.phrases import gaps_named
 
 
 def main(options: Search) -> None:

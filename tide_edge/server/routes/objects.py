@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 
 from tide_edge.archive.objects import Objects, labels_named
 from tide_edge.query.periods import between
-from tide_edge.query.phrases import course
+from tide_edge.query.wording.phrases import course
 from tide_edge.server import limits
 from tide_edge.server.queues import Ticket
 from tide_edge.server.service import TheService, TheStream

@@ -1,0 +1,1 @@
+"""The one place that puts findings and plans into words."""
