@@ -41,7 +41,11 @@ def fact(inquiry: Inquiry) -> Thinking[Finding]:
         found = [one for one in alone if one.coverage >= _ALL] or found
     for title in (one for one in found if one.passage.text == one.passage.title):
         is_all = len(topic.terms) <= len(keywords(title.passage.text)) and title.own > _ALL
-        if is_all and not (topic.wants or topic.context or title.could_answer):  # about the slide
+        if (
+            is_all
+            and not topic.text.startswith("who")
+            and not (topic.wants or topic.context or title.could_answer)
+        ):  # about the slide
             lines = [one.passage for one in found if one.passage.title == title.passage.title]
             return Quotation(passages=[*lines, *_said_to(inquiry, title.passage)])
     if not (best := [one for one in found if _answers(one)][:2]):

@@ -248,6 +248,7 @@ MONTH = (
 DAY = rf"(?:mon|tues|wednes|thurs|fri|satur|sun)days?|tomorrow|{MONTH}|\d\d?/\d\d?"
 YEAR = r"(?<![\d,.])(?:1\d|20)\d\d(?![\d,]\d|\d)"
 _SPAN = r"(?:second|minute|hour|day|night|week|month|year|decade|centur(?:y|ie))s?"
+_LENGTH = r"[kcm]?m|\w*met(?:re|er)s?|miles?|f(?:ee)?t|inches"
 WANTS = {
     r"(?:what|which) year": YEAR,
     r"when (?:was|were|did)": rf"{YEAR}|\b(?:{DAY}|ago|last|century|\d+ (?:bce?|ad|ce))\b",
@@ -272,10 +273,11 @@ WANTS = {
     ),
     r"made (?:of|from)": r"\b(?:made|built|consists?|mix\w*)\b",
     r"how much": r"\d|%|\b(?:per ?cent|half|thirds|quarters?|hundred|thousand|[mb]illion|all|no)\b",
-    r"how (?:common|rare|likely|old|high|tall|big|large|far|deep|wide|heavy|hot|cold|warm)": NUMBER,
+    r"how (?:high|tall|far|deep|wide)": rf"(?:{NUMBER})[ -]?(?:{_LENGTH})\b",
+    r"how (?:common|rare|likely|old|big|large|heavy|hot|cold|warm)": NUMBER,
     r"how long": (
         rf"(?:{NUMBER}|\b(?:all|few|several|for an?))[ -]?"
-        rf"(?:{_SPAN}|words|pages|[kcm]?m|\w*met(?:re|er)s?|miles?|feet|inches)\b"
+        rf"(?:{_SPAN}|words|pages|{_LENGTH})\b"
     ),
 }
 GREATER = r"more|last|(?!after|other|never|ever|water|over|under|either)\w{3,}(?:er|est)"

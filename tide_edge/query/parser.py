@@ -195,6 +195,7 @@ def _whole(plan: Plan, text: str) -> Plan | None:
         if not (is_named and re.fullmatch(rf"(?:{_ANYBODY}|{g.WHOLE_VIEW})s?", word))
     ]
     is_general = words and all(re.fullmatch(g.GIST, word) for word in words)
+    is_general = is_general and not re.match(rf"what (?:{g.STREAM}|line|place)\b", text)
     opens = r"what|summar|describe|give|tell|write|recap|brief|how was|(?:did |has )?anything"
     if re.fullmatch(rf"{did}(?: today| all day)?", text) or (
         is_general and (is_named or re.match(opens, text))

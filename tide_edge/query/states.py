@@ -139,7 +139,12 @@ class Judge:
             still = lying.stills[row["id"]]
             if self._was_upright(row["t0"]) or (yield from self._is_on(still, "floor")):
                 kept.append((max(self._reader.start, 0, row["t0"] - 1), row["t1"], still))
-        return replace(Sightings.of_pictures(kept), doubtful=lying.doubtful)
+                continue
+            last = self._reader.within(row["t0"], row["t1"]).last()  # as after rolling out of bed
+            if last and last.id != still.id and (yield from self._is_on(last, "floor")):
+                kept.append((max(row["t0"], last.t0 - 1), row["t1"], last))
+        doubtful = lying.doubtful or ([] if kept else self._drops())
+        return replace(Sightings.of_pictures(kept), doubtful=doubtful)
 
     def posture(self, still: Still) -> Thinking[str]:
         """Return it with its seat, as in "lying on the floor", or nothing if that is in doubt."""
@@ -237,6 +242,20 @@ class Judge:
             return still
         chosen = min(people, key=lambda one: _shape(one, still.t0))
         return geometry.cutout(self._inquiry.objects, chosen, still)
+
+    def _drops(self) -> list[Span]:
+        """Return when a box went from upright to flat at once, which keeps a no from being sure."""
+        found = []
+        for one in self._people:
+            for time, left, top, width, height in one.event.path:
+                is_whole = (
+                    min(left, top, one.size[1] - left - width, one.size[0] - top - height) > 2
+                )
+                was_upright = _shape(one, time - _SUDDEN / 2) >= _SHAPES[-2]
+                if is_whole and was_upright and height < _SHAPES[1] * width:
+                    found += [(time, time + 1)] * (self._reader.start <= time < self._reader.end)
+                    break
+        return found
 
     def _was_upright(self, time: float) -> bool:
         before = np.linspace(time - _SUDDEN, time, 6).tolist()
