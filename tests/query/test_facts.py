@@ -110,6 +110,7 @@ def test_a_follow_up_is_about_the_question_before_and_leaves_the_memory_alone(ta
     assert wanted in answer.text and "essay" in answer.understood
     assert talk.ask("How long should it be?", after=[]).result.verdict == "unknown"
     assert wanted in talk.ask("How long should it be?", after="When is the essay due?").text
+    assert talk.ask("Why?", after="Is there a currency?").result.verdict == "unknown"
     assert np.array_equal(talk.logits("What?"), before)
     with pytest.raises(InputError, match="after"):
         talk.ask("When?", after=3)

@@ -100,7 +100,7 @@ def _with_amounts(plan: Plan, text: str) -> tuple[Plan, str]:
         (Aggregate.THROUGHOUT, g.THROUGHOUT),
         (Aggregate.AT_ONCE, g.AT_ONCE),
         (Aggregate.LONGEST, r"(?:for )?(?:the )?(?:longest|most time)"),
-        (Aggregate.SHORTEST, r"(?:for )?(?:the )?(?:shortest|least|briefest)(?: time)?"),
+        (Aggregate.SHORTEST, r"(?:for )?(?:the )?(?:shortest|(?<!at )least|briefest)(?: time)?"),
     ):
         if g.has(pattern, text):
             plan, text = replace(plan, aggregate=aggregate), g.without(rf"\b(?:{pattern})\b", text)
@@ -172,6 +172,9 @@ def _of_a_class(plan: Plan, text: str) -> Plan | None:
         plan = replace(plan, event=Event.MOVES)
     if subject.words in ("he", "she") and re.fullmatch(r"walk\w*(?: around| about)?", after):
         rest = after  # which somebody who only turns over in bed has not done
+    is_doing = re.match(rf"(?:{g.PREPOSITION}|who|that|with\w*|not|\w+ing|\w+ed)\b", rest)
+    if rest and g.has("there", plan.text) and not is_doing:
+        return None  # the noun only begins another, as in "Is there a dog bowl?"
     if rest and re.fullmatch(_ATTRIBUTE, rest):
         subject = _having(subject, re.sub(r"^(?:who|that) ", "", rest))
     elif rest:

@@ -39,6 +39,10 @@ def completed(plan: Plan, before: Plan | None, zones: Sequence[str]) -> Plan:
                 event = Event.MOVES if asks is Asks.DIRECTION else before.event
                 changes = replace(before, text=plan.text, topic=topic, event=event, bounds=None)
                 return replace(changes, asks=asks, aggregate=aggregate)
+        if text in ("where", "why", "how"):
+            topic = replace(plan.topic, terms=before.topic.terms)
+            asked = replace(plan, text=f"{text} was that", topic=topic, subjects=before.subjects)
+            return replace(asked, asks=Asks.DETAIL, unseeable=text * (text != "where"))
         if g.has(_REFERS, text) or not plan.topic.terms:
             context = (*before.topic.terms, *before.topic.context)
             plan = replace(plan, topic=replace(plan.topic, context=context))

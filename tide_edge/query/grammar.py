@@ -50,6 +50,7 @@ FOR_CARS = "car ?park|parking(?: lot| space| spot)?|driveway|drive|garage"
 HERE = (
     rf"(?:(?:in|into|inside|on|onto|at|to|from|of|through|across|along|down|up|past|by) )?"
     rf"(?:(?:the|my|our|his|her|this) )?(?:{WHOLE_VIEW}|{FOR_CARS})|here|there|around"
+    r"|outside|inside|indoors|outdoors"
     r"|(?:at|to) (?:the|my|our) (?:(?:front |back )?door(?:step)?|gate|entrance)"
 )
 

@@ -182,7 +182,7 @@ def _counted(inquiry: Inquiry, seen: Sightings) -> Thinking[Finding]:
         counts.append((yield from _count_in(inquiry, still)) if still else None)
     if counts == [None]:
         return Unknown(Why.DOUBTFUL, spans=whole.spans)
-    is_added = plan.event is not Event.IN_VIEW or bool(plan.subject.labels)
+    is_added = plan.event not in (Event.IN_VIEW, Event.STATE)
     count = (sum if is_added else max)(one or 1 for one in counts) + seen.unlisted * is_added
     return replace(whole, result=replace(whole.result, count=count), is_rough=None in counts)
 

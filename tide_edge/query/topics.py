@@ -14,6 +14,7 @@ _SOUGHT = (
 _MEASURE = r"\bhow (?:old|high|tall|far|fast|heavy|common|rare|likely)\b"
 _MEASURE += r"|\b(?:first|last|full) name|surname"
 _SIZE = r"\bhow (?:big|large)\b"
+_NUMBERED = "(?:room|port|page|chapter|section|version|floor|level)s?"  # are named with the number
 _KINDS = (
     "year|day|date|month|time|country|city|state|colou?r|share|percent\\w*|proportion|fraction"
     "|animal|place|person|part|one|number"
@@ -35,7 +36,7 @@ def topic_of(text: str) -> Topic:
     verb = (
         re.search(r"\b(?:did|does|do|could|can)\b.+ (\w+)$|\b(\w{3,}ed)$", text) if wants else None
     )
-    light = [sought[1]] if sought else []
+    light = [sought[1]] if sought and not re.fullmatch(_NUMBERED, sought[1]) else []
     light += [verb[1] or verb[2]] if verb and len(terms) > 1 else []
     return Topic(text, tuple(terms), light=tuple(light), wants=wants)
 
