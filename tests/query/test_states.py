@@ -61,5 +61,11 @@ def test_states_are_judged_against_their_opposites(room):
         ), question
 
 
+def test_an_earlier_gap_does_not_hide_that_somebody_is_down(room):
+    room.record.recorder.lose_sound(1, 3)
+    answer = room.ask("Is he okay?")
+    assert answer.gaps and answer.text.startswith("No. Somebody fell 2 times")
+
+
 def test_a_report_begins_with_the_falls(room):
     assert room.ask("Give me a report for his son.").text.startswith("Somebody fell 2 times")

@@ -95,8 +95,10 @@ def _may_be_told(inquiry: Inquiry) -> bool:
         return False
     if not plan.topic.terms:
         return plan.asks is not Asks.OPEN and _is_all_slides(inquiry)
-    if g.has(g.PERSONAL, plan.text) or (plan.event is Event.ALERT and alarms.fired(inquiry)):
+    if g.has(g.PERSONAL, plan.text):
         return False
+    if plan.event is Event.ALERT:  # unless it is a talk about alarms
+        return bool(plan.subject.words) and any(inquiry.words()) and not alarms.fired(inquiry)
     if _is_of_the_view(plan):
         return _is_all_slides(inquiry) or (inquiry.reader.last() is None and any(inquiry.words()))
     terms = " ".join(plan.topic.terms)
@@ -150,7 +152,7 @@ def _refusal(inquiry: Inquiry) -> Unknown | None:
     plan = inquiry.plan
     if plan.asks is Asks.OPEN or (inquiry.model_hears and g.has(g.SOUND, plan.text)):
         return None
-    if g.has(g.CALENDAR, plan.text) and plan.asks is not Asks.DETAIL and not contrast_of(plan):
+    if g.has(g.CALENDAR, plan.text) and not contrast_of(plan):
         return Unknown(Why.UNREAD, plan.text) if inquiry.reader.opening() else Unknown(Why.NO_CLOCK)
     if plan.asks is Asks.DETAIL and g.has(g.SAYS, plan.text) and not g.has(g.WRITING, plan.text):
         return Unknown(Why.NOT_SAID)

@@ -10,7 +10,7 @@ from collections.abc import Generator, Sequence
 from tide_edge.events import Evidence, ProgressEvent
 from tide_edge.query import details
 from tide_edge.query.dispatch import dispatch
-from tide_edge.query.findings import Finding, Tally, Unknown, Why
+from tide_edge.query.findings import Falls, Finding, Tally, Unknown, Why
 from tide_edge.query.inquiry import Answer, Inquiry, Means
 from tide_edge.query.interpreter import understand
 from tide_edge.query.parser import sentences_of
@@ -61,22 +61,27 @@ def answer(
 
 def _qualified(inquiry: Inquiry, found: Answer) -> Answer:
     """A no, or anything else that speaks for a whole period, needs all of it to be on record."""
-    ledger, extent = inquiry.recall.memory.cache.ledger, inquiry.verifier.reader.span()
-    # An archive that was added to an older memory lacks what only the working memory knows.
-    began_late = extent is not None and ledger.arrived > 0 and extent[0] > ledger.start + _LATE
+    has_gaps = bool(inquiry.recall.account.gaps)
     for part in found:
-        is_sweeping = isinstance(part, Finding) and (
-            part.is_sweeping or part.result.verdict == "no"
-        )
-        is_missed = isinstance(part, Unknown) and part.why in (Why.NOT_FOUND, Why.NOT_SAID)
-        if not isinstance(part, Finding) or not (is_sweeping or is_missed):
+        # That somebody is not well rests on the present picture, whatever was missed before it.
+        if not isinstance(part, Finding) or isinstance(part, Falls):
             yield part
-        elif inquiry.recall.account.gaps and is_sweeping:
+            continue
+        is_sweeping = part.is_sweeping or part.result.verdict == "no"
+        is_missed = isinstance(part, Unknown) and part.why in (Why.NOT_FOUND, Why.NOT_SAID)
+        if has_gaps and is_sweeping:
             yield Unknown(Why.NOT_WATCHED, spans=part.spans, passages=part.passages)
-        elif began_late and not (inquiry.is_narrowed or inquiry.recall.account.gaps):
+        elif (is_sweeping or is_missed) and not has_gaps and _began_late(inquiry):
             yield from details.open_answer(inquiry)
         else:
             yield part
+
+
+def _began_late(inquiry: Inquiry) -> bool:
+    """An archive that was added to an older memory lacks what only the working memory knows."""
+    ledger, span = inquiry.recall.memory.cache.ledger, inquiry.verifier.reader.span()
+    is_of_all = not inquiry.is_narrowed and ledger.arrived > 0
+    return is_of_all and span is not None and span[0] > ledger.start + _LATE
 
 
 def _evidence(finding: Finding, inquiry: Inquiry) -> list[Evidence]:
