@@ -49,7 +49,7 @@ def test_the_record_needs_no_language_model_and_only_the_server_speaks_http():
 
 def test_modules_are_named_by_nouns():
     gerunds = {path.stem for path in PACKAGE.rglob("*ing.py")}
-    assert gerunds == {"thinning", "wording"}  # the field's own terms
+    assert gerunds == {"thinning"}  # the field's own term
 
 
 def test_the_top_holds_only_the_public_face_and_the_tests_mirror_the_packages():

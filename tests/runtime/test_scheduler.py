@@ -20,6 +20,7 @@ from tide_edge.retention import Signal
 from tide_edge.runtime import scheduler
 from tide_edge.runtime.jobs import Step, Work
 from tide_edge.runtime.lane import Lane
+from tide_edge.runtime.live import Live
 from tide_edge.runtime.segment_queue import MOST_WAITING
 
 pytestmark = pytest.mark.usefixtures("whole_pictures")
@@ -228,6 +229,22 @@ def test_clearing_at_a_live_mark_forgets_its_moment_and_does_not_repeat_the_mark
     blind.push(time=0.25)
     assert marks == 1
     assert np.array_equal(at_mark, blind.logits("Why?"))
+
+
+@pytest.mark.parametrize("earlier", [[], [0]])
+def test_code_does_not_answer_from_a_record_that_is_far_behind(smol, monkeypatch, earlier):
+    session, queue = Session(smol, max_tokens=2), Feed()
+    perceiver, is_asked = session._pipeline.perceiver, threading.Event()
+    take, give_way = perceiver.take, Live.give_way
+    monkeypatch.setattr(Live, "give_way", lambda live: (is_asked.set(), give_way(live)))
+    with watching(session, queue):
+        wait_until(lambda: session.feed)
+        for time in earlier:
+            queue.put(noise(time), time=time)
+            wait_until(lambda: perceiver.reached)
+        monkeypatch.setattr(perceiver, "take", lambda *given: (is_asked.wait(5), take(*given))[1])
+        queue.put(noise(5), time=5)
+        assert session.ask("Were there any alerts?").t >= 5
 
 
 def test_a_second_question_does_not_abort_the_first_ones_catching_up(smol, monkeypatch):

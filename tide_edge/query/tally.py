@@ -126,7 +126,7 @@ def _spans(rows: Table, watched: Watched) -> list[Span]:
 
 
 def _listed(spans: Times) -> list[Span]:
-    return [(t0, t1) for t0, t1 in spans[:LISTED].round(3).tolist()]
+    return [(t0, t1) for t0, t1 in spans[:LISTED].tolist()]
 
 
 def _verdict(plan: Plan, holds: object) -> Verdict | None:

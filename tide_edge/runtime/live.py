@@ -100,7 +100,13 @@ class Live:
 
     def is_behind_its_source(self) -> bool:
         """Whether the record lacks more than a moment of what has come. Any thread may ask."""
-        return not self.ingest.runs_ahead or self.ingest.is_behind(self.feed.reached - _MOMENT)
+        if not self.ingest.runs_ahead:
+            return True
+        perceiver, now = self._pipeline.perceiver, self.feed.reached
+        is_recent = (
+            perceiver.reached is not None and perceiver.time >= now + self._place.offset - _MOMENT
+        )
+        return not is_recent and self.ingest.is_behind(now)
 
     def catch_up(self) -> Steps[None]:
         """Let the record reach the present, and the model too if it is not far behind."""

@@ -5,8 +5,8 @@ import math
 from tide_edge.query import grammar as g
 from tide_edge.query.inquiry import Inquiry
 from tide_edge.query.plan import Asks, Plan, Subject
+from tide_edge.query.wording.context import Context
 from tide_edge.query.wording.phrases import WAYS, length
-from tide_edge.query.wording.setting import Setting
 
 _OF_TOPIC = (Asks.FACT, Asks.MENTION)
 
@@ -22,7 +22,7 @@ def understood(inquiry: Inquiry) -> str:
     elif plan.asks not in (Asks.OPEN, Asks.WELFARE):
         parts += [" or ".join(map(_named, plan.subjects)), plan.state, _doing(plan)]
     if inquiry.moment is not None:
-        parts.append(Setting(inquiry).when)
+        parts.append(Context(inquiry).when)
     elif inquiry.is_narrowed:
         start, end = (None if math.isinf(one) else one for one in (reader.start, reader.end))
         end = None if reader.end >= inquiry.verifier.reader.end else end

@@ -10,8 +10,8 @@ from tide_edge.query import grammar as g
 from tide_edge.query.findings import Why
 from tide_edge.query.inquiry import Inquiry
 from tide_edge.query.plan import Asks, Event, Plan
+from tide_edge.query.wording.context import Context, objective
 from tide_edge.query.wording.phrases import WAYS, capitalised, counted, length, listed
-from tide_edge.query.wording.setting import Setting, objective
 from tide_edge.query.wording.tallies import tallied
 
 UNKNOWN = "I do not know. "
@@ -53,7 +53,7 @@ def worded(finding: f.Finding, inquiry: Inquiry) -> str:
     return bullet + words.of(finding)
 
 
-class _Words(Setting):
+class _Words(Context):
     def of(self, one: f.Finding) -> str:
         match one:
             case f.Unknown():

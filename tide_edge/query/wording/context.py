@@ -13,7 +13,7 @@ _MISSING = {Event.ALERT: "any alert", Event.FALLS: "a fall"}
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     inquiry: Inquiry
 
     @property
