@@ -39,6 +39,7 @@ def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")  # where every server of the tests is
     install_test_model(config.INDEX_MODEL)
     install_test_model(config.SENTENCE_MODEL)
+    install_test_model(config.QA_MODEL)
     install_test_model(config.OBJECT_DETECTOR)  # which never finds anything
 
 
@@ -55,6 +56,7 @@ def _test_files(name):
     files, twin = {
         config.INDEX_MODEL: (store.IndexFiles, "siglip-small"),
         config.SENTENCE_MODEL: (store.SentenceFiles, "bert-small"),
+        config.QA_MODEL: (store.ExtractorFiles, "roberta-small"),
         config.OBJECT_DETECTOR: (store.DetectorFiles, "detr-small"),
     }[name]
     return files.inside(folder_of(twin))
@@ -102,9 +104,8 @@ def real():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(HOME_VARIABLE, str(USERS_HOME))
         with Model() as model:
-            assert all(
-                one.get(pytest.fail) for one in (model.index, model.meanings, model.detector)
-            )
+            side = (model.index, model.meanings, model.extractor, model.detector)
+            assert all(one.get(pytest.fail) for one in side)
             yield model
 
 

@@ -11,6 +11,7 @@ from tide_edge.families import DETAILS, choose_family, families_of
 from tide_edge.families.loaded import LoadedModel
 from tide_edge.hub.resolve import resolve
 from tide_edge.perception.embedder import SharedIndex
+from tide_edge.perception.extractor import SharedExtractor
 from tide_edge.perception.meanings import SharedMeanings
 from tide_edge.perception.objects.detector import SharedDetector
 from tide_edge.runtime.scheduler import Scheduler
@@ -72,6 +73,7 @@ class Model(LoadedModel, Closable):
         }
         self.index = SharedIndex(weights.options)
         self.meanings = SharedMeanings(weights.options)
+        self.extractor = SharedExtractor(weights.options)
         self.detector = SharedDetector(weights.options)
         self.scheduler = Scheduler()
         weakref.finalize(self, self.scheduler.stop).atexit = False
@@ -81,5 +83,6 @@ class Model(LoadedModel, Closable):
         self.speech_models.close()
         self.index.close()
         self.meanings.close()
+        self.extractor.close()
         self.detector.close()
         self.weights.handle.close()

@@ -109,9 +109,7 @@ class Session(SessionInput):
             solver()  # while the model's thread makes the cache
         self._pipeline = lane.result_of(job)
         self._streamer = Streamer(lane, self._pipeline)
-        self.record = Record(
-            lane, self._pipeline, self._streamer, model.index, model.meanings, model.detector
-        )
+        self.record = Record(lane, self._pipeline, self._streamer, model)
         self._questions = Questions(lane, self._pipeline, self._streamer, self.record)
         self._snapshots = Snapshots(lane, self._pipeline, self._streamer, self.record)
         self.budget = self._pipeline.memory.budget

@@ -118,7 +118,7 @@ void tide_audio_free(tide_audio * audio);
 int32_t tide_audio_encode(tide_audio * audio, const float * mel /* [bands][frames] */, int32_t frames, int32_t past,
                           float * embeddings /* [capacity][model width] */, int32_t capacity);
 
-// A tower of the index model, or the sentence model: one vector for a picture or a text. Threads may share it.
+// A tower of the index model, the sentence model or the QA model. Threads may share it.
 
 typedef struct {
     int32_t width;
@@ -134,6 +134,8 @@ int32_t tide_tower_picture(tide_tower * tower, const float * patches /* [length]
                            float * vector /* [width] */);
 int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens, int32_t count /* up to length */,
                         float * vector /* [width] */);
+// For the QA model: the logits that an answer starts at each token, and that it ends there.
+int32_t tide_tower_spans(tide_tower * tower, const int32_t * tokens, int32_t count, float * logits /* [count][2] */);
 
 // The object detector, DETR. Threads may share it.
 

@@ -1,4 +1,4 @@
-// Turning a picture or a text into a vector, for the archive's index.
+// Turning a picture or a text into a vector, for the archive's index, and marking an answer in a text.
 #include "encoders/tower.h"
 
 #include <algorithm>
@@ -30,13 +30,22 @@ int32_t tide_tower_picture(tide_tower * tower, const float * patches, float * ve
     });
 }
 
-int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens, int32_t count, float * vector) {
+static int32_t run_on_tokens(tide_tower * tower, bool for_spans, const int32_t * tokens, int32_t count,
+                             float * values) {
     return guard(-1, [&] {
         const TowerWeights & weights = tower->weights();
-        require(!weights.probe, "it is the picture tower");
+        require(!weights.probe && for_spans == bool(weights.spans.weight), "it is another kind of tower");
         require(count > 0 && count <= weights.length(), "the count of tokens is out of range");
         const auto is_known = [&](int32_t token) { return token >= 0 && token < weights.input.weight->ne[1]; };
         require(std::all_of(tokens, tokens + count, is_known), "no such token");
-        return tower->run(run_tower, tokens, count, vector);
+        return tower->run(run_tower, tokens, count, values);
     });
+}
+
+int32_t tide_tower_text(tide_tower * tower, const int32_t * tokens, int32_t count, float * vector) {
+    return run_on_tokens(tower, false, tokens, count, vector);
+}
+
+int32_t tide_tower_spans(tide_tower * tower, const int32_t * tokens, int32_t count, float * logits) {
+    return run_on_tokens(tower, true, tokens, count, logits);
 }

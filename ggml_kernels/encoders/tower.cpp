@@ -5,7 +5,7 @@
 namespace tide {
 namespace {
 
-constexpr float EPSILON = 1e-6f, BERT_EPSILON = 1e-12f;
+constexpr float EPSILON = 1e-6f, BERT_EPSILON = 1e-12f, ROBERTA_EPSILON = 1e-5f;
 constexpr size_t NODES_PER_BLOCK = 64;
 
 // Between blocks, tensors are [width, positions].
@@ -32,12 +32,14 @@ struct TowerGraph {
 
     // Each norm follows its sum.
     ggml_tensor * bert(ggml_tensor * x) const {
-        x = weights.norm.norm(ctx, x, BERT_EPSILON);
+        const float epsilon = weights.spans.weight ? ROBERTA_EPSILON : BERT_EPSILON;
+        x = weights.norm.norm(ctx, x, epsilon);
         for (const TowerWeights::Block & block : weights.blocks) {
-            x = block.attention_norm.norm(ctx, ggml_add(ctx, x, attend(block, x, x)), BERT_EPSILON);
+            x = block.attention_norm.norm(ctx, ggml_add(ctx, x, attend(block, x, x)), epsilon);
             ggml_tensor * fed = block.down.linear(ctx, ggml_gelu_erf(ctx, block.up.linear(ctx, x)));
-            x = block.mlp_norm.norm(ctx, ggml_add(ctx, x, fed), BERT_EPSILON);
+            x = block.mlp_norm.norm(ctx, ggml_add(ctx, x, fed), epsilon);
         }
+        if (weights.spans.weight) return weights.spans.linear(ctx, x);
         return ggml_mean(ctx, ggml_cont(ctx, ggml_transpose(ctx, x)));
     }
 
@@ -72,13 +74,15 @@ TowerWeights::TowerWeights(const char * path, ggml_backend_buffer_type_t home)
     if (file.has("probe")) {
         probe = file.tensor("probe");
         head = block_of(file, "head", false);
+    } else if (file.has("spans.weight")) {
+        spans = file.affine("spans");
     } else if (!is_bert) {
         head.attention.out = file.affine("head");
     }
 }
 
 void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flash_attention, const void * input,
-               int length, float * vector) {
+               int length, float * values) {
     const size_t nodes = NODES_PER_BLOCK * (weights.blocks.size() + 2);
     const ggml_context_ptr context(
         ggml_init({nodes * ggml_tensor_overhead() + ggml_graph_overhead_custom(nodes, false), nullptr, true}));
@@ -87,7 +91,8 @@ void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flas
                                         : ggml_new_tensor_1d(ctx, GGML_TYPE_I32, length);
     ggml_set_input(given);
     ggml_tensor * output = TowerGraph{ctx, weights, flash_attention}.build(given);
-    require(ggml_nelements(output) == weights.width(), "its head has the wrong width");
+    require(ggml_nelements(output) == (weights.spans.weight ? 2 * length : weights.width()),
+            "its head has the wrong width");
     ggml_set_output(output);
     ggml_cgraph * graph = ggml_new_graph_custom(ctx, nodes, false);
     ggml_build_forward_expand(graph, output);
@@ -98,7 +103,7 @@ void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flas
     require(ggml_backend_sched_alloc_graph(scheduler, graph), "out of memory in the index model");
     ggml_backend_tensor_set(given, input, 0, ggml_nbytes(given));
     require(ggml_backend_sched_graph_compute(scheduler, graph) == GGML_STATUS_SUCCESS, "the index model failed");
-    ggml_backend_tensor_get(output, vector, 0, ggml_nbytes(output));
+    ggml_backend_tensor_get(output, values, 0, ggml_nbytes(output));
 }
 
 }  // namespace tide

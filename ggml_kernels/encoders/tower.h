@@ -1,4 +1,4 @@
-// A transformer that turns its input into one vector: either of SigLIP's two towers, or a sentence BERT.
+// A transformer encoder: either of SigLIP's two towers, a sentence BERT, or a RoBERTa that marks answers.
 #pragma once
 
 #include <vector>
@@ -33,10 +33,12 @@ struct TowerWeights {
     // projects its last token, and of `head` it has only `attention.out`. BERT takes the mean.
     ggml_tensor * probe = nullptr;
     Block head;
+    Affine spans;  // RoBERTa gives each token two logits: that an answer starts there, and that it ends
 };
 
 // `input` is [length][patch_values] floats for the picture tower, and [length] tokens for the others.
+// `values` gets [length][2] floats from RoBERTa, and [width] from the others.
 void run_tower(const TowerWeights & weights, mtmd_backends & backends, bool flash_attention, const void * input,
-               int length, float * vector);
+               int length, float * values);
 
 }  // namespace tide

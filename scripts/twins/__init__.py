@@ -33,9 +33,10 @@ BUILDERS = {
     "minicpm-o-small": ("minicpm_o",),
     "siglip-small": ("siglip",),
     "bert-small": ("bert",),
+    "roberta-small": ("roberta",),
     "detr-small": ("detr",),
 }
-_OURS = ("smolvlm2", "siglip", "bert", "detr")  # written by our own converters
+_OURS = ("smolvlm2", "siglip", "bert", "roberta", "detr")  # written by our own converters
 
 
 def folder_of(name: str) -> Path:

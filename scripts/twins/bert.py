@@ -9,7 +9,7 @@ from transformers import BertConfig, BertModel
 
 from scripts import pin
 from scripts.twins.parts import seed_weights
-from tide_edge.hub.convert_bert import SOURCE_FILES, write_bert
+from tide_edge.hub.convert_bert import SENTENCE_SOURCES, write_bert
 from tide_edge.hub.store import SentenceFiles
 
 _PIECES = 300
@@ -30,7 +30,9 @@ def build(folder: Path) -> None:
     sentencepiece.SentencePieceTrainer.train(
         input=text, model_prefix=prefix, model_type="bpe", vocab_size=_PIECES, minloglevel=2
     )
-    write_bert({name: source / name for name in SOURCE_FILES}, SentenceFiles.inside(folder), "Q8_0")
+    write_bert(
+        {name: source / name for name in SENTENCE_SOURCES}, SentenceFiles.inside(folder), "Q8_0"
+    )
 
 
 if __name__ == "__main__":

@@ -287,7 +287,7 @@ def test_demo_bench_doctor_and_models(cli, records):
 
     (doctor,) = records("doctor")
     assert {"name": "CPU", "kernels": "fused"}.items() <= doctor["devices"][-1].items()
-    for name in ("siglip-base", "minilm-multilingual", "detr-r50"):
+    for name in ("siglip-base", "minilm-multilingual", "tinyroberta-squad2", "detr-r50"):
         assert cli("models", "rm", name)[0] == 0
     assert "none stored" in cli("doctor")[1]
 

@@ -21,7 +21,7 @@ OPTIONS = ModelOptions(None, -1, 1, True)
 @pytest.mark.parametrize("text", ["the", "The software is provided as is, without any warranty."])
 def test_it_agrees_with_the_reference(tmp_path, quant, flash, bound, text):
     source, files = folder_of("bert-small") / "source", store.SentenceFiles.inside(tmp_path)
-    convert_bert.write_bert({n: source / n for n in convert_bert.SOURCE_FILES}, files, quant)
+    convert_bert.write_bert({n: source / n for n in convert_bert.SENTENCE_SOURCES}, files, quant)
     meanings = Meanings(files, ModelOptions(None, -1, 2, flash))
     pieces = sentencepiece.SentencePieceProcessor(str(files.tokenizer)).encode(text)
     with torch.no_grad():

@@ -6,6 +6,7 @@ import pytest
 from tests.colours import scene
 from tide_edge import Evidence, InputError, Session
 from tide_edge.archive.keywords import keywords
+from tide_edge.perception.extractor import Extract, Extractor
 from tide_edge.query import slides
 from tide_edge.query.findings import Passage
 
@@ -82,6 +83,8 @@ def test_a_fact_is_quoted(talk, question, text):
         ("What is the currency?", "unknown"),
         ("How many piers are there?", "unknown"),  # a year is no count
         ("How fast is the oldest boat?", "unknown"),
+        ("Where is the exam?", "unknown"),  # a date is no place
+        ("What colour is the fleet?", "unknown"),
         ("Did she mention hornets?", "unknown"),  # which are only like wasps
         ("Did she mention football?", "no"),
     ],
@@ -90,6 +93,42 @@ def test_what_was_not_said_is_not_invented(talk, question, verdict):
     answer = talk.ask(question)
     assert answer.result.verdict == verdict and "I did not find" in answer.text
     assert answer.evidence == [] or "The nearest is" in answer.text
+
+
+def marking(monkeypatch, word, margin):
+    """Have the QA model mark the sentence with that word, and find nothing elsewhere."""
+
+    def extract(_, question, sentences):
+        places = [place for place, text in enumerate(sentences) if word in text]
+        return Extract(places[0], margin) if places else Extract(0, -20)
+
+    monkeypatch.setattr(Extractor, "extract", extract)
+
+
+@pytest.mark.parametrize(
+    ("question", "word", "margin", "text"),
+    [
+        ("What ruined the pier?", "fire", 12, 'At 0:44: "A fire destroyed the pier."'),
+        ("What ruined the pier?", "fire", 3, "I did not find"),
+        ("Who built the pier?", "1987", -9, "I did not find"),  # though both words are there
+        ("When was the pier built?", "1987", -9, "On the slide at 0:40"),
+        ("How fast is the oldest boat?", "Swift", 12, "I did not find"),  # which has no speed
+        ("What is the currency?", "Swift", 12, "I did not find"),  # which is on another topic
+    ],
+)
+def test_the_words_and_the_qa_model_decide_together(
+    talk, monkeypatch, question, word, margin, text
+):
+    marking(monkeypatch, word, margin)
+    assert talk.ask(question).text.startswith(text)
+
+
+def test_the_qa_model_has_no_say_in_a_language_that_it_lacks(smol, checks, monkeypatch):
+    marking(monkeypatch, "Swift", -20)
+    with Session(smol) as session:
+        session.push(text="Das Museum baute Eiffel.", time=0)
+        session.push(text="Es regnet.", time=30)
+        assert session.ask("Who is Eiffel?").text == 'At 0:00: "Das Museum baute Eiffel."'
 
 
 def test_few_slides_are_read(talk, monkeypatch):

@@ -85,6 +85,15 @@ def test_words_are_found_by_meaning_and_in_other_languages(real):
         assert session.ask("What is the currency?").result.verdict == "unknown"
 
 
+def test_an_answer_in_other_words_is_quoted_and_the_same_words_alone_are_not(real):
+    said = ["The bridge opened in 1932.", "It was funded by a tax on salt.", "Gulls nest on it."]
+    with Session(real) as session:
+        for number, text in enumerate(said):
+            session.push(text=text, time=6 * number)
+        assert session.ask("How was the bridge paid for?").text == f'At 0:06: "{said[1]}"'
+        assert session.ask("Who opened the bridge?").result.verdict == "unknown"
+
+
 def test_a_slide_is_read_and_quoted(real, tmp_path):
     (script := tmp_path / "short.lecture.txt").write_text(
         "# Tides\n- Two a day\n- Highest: 16 metres\n# Winds\n- Strongest in January\n"

@@ -145,6 +145,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # result, then arguments
     "tower_rest": (None, _HANDLE),
     "tower_picture": (_INT, _HANDLE, _FLOATS, _FLOATS),
     "tower_text": (_INT, _HANDLE, _INTS, _INT, _FLOATS),
+    "tower_spans": (_INT, _HANDLE, _INTS, _INT, _FLOATS),
     "detr_load": (_HANDLE, c_char_p, POINTER(ModelOptions), POINTER(DetrInfo)),
     "detr_free": (None, _HANDLE),
     "detr_detect": (_INT, _HANDLE, _BYTES, _INT, _INT, _FLOATS, _FLOATS),

@@ -1,4 +1,4 @@
-"""One tower of the index model, or the sentence model, loaded."""
+"""One tower of the index model, the sentence model or the QA model, loaded."""
 
 import os
 from pathlib import Path
@@ -36,6 +36,14 @@ class Tower:
         if not 0 < (length := float(np.linalg.norm(vector))) < np.inf:
             raise EngineError("its weights are damaged")
         return vector / np.float32(length)
+
+    def span_logits(self, tokens: Ints) -> Floats:
+        """Return a row for each token: that an answer starts there, and that it ends there."""
+        logits = np.empty((len(tokens), 2), np.float32)
+        native().tide_tower_spans(self._handle.pointer, tokens, len(tokens), logits)
+        if not np.isfinite(logits).all():
+            raise EngineError("its weights are damaged")
+        return logits
 
     def rest(self) -> None:
         """Let the weights leave memory until they are next used."""

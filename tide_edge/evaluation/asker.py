@@ -88,7 +88,7 @@ class Asker:
         with contextlib.closing(Verifier(model, reader)) as verifier:
             system, most = self.settings.system, 1 if question.options else self.settings.max_tokens
             recall = Recall(verifier, memory, present, system, most, reply)
-            means = Means(self.index, model.meanings.if_stored)
+            means = Means(self.index, model.meanings.if_stored, model.extractor.if_stored)
             is_ongoing = math.isfinite(pause.mark)
             parts = answer(text, (), recall, means, is_ongoing=is_ongoing)
             yield from (part for part in parts if isinstance(part, str | Prompt))

@@ -37,13 +37,14 @@ class Entry:
     bundled: bool = False  # installed with the package, so it is never downloaded
     indexes: bool = False  # the archive's index model, which cannot be asked questions either
     embeds: bool = False  # the sentence model; likewise
+    extracts: bool = False  # the QA model, which only marks answers in a text; likewise
     detects: bool = False  # an object detector; likewise
     gigabytes: float = 0.0  # on the disk, in the default quantisation; approximate
     cell_kilobytes: int = 0  # an F16 key, its value and its origin, in every attention layer
 
     @property
     def answers(self) -> bool:
-        return not (self.transcribes or self.indexes or self.embeds or self.detects)
+        return not any((self.transcribes, self.indexes, self.embeds, self.extracts, self.detects))
 
     @property
     def memory_bytes(self) -> int:

@@ -75,8 +75,11 @@ def _obtain(entry: Entry, quant: str, work: Path, finished: Path) -> None:
         source = {name: publisher.fetch(name) for name in convert_siglip.SOURCE_FILES}
         convert_siglip.write_siglip(source, store.IndexFiles.inside(finished), quant)
     elif entry.embeds:
-        source = {name: publisher.fetch(name) for name in convert_bert.SOURCE_FILES}
+        source = {name: publisher.fetch(name) for name in convert_bert.SENTENCE_SOURCES}
         convert_bert.write_bert(source, store.SentenceFiles.inside(finished), quant)
+    elif entry.extracts:
+        source = {name: publisher.fetch(name) for name in convert_bert.EXTRACTOR_SOURCES}
+        convert_bert.write_bert(source, store.ExtractorFiles.inside(finished), quant)
     elif entry.detects:
         source = {name: publisher.fetch(name) for name in convert_detr.SOURCE_FILES}
         convert_detr.write_detr(source, store.DetectorFiles.inside(finished), quant)

@@ -49,6 +49,8 @@ def resolve(
         raise InputError(f"{entry.name} only transcribes speech; name it with --speech-model")
     if entry.indexes or entry.embeds:
         raise InputError(f"{entry.name} only indexes the archive, and needs no flag")
+    if entry.extracts:
+        raise InputError(f"{entry.name} only checks quotations, and needs no flag")
     if entry.detects:
         raise InputError(f"{entry.name} only detects objects, and needs no flag")
     folder = fetch(entry, quant)
@@ -81,6 +83,11 @@ def resolve_index(name: str) -> store.IndexFiles:
 def resolve_sentences(name: str) -> store.SentenceFiles:
     entry = catalogue.find(name)
     return store.SentenceFiles.inside(fetch(entry, entry.quant))
+
+
+def resolve_extractor(name: str) -> store.ExtractorFiles:
+    entry = catalogue.find(name)
+    return store.ExtractorFiles.inside(fetch(entry, entry.quant))
 
 
 def resolve_detector(name: str) -> store.DetectorFiles:

@@ -52,6 +52,15 @@ class SentenceFiles(NamedTuple):
         return cls(folder / "sentences.gguf", folder / "sentencepiece.model")
 
 
+class ExtractorFiles(NamedTuple):
+    weights: Path
+    tokenizer: Path
+
+    @classmethod
+    def inside(cls, folder: Path) -> "ExtractorFiles":
+        return cls(folder / "extractor.gguf", folder / "tokenizer.json")
+
+
 class DetectorFiles(NamedTuple):
     weights: Path
     labels: Path  # a line for each class
@@ -106,6 +115,8 @@ def _files_of(entry: Entry, folder: Path) -> list[Path]:
         return list(IndexFiles.inside(folder))
     if entry.embeds:
         return list(SentenceFiles.inside(folder))
+    if entry.extracts:
+        return list(ExtractorFiles.inside(folder))
     if entry.detects:
         return list(DetectorFiles.inside(folder))
     model, *encoders = Files.inside(folder).all()

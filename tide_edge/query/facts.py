@@ -8,8 +8,8 @@ from dataclasses import replace
 from tide_edge.archive import search
 from tide_edge.archive.keywords import keywords
 from tide_edge.events import Result
+from tide_edge.query import extracts, slides, topics
 from tide_edge.query import grammar as g
-from tide_edge.query import slides, topics
 from tide_edge.query.findings import Comparison, Finding, Passage, Quotation, Tasks, Unknown, Why
 from tide_edge.query.inquiry import Inquiry
 from tide_edge.query.passages import LEAST_OWN, Match, Search, best_first, passage_of
@@ -34,7 +34,7 @@ _SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9}
 
 
 def fact(inquiry: Inquiry) -> Thinking[Finding]:
-    topic = inquiry.plan.topic
+    plan, topic = inquiry.plan, inquiry.plan.topic
     found = yield from _answering(inquiry, topic)
     if topic.context and len(topic.terms) > 1 and not any(map(_answers, found)):
         alone = yield from _answering(inquiry, replace(topic, context=()))
@@ -48,13 +48,14 @@ def fact(inquiry: Inquiry) -> Thinking[Finding]:
         ):  # about the slide
             lines = [one.passage for one in found if one.passage.title == title.passage.title]
             return Quotation(passages=[*lines, *_said_to(inquiry, title.passage)])
-    if not (best := [one for one in found if _answers(one)][:2]):
-        return _not_said(found)
-    first, second = best[0], best[-1]
-    is_as_good = second.is_spelt and second.score >= first.score - _AS_GOOD
-    is_as_good &= second.nearness >= first.nearness - _AS_GOOD
-    passages = [one.passage for one in best[: 1 + is_as_good]]
-    return Quotation(passages=passages)
+    best = _best([one for one in found if _answers(one)])
+    # The QA model cannot be told what a follow-up leaves out.
+    is_whole = bool(topic.foreign) or {*topic.terms} <= {*topics.topic_of(plan.text).terms}
+    if is_whole and (not topic.context or (len(topic.terms) > 1 and not best)):
+        passages = extracts.checked(inquiry, found, best)[:2]
+    else:
+        passages = [one.passage for one in best]
+    return Quotation(passages=passages) if passages else _not_said(found)
 
 
 def mention(inquiry: Inquiry) -> Thinking[Finding]:
@@ -151,6 +152,16 @@ def _said_to(inquiry: Inquiry, line: Passage) -> list[Passage]:
 
 def _answers(match: Match) -> bool:
     return match.coverage >= _ENOUGH and match.own >= LEAST_OWN and match.could_answer
+
+
+def _best(answering: Sequence[Match]) -> Sequence[Match]:
+    """Return the first, with the second if that is about as good."""
+    if len(answering) < 2:
+        return answering
+    first, second = answering[:2]
+    is_as_good = second.is_spelt and second.score >= first.score - _AS_GOOD
+    is_as_good &= second.nearness >= first.nearness - _AS_GOOD
+    return answering[: 1 + is_as_good]
 
 
 def _not_said(found: Sequence[Match], what: str = "") -> Unknown:

@@ -71,6 +71,7 @@ class Probe:
     phrase: str
     detector: Detector | None = None
     label: str = ""
+    is_second_look: bool = False  # that class was followed all along, and none was found
 
     def chance_in(self, shown: Shown) -> Thinking[float]:
         """By the model alone."""
@@ -82,14 +83,16 @@ class Probe:
         score = float(self.verifier.reader.vectors([still.id])[0] @ self.index.of_text(self.phrase))
         chance = yield from self.chance_in(still)
         check = Check(chance, shifted(chance, np.interp(score, _SCORES, _SHIFTS)))
-        if self.detector and check.best >= _POSSIBLE and chance < SURE:
-            count = yield from counted(self.verifier, self.detector, self.label, still, is_lax=True)
-            agreed = Check(check.best, max(check.best, FOUND))
-            is_belied = not count and self.label != "person"  # whom it misses when they lie
-            return (
-                Check(chance / 3, check.confidence / 3) if is_belied else agreed if count else check
-            )
-        return check
+        is_settled = check.best < _POSSIBLE or (chance >= SURE and not self.is_second_look)
+        if is_settled or self.detector is None:
+            return check
+        if (yield from counted(self.verifier, self.detector, self.label, still, is_lax=True)):
+            return Check(check.best, max(check.best, FOUND))
+        if self.label == "person":  # whom it misses when they lie
+            return check
+        if min(chance, check.confidence) >= CLEAR:  # they disagree, which is a near miss
+            return Check(DOUBTFUL, DOUBTFUL)
+        return Check(chance / 3, check.confidence / 3)
 
 
 def shifted(chance: float, log_odds: float) -> float:

@@ -15,7 +15,7 @@ from tide_edge.perception.objects import boxes
 from tide_edge.perception.objects.boxes import Box
 from tide_edge.perception.objects.classes import VEHICLES
 from tide_edge.perception.objects.paths import row_at
-from tide_edge.query.sightings import Times
+from tide_edge.query.sightings import BLINK, Times
 from tide_edge.support.areas import Size
 from tide_edge.support.exit_guard import using_opencv
 from tide_edge.support.zones import Zone
@@ -29,6 +29,8 @@ _MARGIN, _NARROWEST = 1.25, 0.6  # of a cutout: its size by the box's, and its w
 _CLEAR = 0.25  # of a box's extent, from which a step has a direction
 _STEPS = 200  # along a path
 _LOST, _CROWD = 6.0, 3  # seconds, and people at once
+_GLANCES, _MOSTLY = 12, 2 / 3  # at two boxes, and the share of them at which those must coincide
+_WITHIN, _TOUCHING = 0.8, 0.3  # of one box that lies in the other; the second, if either is brief
 _EDGE = 0.03  # of the picture's width
 
 
@@ -68,6 +70,30 @@ def figures(objects: Objects, rows: Table) -> list[Figure]:
     sizes = objects.sizes(ids := rows["id"].tolist())
     found = {one.id: Figure(one, sizes[one.id]) for one in objects.with_ids(ids) if one.id in sizes}
     return [found[key] for key in ids if key in found]
+
+
+def undoubled(objects: Objects, rows: Table) -> Table:
+    """Take a box that turned up on a person, and never came apart from them, to be that person."""
+    kept: list[tuple[Figure, Table]] = []
+    for figure in sorted(figures(objects, rows), key=lambda one: one.event.t0):
+        row = rows[rows["id"] == figure.event.id]
+        if (first := next((at for one, at in kept if _is_double(figure, one)), None)) is None:
+            kept.append((figure, row))
+        elif row["t1"] > first["t1"]:
+            first["t1"], first["is_open"] = row["t1"], row["is_open"]
+    return np.concatenate([rows[:0], *(row for _, row in kept)])
+
+
+def _is_double(later: Figure, earlier: Figure) -> bool:
+    one, other = later.event, earlier.event
+    if one.label != other.label or one.t0 >= other.t1 or not later.is_in_mid_room(one.t0):
+        return False
+    times = np.linspace(one.t0, min(one.t1, other.t1), _GLANCES).tolist()
+    own, others = (np.array([figure.box_at(t) for t in times]) for figure in (later, earlier))
+    shares = np.maximum(boxes.share_inside(own, others), boxes.share_inside(others, own))
+    is_brief = min(one.t1 - one.t0, other.t1 - other.t0) < BLINK
+    least = _TOUCHING if is_brief else _WITHIN
+    return bool(shares[0] >= least and np.mean(shares >= least) >= _MOSTLY)
 
 
 def pieced(objects: Objects, rows: Table) -> Table:

@@ -259,7 +259,11 @@ WANTS = {
         r"|o'clock"
         r"|\d ?[ap]\.?m|\d:\d\d|\d+ (?:bce?|ad|ce)|in \d{3})\b"
     ),
-    r"^where": r"\b(?:in|at|on|from|to|near) (?:the |an? )?(?!the |an? )[a-z]|room|hall|: \D",
+    r"^where": (  # which is no date
+        rf"\b(?:in|at|on|from|to|near) (?:the |an? )?(?!the |an? |(?:\w+ of )?(?:{DAY})\b)[a-z]"
+        r"|room|hall|: \D"
+    ),
+    r"(?:what|which) colou?rs?": rf"\b(?:{'|'.join(COLOURS)}|dark|pale)",
     r"how often": rf"\b(?:every|each|once|twice|times|daily|weekly|yearly|(?:a|per) {_SPAN})",
     r"how fast": r"\bmph|km/h|m/s|knots|\b(?:per|an?) (?:hour|second|minute)",
     r"how much .*(?:cost|pay|charge)|what .*(?:price|cost)": (

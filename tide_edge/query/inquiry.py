@@ -7,6 +7,7 @@ from tide_edge.archive.objects import Objects
 from tide_edge.archive.reader import Reader, Still
 from tide_edge.events import ProgressEvent
 from tide_edge.perception.embedder import Index
+from tide_edge.perception.extractor import Extractor
 from tide_edge.perception.meanings import Meanings
 from tide_edge.perception.objects.detector import Detector
 from tide_edge.perception.pages import is_page
@@ -25,10 +26,11 @@ Answer = Generator[ProgressEvent | Finding | Prompt | None, None, None]
 
 @dataclass(frozen=True)
 class Means:
-    """The side models. Few questions need the last two, so a call loads those."""
+    """The side models. Few questions need any but the index, so a call loads those."""
 
     index: Index | None
     meanings: Callable[[], Meanings | None] = lambda: None
+    extractor: Callable[[], Extractor | None] = lambda: None
     detector: Callable[[], Detector | None] = lambda: None
     zones: Sequence[Zone] = ()
 

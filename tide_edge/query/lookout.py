@@ -10,11 +10,12 @@ from tide_edge.archive import search
 from tide_edge.archive.objects import LABELS, Table
 from tide_edge.archive.reader import Still
 from tide_edge.perception.embedder import Index
-from tide_edge.query import alarms, geometry, head_count, tally
+from tide_edge.query import alarms, geometry, tally
 from tide_edge.query import grammar as g
 from tide_edge.query.clauses import ANYONE, ANYTHING, phrase_of
 from tide_edge.query.finder import CLEAR, DOUBTFUL, FOUND, SURE, Finder, Probe, shifted
 from tide_edge.query.findings import Span
+from tide_edge.query.head_count import counted, label_of, label_of_belonging
 from tide_edge.query.inquiry import Inquiry
 from tide_edge.query.plan import Asks, Event, Plan, Subject
 from tide_edge.query.sightings import BLINK, Sightings, Watched
@@ -69,7 +70,7 @@ def sighting_of(inquiry: Inquiry, subject: Subject) -> Inquiry:
 
 def probe(inquiry: Inquiry, index: Index, phrase: str) -> Probe:
     detector = inquiry.means.detector()
-    label = head_count.label_of(detector, phrase) if detector else ""
+    label = label_of(detector, phrase) if detector else ""
     return Probe(inquiry.verifier, index, phrase, detector if label else None, label)
 
 
@@ -125,12 +126,15 @@ def _table(inquiry: Inquiry) -> tuple[Table, list[Span]]:
 def _followed_further(inquiry: Inquiry, seen: Sightings) -> Thinking[Sightings]:
     """The detector loses people who lie down. So one who vanished in mid-room is looked for."""
     plan, index, objects = inquiry.plan, inquiry.index, inquiry.objects
-    if len(seen.rows) > FEW_VISITS or plan.zone or inquiry.moment is not None:
+    if len(seen.rows) > FEW_VISITS or plan.zone:
         return seen
+    rows = geometry.undoubled(objects, seen.rows)
+    if inquiry.moment is not None:
+        return replace(seen, rows=rows)
     ends = [
         one.event.t1 for one in geometry.figures(objects, seen.rows) if one.is_in_mid_room(np.inf)
     ]
-    rows = geometry.pieced(objects, seen.rows)
+    rows = geometry.pieced(objects, rows)
     is_of_ends = plan.event in (Event.IN_VIEW, Event.LEAVES, Event.ABSENT)
     for t0, t1 in watched(inquiry).absences(rows).tolist():
         gone = next((end for end in ends if abs(end - t0) < BLINK / 2), None)
@@ -184,6 +188,8 @@ def _on_crops(inquiry: Inquiry, among: Sightings, budget: float) -> Thinking[Sig
     if best is None or chances[best] < least:
         near = [best or 0] * (best is None or chances[best] >= DOUBTFUL)
         return Sightings(rows[:0], True, doubtful=[(one["t0"], one["t1"]) for one in rows[near]])
+    if not (yield from _is_borne_out(inquiry, rows[[best]])):
+        return Sightings(rows[:0], True, doubtful=[(rows["t0"][best], rows["t1"][best])])
     found = [place for place, chance in chances.items() if chance >= FOUND] or [best]
     # Those that there was no time for count if the index likes them as much as one that fits.
     is_left = (scores >= scores[found].min() - _PLAUSIBLE / 2) & is_plausible & (not subject.nth)
@@ -193,13 +199,27 @@ def _on_crops(inquiry: Inquiry, among: Sightings, budget: float) -> Thinking[Sig
     return Sightings(kept, True, surest=int(rows["id"][best]), unchecked=int(is_left.sum()))
 
 
+def _is_borne_out(inquiry: Inquiry, row: Table) -> Thinking[bool]:
+    """The model takes a bicycle for a motorbike, so the detector must see what a person has."""
+    plan, detector = inquiry.plan, inquiry.means.detector()
+    if not (detector and plan.subject.is_person) or plan.subject.is_negated or _is_known(plan):
+        return True
+    if label := label_of_belonging(detector, plan.subject.phrase):
+        for figure in geometry.figures(inquiry.objects, row):
+            if shown := geometry.cutout_of(inquiry.objects, figure):
+                verifier = inquiry.verifier
+                return bool((yield from counted(verifier, detector, label, shown, is_lax=True)))
+    return True
+
+
 def _in_pictures(
     inquiry: Inquiry, index: Index, budget: float, *, is_second_look: bool = False
 ) -> Thinking[Sightings]:
     plan = inquiry.plan
     phrase = re.sub(r"^a person (?=an? )", "", phrase_of(plan))
     phrase += " falling" * (plan.event is Event.FALLS)
-    finder = Finder(probe(inquiry, index, phrase), inquiry.reader, budget)
+    checker = replace(probe(inquiry, index, phrase), is_second_look=is_second_look)
+    finder = Finder(checker, inquiry.reader, budget)
     found = yield from (finder.all(_SECOND_LOOKS) if is_second_look else finder.all())
     if found and plan.subject.nth and plan.asks is not Asks.COUNT:
         yield from finder.nth(found, plan.subject.nth)

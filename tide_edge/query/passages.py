@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,7 @@ _STEM = re.compile(r"(?<=[a-z]{3})(?:i?e?s|i?ed|ing|ly|e|y)$")
 @dataclass(frozen=True)
 class Match:
     passage: Passage
+    setting: tuple[Passage, ...]  # itself among the sentences beside it, or with all of its slide
     coverage: float  # the share of the topic that it holds, with its context
     own: float  # and without
     nearness: float
@@ -92,13 +93,18 @@ class Search:
         whole, title = " ".join(line.text for line in lines), "".join(one.text for one in lines[:1])
         said = itertools.islice(self._reader.within(still.t0, still.t1).words(), _WEIGHED)
         found = [self._weighed(line, whole, _ON_THE_SLIDE, line.title or "") for line in lines]
-        return found + [self._of_words(words, title) for words in said if lines]
+        found += [self._of_words(words, title) for words in said if lines]
+        setting = tuple(one.passage for one in found)
+        return [replace(one, setting=setting) for one in found]
 
     def _of_words(self, words: Words, title: str = "") -> Match:
         before = self._reader.within(words.time - _BESIDE, words.time).words(backwards=True)
         after = self._reader.within(words.time + 0.01, words.time + _BESIDE).words()
-        context = " ".join(one.text for side in (before, after) if (one := next(side, None)))
-        return self._weighed(passage_of(self._inquiry, words), context, _NEXT_TO_IT, title)
+        around = [one for one in (next(before, None), words, next(after, None)) if one]
+        context = " ".join(one.text for one in around if one is not words)
+        setting = tuple(passage_of(self._inquiry, one) for one in around)
+        match = self._weighed(setting[around.index(words)], context, _NEXT_TO_IT, title)
+        return replace(match, setting=setting)
 
     def _weighed(self, passage: Passage, context: str, share: float, under: str) -> Match:
         """`under` is the title of its slide."""
@@ -117,7 +123,7 @@ class Search:
         # One word in common is only the same subject, unless the right kind of thing is there too.
         is_close = count >= min(2, self._telling) or bool(topic.wants)
         return Match(
-            *(passage, coverage, own, nearness),
+            *(passage, (passage,), coverage, own, nearness),
             is_spelt=any(self._held(term, words) for term in topic.words),
             leads=any(self._held(term, words[:1]) for term in topic.terms),
             could_answer=is_related and is_close and self._is_telling(passage.text.lower()),

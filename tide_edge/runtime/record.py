@@ -3,11 +3,13 @@
 import contextlib
 from pathlib import Path
 from time import monotonic
+from typing import Protocol
 
 from tide_edge.archive.folder import folder_beside
 from tide_edge.archive.reader import Reader
 from tide_edge.errors import InputError, StorageError
 from tide_edge.perception.embedder import Index, SharedIndex
+from tide_edge.perception.extractor import SharedExtractor
 from tide_edge.perception.meanings import Meanings, SharedMeanings
 from tide_edge.perception.objects.detector import SharedDetector
 from tide_edge.perception.pages import is_page
@@ -24,23 +26,25 @@ from tide_edge.support.times import STALL
 _JUST_ENDED = 60.0  # seconds after a camera was closed, in which a question is still about its end
 
 
+class SideModels(Protocol):
+    index: SharedIndex
+    meanings: SharedMeanings
+    extractor: SharedExtractor
+    detector: SharedDetector
+
+
 class Record:
     """`recorder` is None if the session has no archive."""
 
     def __init__(
-        self,
-        lane: Lane,
-        pipeline: Pipeline,
-        streamer: Streamer,
-        index: SharedIndex,
-        meanings: SharedMeanings,
-        detector: SharedDetector,
+        self, lane: Lane, pipeline: Pipeline, streamer: Streamer, side: SideModels
     ) -> None:
         self.recorder = pipeline.recorder
-        self._lane, self._pipeline, self._streamer, self._index = lane, pipeline, streamer, index
-        self._meanings, self._detector = meanings, detector
+        self._lane, self._pipeline, self._streamer = lane, pipeline, streamer
+        self._index, self._detector = side.index, side.detector
+        self._meanings, self._extractor = side.meanings, side.extractor
         if self.recorder:
-            self.recorder.meaning_of = meanings.vector_of
+            self.recorder.meaning_of = side.meanings.vector_of
         self._observer = pipeline.perceiver.observer
 
     @property
@@ -92,10 +96,14 @@ class Record:
             )
             looks = list(reader.vectors(ends)) if reader and ends and reader.is_indexed() else []
             has_slides = index and any(is_page(index, look) for look in looks)
-            if reader and (has_slides or reader.count_saying() or is_foreign(question)):
+            has_words = reader and (has_slides or reader.count_saying())
+            if has_words or is_foreign(question):
                 self.meanings()
+            if has_words:
+                self._extractor.get(self._lane.events.warn_once)
         detector = self._detector.if_stored if self._pipeline.settings.objects else lambda: None
-        return Means(index, self._meanings.if_stored, detector, self._pipeline.perceiver.zones.all)
+        zones = self._pipeline.perceiver.zones.all
+        return Means(index, self._meanings.if_stored, self._extractor.if_stored, detector, zones)
 
     def prepare_to_write(self, *, pictures: bool) -> None:
         if (recorder := self.recorder) is None:
