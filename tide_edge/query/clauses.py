@@ -47,6 +47,7 @@ _LASTING = (
 )
 _JOINING = "not|never|neither|nor|except|or|but|than|if|unless|because"
 _SOME_OF = r"^(?:(?:all|any|some|one|every|each|both|either|no) (?:of (?:the )?)?)?"
+_NO_WAY = "on|in|at|near|with|around|about|an?|his|her"  # as in "walking a dog"
 _PARTICLE = "out|away|over|up|down|off|in"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 
@@ -58,12 +59,12 @@ def read_clause(plan: Plan, clause: str, zones: Sequence[str] = ()) -> Plan:
     plan, text = _with_amounts(plan, re.sub(having, " with ", text))
     text = g.without(rf"{g.FILLER}|\b(?:you|we) +(?:see|saw)\b|\b(?:{g.AUX})\b(?! a fall)", text)
     text = g.without(r"^there\b|\b(?:ha(?:ve|d|s))\b(?= a fall)", text)
-    nth = None
+    text, nth = re.sub(r"^(?:either|any|one) of them\b", "they", text), None
     if ordinal := re.search(rf"\b({g.ORDINAL})\b(?! floor| aid)(?: time\b)?", text):
         nth, text = g.NTH[ordinal[1]], g.without(rf"(?:^the (?=\w+ time))?{ordinal[0]}", text)
     plan = _of_a_place(plan, text) or _of_a_class(plan, text) or _of_a_thing(plan, text)
     # No single picture shows a way of going, short of where that was.
-    is_of_motion = re.match(rf"(?:{g.GOES}) (?!(?:on|in|at|near|with|around|about)\b)", plan.state)
+    is_of_motion = re.match(rf"(?:{g.GOES}) (?!(?:{_NO_WAY})\b)", plan.state)
     if g.has(_JOINING, plan.state) or g.has("else|other|another", text) or is_of_motion:
         plan = replace(plan, unread=plan.state or text)
     return replace(plan, subjects=tuple(replace(one, nth=nth) for one in plan.subjects))
@@ -252,7 +253,7 @@ def _of_a_thing(plan: Plan, text: str) -> Plan:
     if re.match(r"no ", text) and plan.event is Event.IN_VIEW:
         plan, text = replace(plan, event=Event.ABSENT), text.removeprefix("no ")
     sides = [word for pair in g.OPPOSITES for word in pair]
-    if g.has(f"{_JOINING}|no|without", text):
+    if g.has(f"{_JOINING}|no|without|i|we", text):  # whoever asks is in no picture
         plan = replace(plan, unread=text)
     elif found := re.fullmatch(
         rf"(.+?) (?:left |turned )?({'|'.join(sides)})(?: outside)?", said(text)

@@ -128,13 +128,16 @@ SYNONYMS = {
     "night ?time": "night",
     "runs?|ran|jog|jogging": "running",
 }
-# No picture shows these: causes, minds and health, identity, and measures that need a scale.
+# No picture shows these: causes, minds and health, identity, measures that need a scale, and what
+# is over between one picture and the next.
 UNSEEABLE = (
     r"^why|^how come|^whose|breath\w*|conscious|unconscious|alive|dead|pulse|hurt\w*|injur\w+|pain"
     r"|feel\w*|think\w*|want\w*|intend\w*|knows?|sick|ill|dizzy|drunk|hungry|locked|st[eo]a?l\w*"
     r"|suspicious|names?|ages?|^how (?:old|fast|tall|heavy|far|hot|cold|warm|expensive)|speed\w*"
     r"|a?sleep\w*|slept|awake|temperature|the same(?! time)"
     r"|fever|headache|mood|happy|sad|upset|confused|^how (?:is|was|are|were)(?!.*dressed)|tomorrow"
+    r"|hit(?:s|ting)?|(?:bump|bang|knock|punch|swallow|cough|sneez)(?:e|e?s|ed|ing)?"
+    r"|(?:tak\w+|took) (?:\w+ )?(?:pills?|tablets|medic\w+|meds)"
 )
 
 SAYS = (

@@ -25,6 +25,7 @@ _FIELDS = {
 _ALERT = r"(?:alert|alarm|notification|warning)s?"
 _WELL = r"ok|okay|al+ ?right|fine|safe|well|good|normal"
 _WORRY = r"worr\w+|concern\w*|wrong|problems?|emergenc\w+|in (?:trouble|danger)|needs? help"
+_WORRY += r"|check (?:up )?on|(?:should|need to) know about$"
 _ANYBODY = rf"{g.PERSON}|{'|'.join(NOUNS)}|they|\w+(?:one|body)"
 
 
@@ -178,7 +179,7 @@ def _whole(plan: Plan, text: str) -> Plan | None:
         (Asks.CHAPTER_COUNT, rf"^how many (?:different )?(?:{g.SCENE})s(?: (?:{g.AUX}|in)\b|$)"),
         (Asks.CHAPTERS, r"\btimeline\b|table of contents|^(?:\w+ ){0,3}outline\b"),
         (Asks.CHAPTERS, rf"{listing}.{{0,16}} (?:{g.SCENE})s\b|{covered}"),
-        (Asks.TASKS, rf"{listing}.*\b(?:{g.TASK})\b|^(?:is|was|are|were) there any (?:{g.TASK})$"),
+        (Asks.TASKS, rf"{listing}.*\b(?:{g.TASK})\b|^(?:(?:{g.AUX}) there )?any (?:{g.TASK})$"),
         (Asks.TASKS, r"^(?:any |what (?:is |was )?(?:the |our |my )?)(?:homework|assignment)s?\b"),
         (Asks.TASKS, r"^what (?:do|should) (?:i|we) (?:(?:have|need) to )?(?:do|prepare)\b"),
     ):

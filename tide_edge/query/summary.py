@@ -35,6 +35,7 @@ from tide_edge.query.states import LYING, Judge
 from tide_edge.query.timeline import CAPTION, described, line_of, outline
 from tide_edge.vlm.verifier import Thinking
 
+_BRIEFEST = 5.0  # seconds, of a part of the period that gets a line
 _FINDING = ProgressEvent("finding the scenes")
 _LINES = 100
 _CHAPTER_TOKENS, _VISIT_TOKENS = 40, 20  # that a line takes
@@ -199,7 +200,8 @@ def _of_objects(
     most = int(tally.levels(active, watched)[1].max(initial=0))
     yield Census(_classes(active), most, _classes(still), spans=spans)
     if len(active) >= lines > 1:
-        edges = np.linspace(watched.start, watched.end, min(lines - 1, 1 + len(active) // 3) + 1)
+        count = min(lines - 1, 1 + len(active) // 3, (watched.end - watched.start) // _BRIEFEST)
+        edges = np.linspace(watched.start, watched.end, max(1, int(count)) + 1)
         parts = np.split(active, np.searchsorted(active["t0"], edges[1:-1]))
         for span, part in zip(itertools.pairwise(edges.tolist()), parts, strict=True):
             yield Census(_classes(part), spans=[span])
