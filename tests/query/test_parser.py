@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.query.test_periods import stream
 from tide_edge.query import grammar
-from tide_edge.query.follow_ups import completed
+from tide_edge.query.follow_ups import completed, may_follow
 from tide_edge.query.interpreter import is_foreign
 from tide_edge.query.parser import read
 from tide_edge.query.periods import period_in
@@ -116,6 +116,12 @@ def test_words_without_a_place_are_not_dropped(question):
     [
         ("Was there a white van?", "When did it leave?", "WHEN, a white van, LEAVES"),
         ("Were there two men?", "Did either of them leave?", "WHETHER, a man, LEAVES"),
+        ("When did a red ball appear?", "And a blue one?", "WHEN, a blue ball"),
+        ("Did a white van come?", "How many red ones passed?", "COUNT, a red van, PASSES"),
+        ("Was there a man in red?", "When did the tall one leave?", "WHEN, a tall man, LEAVES"),
+        ("Was there a dog?", "Or a cat?", "WHETHER, a cat"),
+        ("Did he fall?", "When did the second one happen?", "WHEN, a person, 2, FALLS"),
+        ("Did a van come?", "What colour?", "DETAIL, a van"),
         ("Did he fall?", "When?", "WHEN, a person, FALLS"),
         ("Did he fall?", "how many times", "COUNT, a person, FALLS, TIMES"),
         ("How many cars passed?", "And trucks?", "COUNT, a truck, PASSES"),
@@ -126,7 +132,37 @@ def test_words_without_a_place_are_not_dropped(question):
     ],
 )
 def test_follow_ups(before, question, wanted):
-    assert in_short(completed(read(question), read(before), [])) == wanted
+    assert in_short(followed(question, before)) == wanted
+
+
+def followed(question, before):
+    plan = read(question)
+    return completed(plan, read(before) if before and may_follow(plan) else None, [])
+
+
+def test_a_pronoun_in_an_anchor_is_the_one_who_was_asked_about():
+    plan = followed("Did anyone come after him?", "When did the second person come?")
+    assert plan.anchor.subject.nth == 2
+    plan = followed("What happened next?", "When did he last fall?")
+    assert (in_short(plan), in_short(plan.anchor)) == ("SUMMARY", "WHEN, a person, -1, FALLS")
+
+
+@pytest.mark.parametrize(
+    ("before", "question"),
+    [
+        ("", "Was there a blue one?"),
+        ("", "How many times?"),
+        ("Did he fall?", "And before?"),
+        ("Did he fall?", "Are you sure?"),
+        ("Did he fall?", "Was it bad?"),
+        ("Did he fall?", "Is that normal?"),
+        ("Did a car pass?", "Were they fast?"),
+        ("Did a car pass?", "Any others?"),
+        ("", "What happened next?"),
+    ],
+)
+def test_a_follow_up_that_names_nothing_is_not_looked_for(before, question):
+    assert followed(question, before).unread
 
 
 def test_what_is_english():

@@ -241,7 +241,7 @@ def test_code_does_not_answer_from_a_record_that_is_far_behind(smol, monkeypatch
         wait_until(lambda: session.feed)
         for time in earlier:
             queue.put(noise(time), time=time)
-            wait_until(lambda: perceiver.reached)
+            wait_until(lambda: perceiver.reached and not session._streamer.live.ingest.is_behind(0))
         monkeypatch.setattr(perceiver, "take", lambda *given: (is_asked.wait(5), take(*given))[1])
         queue.put(noise(5), time=5)
         assert session.ask("Were there any alerts?").t >= 5

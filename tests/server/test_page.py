@@ -202,6 +202,7 @@ def test_an_answer_has_evidence_that_opens_its_moment_and_stays(server, visit):
         expect(page.get_by_role("button", name="Ask", exact=True)).to_be_enabled()
         enter(page, "Question", "Transcribe it.")
         expect(page.locator(".answer")).to_contain_text(MARKUP)
+        expect(page.locator(".exchange")).to_contain_text(re.compile("Understood as.* transcript"))
         page.locator(".exchange .moment").first.click()
         expect(page.locator(".badges")).to_have_text("0:01")
         shows(page, r"t=1\b")

@@ -47,6 +47,12 @@ _LASTING = (
 )
 _JOINING = "not|never|neither|nor|except|or|but|than|if|unless|because"
 _SOME_OF = r"^(?:(?:all|any|some|one|every|each|both|either|no) (?:of (?:the )?)?)?"
+_WEATHER = r"(?:rain|snow|sun|cloud|fog|mist|storm|wind)\w*"
+# As in "Was it bad?" or "Is that all?": no thing is named, and nothing that a picture would show.
+_JUDGED = (
+    rf"(?:it|that|this|they(?! \w+ing\b)) "
+    rf"(?!(?:an?|with|{g.PREPOSITION}|{_WEATHER}|{'|'.join(g.COLOURS)})\b)"
+)
 _NO_WAY = "on|in|at|near|with|around|about|an?|his|her"  # as in "walking a dog"
 _PARTICLE = "out|away|over|up|down|off|in"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
@@ -65,7 +71,7 @@ def read_clause(plan: Plan, clause: str, zones: Sequence[str] = ()) -> Plan:
     plan = _of_a_place(plan, text) or _of_a_class(plan, text) or _of_a_thing(plan, text)
     # No single picture shows a way of going, short of where that was.
     is_of_motion = re.match(rf"(?:{g.GOES}) (?!(?:{_NO_WAY})\b)", plan.state)
-    if g.has(_JOINING, plan.state) or g.has("else|other|another", text) or is_of_motion:
+    if g.has(_JOINING, plan.state) or g.has("else|others?|another", text) or is_of_motion:
         plan = replace(plan, unread=plan.state or text)
     return replace(plan, subjects=tuple(replace(one, nth=nth) for one in plan.subjects))
 
@@ -253,12 +259,14 @@ def _of_a_thing(plan: Plan, text: str) -> Plan:
     if re.match(r"no ", text) and plan.event is Event.IN_VIEW:
         plan, text = replace(plan, event=Event.ABSENT), text.removeprefix("no ")
     sides = [word for pair in g.OPPOSITES for word in pair]
-    if g.has(f"{_JOINING}|no|without|i|we", text):  # whoever asks is in no picture
+    if g.has(f"{_JOINING}|no|without|i|we|you", text):  # who talk, and are in no picture
         plan = replace(plan, unread=text)
     elif found := re.fullmatch(
         rf"(.+?) (?:left |turned )?({'|'.join(sides)})(?: outside)?", said(text)
     ):
         plan, text = replace(plan, event=Event.STATE, state=found[2]), found[1]
+    elif text == whole and re.match(_JUDGED, text):
+        plan = replace(plan, unread=text)
     elif text == whole:
         plan, text = _with_verb(plan, text)
     return replace(plan, subjects=(_thing(text),) if text else ())

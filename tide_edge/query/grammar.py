@@ -122,6 +122,7 @@ SYNONYMS = {
     "ground|rug|carpet": "floor",
     "couch|settee": "sofa",
     "armchair": "chair",
+    "^down$": "lying",
     "shut": "closed",
     "opened": "open",
     "day ?(?:time|light)": "day",

@@ -184,7 +184,7 @@ def _on_crops(inquiry: Inquiry, among: Sightings, budget: float) -> Thinking[Sig
                 chances[place] = 1 - chance if subject.is_negated else chance
         misses = 0 if chances.get(place, 0) >= FOUND else misses + 1
     best = max(chances, key=lambda at: (min(chances[at], CLEAR), scores[at]), default=None)
-    least = DOUBTFUL if _is_known(plan) else CLEAR if plan.asks is Asks.WHETHER else FOUND
+    least = DOUBTFUL if _is_known(plan) else FOUND if plan.asks is Asks.COUNT else CLEAR
     if best is None or chances[best] < least:
         near = [best or 0] * (best is None or chances[best] >= DOUBTFUL)
         return Sightings(rows[:0], True, doubtful=[(one["t0"], one["t1"]) for one in rows[near]])

@@ -256,6 +256,7 @@ def _mention(plan: Plan, text: str) -> Plan | None:
 
 def _anchored(plan: Plan, text: str, zones: Sequence[str]) -> Plan:
     """As in "Did anyone come after he fell?"."""
+    text = re.sub(r"(?<=happened) (?:next|then)$| afterwards?$", " after that", text)
     if (found := re.fullmatch(r"(.+?),? (?:right |just )?(after|before|since) (.+)", text)) is None:
         return _about_one(plan, text, zones)
     anchor = read_clause(Plan(Asks.WHEN, found[3]), found[3], zones)
