@@ -122,6 +122,12 @@ def test_words_without_a_place_are_not_dropped(question):
         ("Was there a dog?", "Or a cat?", "WHETHER, a cat"),
         ("Did he fall?", "When did the second one happen?", "WHEN, a person, 2, FALLS"),
         ("Did a van come?", "What colour?", "DETAIL, a van"),
+        ("When did the last car come?", "Was it white?", "WHETHER, a car, -1, STATE, white"),
+        ("Did two men come?", "Were they wearing hats?", "WHETHER, a man wearing hats"),
+        ("", "Are they sitting?", "WHETHER, a person, STATE, sitting"),
+        ("", "Is this a kitchen?", "WHETHER, a kitchen"),
+        ("Did he fall?", "Is it indoors?", "WHETHER, it, STATE, indoors"),
+        ("Did a van come?", "Is it sunny?", "WHETHER, sunny"),
         ("Did he fall?", "When?", "WHEN, a person, FALLS"),
         ("Did he fall?", "how many times", "COUNT, a person, FALLS, TIMES"),
         ("How many cars passed?", "And trucks?", "COUNT, a truck, PASSES"),
@@ -143,8 +149,9 @@ def followed(question, before):
 def test_a_pronoun_in_an_anchor_is_the_one_who_was_asked_about():
     plan = followed("Did anyone come after him?", "When did the second person come?")
     assert plan.anchor.subject.nth == 2
-    plan = followed("What happened next?", "When did he last fall?")
-    assert (in_short(plan), in_short(plan.anchor)) == ("SUMMARY", "WHEN, a person, -1, FALLS")
+    for question in ("What happened next?", "What happened before that?"):
+        plan = followed(question, "When did he last fall?")
+        assert (in_short(plan), in_short(plan.anchor)) == ("SUMMARY", "WHEN, a person, -1, FALLS")
 
 
 @pytest.mark.parametrize(
@@ -158,6 +165,7 @@ def test_a_pronoun_in_an_anchor_is_the_one_who_was_asked_about():
         ("Did he fall?", "Is that normal?"),
         ("Did a car pass?", "Were they fast?"),
         ("Did a car pass?", "Any others?"),
+        ("Did a car pass?", "Was it a taxi?"),
         ("", "What happened next?"),
     ],
 )

@@ -47,11 +47,10 @@ _LASTING = (
 )
 _JOINING = "not|never|neither|nor|except|or|but|than|if|unless|because"
 _SOME_OF = r"^(?:(?:all|any|some|one|every|each|both|either|no) (?:of (?:the )?)?)?"
-_WEATHER = r"(?:rain|snow|sun|cloud|fog|mist|storm|wind)\w*"
 # As in "Was it bad?" or "Is that all?": no thing is named, and nothing that a picture would show.
 _JUDGED = (
     rf"(?:it|that|this|they(?! \w+ing\b)) "
-    rf"(?!(?:an?|with|{g.PREPOSITION}|{_WEATHER}|{'|'.join(g.COLOURS)})\b)"
+    rf"(?!(?:an?|with|{g.PREPOSITION}|{g.WEATHER}|{'|'.join(g.COLOURS)})\b)"
 )
 _NO_WAY = "on|in|at|near|with|around|about|an?|his|her"  # as in "walking a dog"
 _PARTICLE = "out|away|over|up|down|off|in"
@@ -140,6 +139,8 @@ def _of_a_place(plan: Plan, text: str) -> Plan | None:
         )
     if re.fullmatch(rf"{place}(?:the )?(?:busiest|most (?:crowded|busy))(?: time| hour)?", text):
         return replace(plan, subjects=(ANYTHING,), aggregate=Aggregate.BUSIEST)
+    if found := re.fullmatch(r"(?:it|this) (indoors|outdoors)", text):
+        return replace(plan, subjects=(_thing("it"),), event=Event.STATE, state=found[1])
     if re.fullmatch(rf"nothing(?: (?:{g.HERE}|in view))?", text):
         return replace(plan, subjects=(ANYTHING,), event=Event.ABSENT)
     if found := re.fullmatch(r"(?:any|some)thing (.+)", text):
@@ -232,6 +233,8 @@ def _with_event(plan: Plan, text: str) -> tuple[Plan, str]:
     for start in range(len(words)):
         rest, end = " ".join(words[:start]), " ".join(words[start:])
         rest = re.sub(r"(?:^| )(?:who|that)$", "", rest)
+        if g.has("an?$", rest):  # as in "Is this a kitchen?"
+            continue
         if re.fullmatch(rf"(?:{g.HERE})(?: (?:{g.HERE}))?|in|at home", end):
             return plan, rest
         for event, pattern in _EVENTS.items():
@@ -305,8 +308,8 @@ def said(text: str) -> str:
 
 
 def _thing(words: str) -> Subject:
-    name = re.sub(rf"^(?:all )?{_DETERMINER}", "", words)
-    if re.fullmatch(r"it \w+ing", name) or not keywords(name):
+    name = re.sub(rf"^(?:all |it (?=an? ))?{_DETERMINER}", "", words)
+    if re.fullmatch(rf"it (?:\w+ing|{g.WEATHER})", name) or not keywords(name):
         return Subject(words, name.removeprefix("it "))
     plural = rf"\b(?:{'|'.join(_PLURALS)})\b|\b\w+[^sui]s\b"
     return Subject(words, _indefinite(re.sub(plural, _singular, name, count=1)))

@@ -39,7 +39,7 @@ def _is_bare(plan: Plan) -> bool:
 
 def completed(plan: Plan, before: Plan | None, zones: Sequence[str]) -> Plan:
     """A question that stands alone is returned as it is."""
-    plan = _with_noun(plan, before, zones)
+    plan = _with_subject(_with_noun(plan, before, zones), before, zones)
     text = g.without(g.NOW, plan.text)
     if before and before.asks is not Asks.OPEN and not plan.letters:
         if found := re.fullmatch(rf"(?:{_INSTEAD})\b ?(.*)", text):
@@ -87,11 +87,32 @@ def _with_noun(plan: Plan, before: Plan | None, zones: Sequence[str]) -> Plan:
     return replace(read(text, zones), period=plan.period)
 
 
+def _with_subject(plan: Plan, before: Plan | None, zones: Sequence[str]) -> Plan:
+    """In "Were they playing?" or "Was it white?", only a noun tells where the subject ends."""
+    if plan.letters or plan.unread or not plan.subjects:
+        return plan
+    if not (found := re.fullmatch(rf"(it|they) (?!{g.WEATHER})(.+)", plan.subject.words)):
+        return plan
+    earlier = _antecedent(before)
+    if found[1] == "it" and not earlier:
+        return plan  # which is all that the camera sees
+    if re.match(r"an? ", found[2]):  # to find any taxi would not tell whether that car was one
+        return replace(plan, unread=found[0])
+    noun = re.sub(r"^an? ", "the ", earlier.phrase) if earlier else "people"
+    again = read(re.sub(rf"\b{found[1]}\b", noun, plan.text, count=1), zones)
+    subjects = tuple(replace(one, nth=earlier.nth if earlier else None) for one in again.subjects)
+    return replace(again, subjects=subjects, period=plan.period, topic=plan.topic, text=plan.text)
+
+
+def _antecedent(before: Plan | None) -> Subject | None:
+    if not (before and before.subjects) or before.asks is Asks.MENTION or before.unread:
+        return None
+    return before.subject if before.subject.phrase else None
+
+
 def _meant(plan: Plan, before: Plan | None) -> Subject:
     """Return what a pronoun stands for. Without an earlier subject, that is whatever was seen."""
-    subject = plan.subject
-    earlier = before.subject if before and before.subjects and before.subject.phrase else None
-    earlier = None if before and (before.asks is Asks.MENTION or before.unread) else earlier
+    subject, earlier = plan.subject, _antecedent(before)
     if subject.words in ("he", "she", "him"):
         is_particular = earlier and earlier.is_person and (earlier.nth or not earlier.sure)
         return earlier if earlier and is_particular and not earlier.is_role else subject

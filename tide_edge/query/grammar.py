@@ -24,6 +24,7 @@ STREAM = "video|clip|recording|stream|footage|film|lecture|talk|lesson|meeting|p
 SCENE = "chapter|slide|scene|section|shot|topic|event|part"
 _COLOURS = "black white grey silver red orange yellow green blue purple pink brown"
 COLOURS = tuple(_COLOURS.split())
+WEATHER = r"(?:rain|snow|sun|cloud|fog|mist|storm|wind)\w*"
 
 # People.
 KIN = "dad|mum|mom|father|mother|grand(?:ma|pa|dad|mother|father)|gran(?:ny)?|husband|wife|patient"
@@ -116,6 +117,7 @@ OPPOSITES = (
     ("bright", "dark"),
     ("walking", "running"),
     ("clean", "dirty"),
+    ("indoors", "outdoors"),
     ("on", "off"),
 )
 SYNONYMS = {

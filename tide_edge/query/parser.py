@@ -26,6 +26,7 @@ _ALERT = r"(?:alert|alarm|notification|warning)s?"
 _WELL = r"ok|okay|al+ ?right|fine|safe|well|good|normal"
 _WORRY = r"worr\w+|concern\w*|wrong|problems?|emergenc\w+|in (?:trouble|danger)|needs? help"
 _WORRY += r"|check (?:up )?on|(?:should|need to) know about$"
+_BESIDE = "after|before|since"
 _ANYBODY = rf"{g.PERSON}|{'|'.join(NOUNS)}|they|\w+(?:one|body)"
 
 
@@ -197,6 +198,7 @@ def _whole(plan: Plan, text: str) -> Plan | None:
     ]
     is_general = words and all(re.fullmatch(g.GIST, word) for word in words)
     is_general = is_general and not re.match(rf"what (?:{g.STREAM}|line|place)\b", text)
+    is_general = is_general and not g.has(rf"(?:{_BESIDE}) (?:that|this|then)$", text)
     opens = r"what|summar|describe|give|tell|write|recap|brief|how was|(?:did |has )?anything"
     if re.fullmatch(rf"{did}(?: today| all day)?", text) or (
         is_general and (is_named or re.match(opens, text))
@@ -257,7 +259,7 @@ def _mention(plan: Plan, text: str) -> Plan | None:
 def _anchored(plan: Plan, text: str, zones: Sequence[str]) -> Plan:
     """As in "Did anyone come after he fell?"."""
     text = re.sub(r"(?<=happened) (?:next|then)$| afterwards?$", " after that", text)
-    if (found := re.fullmatch(r"(.+?),? (?:right |just )?(after|before|since) (.+)", text)) is None:
+    if (found := re.fullmatch(rf"(.+?),? (?:right |just )?({_BESIDE}) (.+)", text)) is None:
         return _about_one(plan, text, zones)
     anchor = read_clause(Plan(Asks.WHEN, found[3]), found[3], zones)
     plan = replace(plan, anchor=anchor, is_after=found[2] != "before")
