@@ -11,7 +11,7 @@ from tests.footage import noise, write_media
 from tide_edge.engine import system
 
 PRELUDE = """
-import gc, multiprocessing, sys, threading
+import faulthandler, gc, multiprocessing, signal, sys, threading
 import numpy as np
 from tide_edge import Model, Session, TideError
 
@@ -29,6 +29,8 @@ def use(session):
 def forked(work):
     '''Return what the work returns in a forked child, or the message of its error.'''
     def child():
+        faulthandler.register(signal.SIGALRM, chain=True)  # one that hangs says where, and ends
+        signal.alarm(30)
         try:
             sender.send(work())
         except TideError as error:
@@ -36,7 +38,7 @@ def forked(work):
     receiver, sender = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    has_result = receiver.poll(30)
+    has_result = receiver.poll(35)
     process.kill()
     assert has_result, "the child hangs"
     return receiver.recv()
@@ -136,6 +138,63 @@ for _ in range(8):
     print("the same" if got == wanted else got)
 """)
     assert said.count(INHERITED) == 8
+
+
+@forks
+def test_a_fork_while_other_threads_open_and_drop_archives_leaves_sqlite_usable():
+    run("""
+from tide_edge.archive.database import Database
+def version():
+    return Database(None).version
+def churn():
+    while not is_done.is_set():
+        version()
+wanted, is_done = version(), threading.Event()
+for _ in range(3):
+    threading.Thread(target=churn).start()
+try:
+    for _ in range(100):
+        assert forked(version) == wanted
+finally:
+    is_done.set()
+""")
+
+
+@forks
+def test_a_fork_waits_for_a_thread_that_is_inside_opencv():
+    run("""
+import time
+from tide_edge.support.exit_guard import using_opencv
+is_inside, steps = threading.Event(), []
+@using_opencv()
+def work():
+    is_inside.set()
+    time.sleep(0.3)
+    with using_opencv():
+        steps.append("done")
+threading.Thread(target=work).start()
+is_inside.wait()
+assert forked(lambda: steps) == ["done"]
+""")
+
+
+@forks
+def test_a_fork_waits_while_a_thread_that_has_ended_frees_its_storage_in_opencv():
+    """OpenCV does that under a lock, but too briefly to catch. So a second destructor sleeps."""
+    run("""
+import ctypes, os
+from tide_edge.sources.glimpses import shrunk
+libc, key = ctypes.CDLL(None), ctypes.c_uint()
+assert libc.pthread_key_create(ctypes.byref(key), libc.usleep) == 0
+def work():
+    shrunk(frame(0))
+    libc.pthread_setspecific(key, ctypes.c_void_p(500_000))
+thread = threading.Thread(target=work)
+thread.start()
+thread.join()
+task = f"/proc/{os.getpid()}/task/{thread.native_id}"
+assert not forked(lambda: os.path.exists(task))
+""")
 
 
 @forks

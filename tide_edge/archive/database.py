@@ -12,20 +12,28 @@ from typing import Any
 
 from tide_edge.archive.schema import PAGE_BYTES, SCHEMA, VERSION
 from tide_edge.errors import DamageError, NewerFormatError, StorageError
+from tide_edge.support.fork_guard import delaying_forks
 
 _COPIED_AT_ONCE = 256  # pages
 
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_listing = threading.RLock()  # over `_open` and `_paused`
 _paused = contextlib.ExitStack()
 
 
 def _pause() -> None:
     """A fork waits for work on any database, or the child could inherit SQLite's locks held."""
+    _listing.acquire()
     for database in list(_open):
         _paused.enter_context(database._alone())
 
 
-os.register_at_fork(before=_pause, after_in_parent=_paused.close, after_in_child=_paused.close)
+def _resume() -> None:
+    _paused.close()
+    _listing.release()
+
+
+os.register_at_fork(before=_pause, after_in_parent=_resume, after_in_child=_resume)
 
 
 class Database:
@@ -46,7 +54,8 @@ class Database:
         self._readers = threading.Condition()  # over the next three
         self._idle: list[sqlite3.Connection] = []
         self._reading, self._is_closed = 0, False
-        _open.add(self)
+        with _listing:
+            _open.add(self)
         with self._lock, self._explained("open"):
             self._connection = self._connect()
             weakref.finalize(self, _close_all, self._idle, self._connection).atexit = False
@@ -186,6 +195,7 @@ class Database:
             raise kind(f"cannot {verb} {self._name}: {error}") from None
 
 
+@delaying_forks()  # a database that is being collected has already left `_open`
 def _close_all(idle: list[sqlite3.Connection], *others: sqlite3.Connection) -> None:
     for connection in (*idle, *others):
         connection.close()

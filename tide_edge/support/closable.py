@@ -1,14 +1,11 @@
 """What a model and a session share: they are closed once, and are then of no use."""
 
-import threading
 from abc import ABC, abstractmethod
 from typing import TypeVar
 
 from tide_edge.errors import InputError
 
 _Self = TypeVar("_Self", bound="Closable")
-
-_marking = threading.Lock()
 
 
 class Closable(ABC):
@@ -21,9 +18,10 @@ class Closable(ABC):
 
     def release(self) -> None:
         """Close, unless that has been done."""
-        with _marking:
-            was_closed, self.closed = self.closed, True
-        if not was_closed:
+        self.closed, me = True, object()
+        if (
+            vars(self).setdefault("_closer", me) is me
+        ):  # with no lock, which a fork could leave held
             self._release()
 
     def __enter__(self: _Self) -> _Self:

@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from tide_edge.support.fork_guard import delaying_forks
+
 _PATIENCE = 2.0  # seconds, as a camera can stall
 
 _inside: list[int] = []  # threads; with no lock, which a fork could leave held
@@ -20,12 +22,13 @@ _is_exiting = False
 
 @contextlib.contextmanager
 def using_opencv() -> Iterator[None]:
-    """The exit waits for the block. A daemon thread that comes to it later ends quietly."""
+    """Forks and the exit wait for the block. After the exit, a daemon thread ends quietly at it."""
     _inside.append(me := threading.get_ident())
     try:
         if _is_exiting and not _delaying and threading.current_thread().daemon:
             raise SystemExit
-        yield
+        with delaying_forks():
+            yield
     finally:
         _inside.remove(me)
 
