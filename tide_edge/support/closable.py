@@ -19,9 +19,8 @@ class Closable(ABC):
     def release(self) -> None:
         """Close, unless that has been done."""
         self.closed, me = True, object()
-        if (
-            vars(self).setdefault("_closer", me) is me
-        ):  # with no lock, which a fork could leave held
+        # This is atomic without a lock, which a fork could leave held.
+        if vars(self).setdefault("_closer", me) is me:
             self._release()
 
     def __enter__(self: _Self) -> _Self:
