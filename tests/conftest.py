@@ -19,6 +19,7 @@ from tide_edge.cli import main
 from tide_edge.engine import system
 from tide_edge.hub import store
 from tide_edge.hub.resolve import resolve
+from tide_edge.perception.objects.detector import DetrDetector
 from tide_edge.support.homes import HOME_VARIABLE, cache_home
 
 settings.register_profile(
@@ -41,6 +42,23 @@ def private_home(tmp_path, monkeypatch):
     install_test_model(config.SENTENCE_MODEL)
     install_test_model(config.QA_MODEL)
     install_test_model(config.OBJECT_DETECTOR)  # which never finds anything
+
+
+@pytest.fixture(autouse=True)
+def quick_detector(monkeypatch):
+    """The test detector finds nothing whatever it is shown, so it runs once for each size.
+
+    Every picture would take half the time of a test that streams through a test model.
+    """
+    detect = DetrDetector.detect
+
+    def once(self, pixels):
+        found = vars(self).setdefault("found_by_size", {})
+        if pixels.shape not in found or "thing 0" not in self.labels:
+            found[pixels.shape] = detect(self, pixels)
+        return found[pixels.shape]
+
+    monkeypatch.setattr(DetrDetector, "detect", once)
 
 
 def install_test_model(name):
