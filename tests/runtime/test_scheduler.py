@@ -99,6 +99,13 @@ def test_a_camera_that_was_quiet_for_long_does_not_then_shut_the_others_out(monk
     assert longest_wait(monkeypatch, rivals) <= 5
 
 
+def test_a_question_after_a_long_quiet_goes_ahead_of_a_camera_for_three_seconds(monkeypatch):
+    def rivals(_, others, steps):
+        others[0].submit(steps(Work.ANSWER, since=100))
+
+    assert longest_wait(monkeypatch, rivals) == 3 + 1  # with the camera's own step
+
+
 def test_a_camera_does_not_pay_for_the_answers_about_it(monkeypatch):
     def rivals(own, others, steps):
         own.submit(steps(Work.ANSWER))
@@ -232,11 +239,14 @@ def test_clearing_at_a_live_mark_forgets_its_moment_and_does_not_repeat_the_mark
 
 
 @pytest.mark.parametrize("earlier", [[], [0]])
-def test_code_does_not_answer_from_a_record_that_is_far_behind(smol, monkeypatch, earlier):
+def test_code_waits_for_a_record_that_is_far_behind_and_not_for_the_model(
+    smol, monkeypatch, earlier
+):
     session, queue = Session(smol, max_tokens=2), Feed()
     perceiver, is_asked = session._pipeline.perceiver, threading.Event()
-    take, give_way = perceiver.take, Live.give_way
-    monkeypatch.setattr(Live, "give_way", lambda live: (is_asked.set(), give_way(live)))
+    take, await_record = perceiver.take, Live.await_record
+    monkeypatch.setattr(Live, "await_record", lambda live: (is_asked.set(), await_record(live)))
+    monkeypatch.setattr(Live, "catch_up", lambda _: pytest.fail("it waited for the model"))
     with watching(session, queue):
         wait_until(lambda: session.feed)
         for time in earlier:

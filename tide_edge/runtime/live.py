@@ -98,15 +98,18 @@ class Live:
         if self._job and self._lane.is_idle and self._holds_stale_frame():
             self._lane.cut_short(self._job)
 
-    def is_behind_its_source(self) -> bool:
-        """Whether the record lacks more than a moment of what has come. Any thread may ask."""
-        if not self.ingest.runs_ahead:
-            return True
+    def await_record(self) -> None:
+        """Wait until the record lacks at most a moment of what has come, but not for the model.
+
+        Precondition: the ingest runs ahead.
+        """
         perceiver, now = self._pipeline.perceiver, self.feed.reached
-        is_recent = (
-            perceiver.reached is not None and perceiver.time >= now + self._place.offset - _MOMENT
-        )
-        return not is_recent and self.ingest.is_behind(now)
+
+        def is_recent() -> bool:
+            lately = now + self._place.offset - _MOMENT
+            return perceiver.reached is not None and perceiver.time >= lately
+
+        self._lane.wait_until(lambda: is_recent() or not self.ingest.is_behind(now))
 
     def catch_up(self) -> Steps[None]:
         """Let the record reach the present, and the model too if it is not far behind."""

@@ -131,7 +131,9 @@ class Questions:
         pipeline, live = self._pipeline, self._streamer.live
         if asked.remember or pipeline.mark or not self._lane.is_idle:
             return None
-        if live.is_behind_its_source() if live else pipeline.has_work:
+        if live and live.ingest.runs_ahead:
+            live.await_record()
+        elif live or pipeline.has_work:
             return None
         question = dataclasses.replace(
             asked, decoding=dataclasses.replace(asked.decoding), account=Account(), pieces=deque()

@@ -13,6 +13,7 @@ from tide_edge.runtime.jobs import Job, Work
 from tide_edge.support.exit_guard import delaying_exit
 
 _ANSWER_SHARE = 2 / 3  # the seconds that answers are owed for each second that streams take
+_MOST_SAVED = 3.0  # seconds that answers save up while none is asked for, so that one starts soon
 _REST_SHARE = 1 / 3  # and that all other work is owed for each second that alerts take
 _MOST_DEBT = 0.2  # seconds; answers that ran while no stream had work do not pay for more
 # Seconds for which a session that was quiet may go ahead of busy ones. That is enough for a frame
@@ -169,7 +170,8 @@ class Scheduler:
         else:
             # A camera that waits falls behind, so answers count as one rival among those.
             rivals = 1 + sum(other.has_live_work() for other in self.busy if other is not lane)
-            self._owed = max(self._owed, min(self._owed, 0) + seconds * _ANSWER_SHARE / rivals)
+            earned = seconds * _ANSWER_SHARE / rivals
+            self._owed = min(self._owed + earned, max(earned, _MOST_SAVED))
 
     def _inherit(self) -> None:
         """A fork leaves the other threads behind, with any work of theirs half done."""
