@@ -13,8 +13,8 @@ from tide_edge.runtime.jobs import Job, Work
 from tide_edge.support.exit_guard import delaying_exit
 
 _ANSWER_SHARE = 2 / 3  # the seconds that answers are owed for each second that streams take
-_MOST_SAVED = 3.0  # seconds that answers save up while none is asked for, so that one starts soon
 _REST_SHARE = 1 / 3  # and that all other work is owed for each second that alerts take
+_MOST_SAVED = 3.0  # seconds that answers save up while none is asked for, so that one starts soon
 _MOST_DEBT = 0.2  # seconds; answers that ran while no stream had work do not pay for more
 # Seconds for which a session that was quiet may go ahead of busy ones. That is enough for a frame
 # or an alert's sentence, and a long quiet earns no more.
